@@ -1,0 +1,77 @@
+# Each target first installs what it needs, into .venv and .tools.
+
+PYTHON ?= python3
+export PYTHON
+
+BAZEL := .tools/bin/bazel
+STAMPS := .tools/stamps
+PYTEST := -m pytest -q -p no:cacheprovider
+FUZZ_TIME ?= 30s
+CC_SOURCES = $(shell find cc ops python tests examples -name '*.cc' -o -name '*.h')
+BAZEL_FILES := WORKSPACE BUILD.bazel build_defs cc examples go ops python tests third_party
+# These rules are built into Bazel 7.
+BUILDIFIER_WARNINGS := -native-py,-native-cc-binary,-native-cc-library,-native-cc-test,-native-cc-common,-native-cc-info
+BUILT := _bin/tfplasma _native.so _ops/libtfplasma_ops.so _ops/tensorflow_version
+
+.PHONY: build setup check demo test test-peers lint format bench fuzz clean distclean
+.NOTPARALLEL:
+
+build: setup
+	$(BAZEL) build //python/tfplasma
+	@for file in $(BUILT); do install -D bazel-bin/python/tfplasma/$$file python/tfplasma/$$file || exit; done
+	@install -D python/tfplasma/_bin/tfplasma bin/tfplasma
+
+setup: check $(STAMPS)/venv $(STAMPS)/bazel $(STAMPS)/googletest
+
+check:
+	@scripts/setup check
+
+# PHOTOS names a folder of your own photographs.
+demo: build
+	CGO_ENABLED=0 go run ./examples/photos $(if $(PHOTOS),-photos "$(PHOTOS)")
+
+test: lint
+	$(BAZEL) test //...
+	CGO_ENABLED=0 go build ./...
+	go test -race ./...
+
+test-peers: build $(STAMPS)/numpy1
+	.tools/numpy1/bin/python $(PYTEST) python/tests
+
+lint: setup $(STAMPS)/linters
+	.tools/bin/golangci-lint run
+	.tools/bin/buildifier -mode=check -lint=warn -warnings=$(BUILDIFIER_WARNINGS) -r $(BAZEL_FILES)
+	@.venv/bin/clang-format --dry-run --Werror $(CC_SOURCES)
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+
+format: setup $(STAMPS)/linters
+	.tools/bin/golangci-lint fmt
+	.tools/bin/buildifier -r $(BAZEL_FILES)
+	@.venv/bin/clang-format -i $(CC_SOURCES)
+	.venv/bin/ruff check --select I --fix --quiet
+	.venv/bin/ruff format
+
+bench: build $(STAMPS)/plasma11
+	.venv/bin/python tests/bench/run.py
+
+fuzz: check
+	scripts/fuzz $(FUZZ_TIME)
+
+clean:
+	-$(BAZEL) clean --expunge
+	rm -rf bin $(addprefix python/tfplasma/,_bin _native.so _ops)
+
+distclean: clean
+	rm -rf .tools .venv
+
+$(STAMPS)/%: scripts/setup
+	@scripts/setup $*
+	@mkdir -p $(STAMPS) && touch $@
+
+$(STAMPS)/venv: requirements/build.txt
+$(STAMPS)/bazel: .bazelversion
+$(STAMPS)/linters: requirements/lint.txt $(STAMPS)/venv
+$(STAMPS)/numpy1: requirements/numpy1.txt
+$(STAMPS)/plasma11: requirements/plasma11.txt

@@ -1,0 +1,16 @@
+module github.com/tfplasma/tfplasma
+
+go 1.26.0
+
+require (
+	github.com/google/btree v1.1.3
+	github.com/google/flatbuffers v26.12.11+incompatible
+	github.com/spf13/cobra v1.10.2
+	golang.org/x/sys v0.51.0
+	pgregory.net/rapid v1.3.0
+)
+
+require (
+	github.com/inconshreveable/mousetrap v1.1.0 // indirect
+	github.com/spf13/pflag v1.0.9 // indirect
+)
