@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
+
+	"github.com/tfplasma/tfplasma/go/internal/bytesize"
+	"github.com/tfplasma/tfplasma/go/store"
+)
+
+type storeFlags struct {
+	socket, memory, directory string
+	readyFD, parentPID        int
+}
+
+func newStoreCommand() *cobra.Command {
+	var f storeFlags
+	command := &cobra.Command{
+		Use:     "store -s SOCKET -m SIZE",
+		Short:   "Run a store until SIGINT or SIGTERM",
+		Example: "  tfplasma store -s /tmp/tfplasma.sock -m 2GiB",
+		Args:    cobra.NoArgs,
+		RunE:    func(command *cobra.Command, _ []string) error { return runStore(command.Context(), f) },
+	}
+	flags := command.Flags()
+	flags.StringVarP(&f.socket, "socket", "s", "", "`path` of the socket that clients connect to")
+	flags.StringVarP(&f.memory, "memory", "m", "", "capacity: a `size` such as 2GiB, 500MB or 1e9")
+	flags.StringVarP(&f.directory, "directory", "d", "", "keep objects in an unnamed file in this `directory`, not in a memfd")
+	flags.IntVar(&f.readyFD, "ready-fd", 0, "write a line to this `descriptor` and close it: \"ready\", or why not")
+	flags.IntVar(&f.parentPID, "parent-pid", 0, "exit when the parent process, which has this `pid`, has ended")
+	cobra.CheckErr(errors.Join(command.MarkFlagRequired("socket"), command.MarkFlagRequired("memory")))
+	return command
+}
+
+func runStore(ctx context.Context, f storeFlags) error {
+	// Checked first, or its number could be given to one of the store's own files.
+	if _, err := unix.FcntlInt(uintptr(f.readyFD), unix.F_GETFD, 0); f.readyFD != 0 && err != nil {
+		return fmt.Errorf("--ready-fd %d: %w", f.readyFD, err)
+	}
+	signal.Ignore(syscall.SIGPIPE) // Whoever reads the log may leave first.
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	if f.parentPID != 0 {
+		go func() {
+			awaitParentExit(f.parentPID)
+			stop()
+		}()
+	}
+	running, err := startStore(f)
+	if f.readyFD != 0 {
+		tellStarter(f.readyFD, err)
+	}
+	if err != nil {
+		return err
+	}
+	context.AfterFunc(ctx, func() { _ = running.Close() }) // Wait returns the same error.
+	return running.Wait()
+}
+
+func startStore(f storeFlags) (*store.Store, error) {
+	capacity, err := bytesize.Parse(f.memory)
+	if err != nil {
+		return nil, fmt.Errorf("--memory: %w", err)
+	}
+	running, err := store.Start(store.Config{Socket: f.socket, Capacity: capacity, Directory: f.directory})
+	if err == nil && f.readyFD == 0 {
+		slog.Info("store ready", "socket", f.socket, "capacity", bytesize.Format(capacity))
+	}
+	return running, err
+}
+
+func tellStarter(fd int, failure error) {
+	line := "ready"
+	if failure != nil {
+		line = failure.Error()
+	}
+	_, err := syscall.Write(fd, []byte(line+"\n"))
+	if err = errors.Join(err, syscall.Close(fd)); err != nil {
+		slog.Warn("cannot write to --ready-fd", "error", err)
+	}
+}
+
+// awaitParentExit polls, because PR_SET_PDEATHSIG fires when the starting thread ends, and a pipe
+// stays open in the parent's forked children.
+func awaitParentExit(pid int) {
+	for os.Getppid() == pid {
+		time.Sleep(200 * time.Millisecond)
+	}
+}

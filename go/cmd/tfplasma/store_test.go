@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/tfplasma/tfplasma/go/internal/check"
+	"github.com/tfplasma/tfplasma/go/internal/storetest"
+	"github.com/tfplasma/tfplasma/go/plasma"
+)
+
+// The test binary doubles as the command.
+func TestMain(m *testing.M) {
+	if os.Getenv("TFPLASMA_TEST_RUN_MAIN") != "" {
+		main()
+		return
+	}
+	os.Exit(m.Run())
+}
+
+func command(t *testing.T, arguments ...string) *exec.Cmd {
+	self, err := os.Executable()
+	check.OK(t, err)
+	cmd := exec.CommandContext(t.Context(), self, arguments...)
+	cmd.Env = append(os.Environ(), "TFPLASMA_TEST_RUN_MAIN=1")
+	return cmd
+}
+
+func startReady(t *testing.T) (*exec.Cmd, *plasma.Client, string) {
+	socket := storetest.SocketPath(t)
+	readEnd, writeEnd, err := os.Pipe()
+	check.OK(t, err)
+	defer readEnd.Close()
+	cmd := command(t, "store", "-s", socket, "-m", "2GiB", "--ready-fd", "3")
+	cmd.ExtraFiles = []*os.File{writeEnd}
+	check.OK(t, cmd.Start())
+	check.OK(t, writeEnd.Close())
+	line, err := io.ReadAll(readEnd)
+	check.OK(t, err)
+	check.Equal(t, string(line), "ready\n")
+	client, err := plasma.Connect(t.Context(), socket)
+	check.OK(t, err)
+	t.Cleanup(func() { _ = client.Close() })
+	return cmd, client, socket
+}
+
+func TestServesUntilASignalAndRemovesItsSocket(t *testing.T) {
+	for _, signal := range []os.Signal{syscall.SIGTERM, syscall.SIGINT} {
+		cmd, client, socket := startReady(t)
+		check.Equal(t, client.Capacity(), 2<<30)
+		check.OK(t, cmd.Process.Signal(signal))
+		check.OK(t, cmd.Wait())
+		_, err := os.Stat(socket)
+		check.Fails(t, err, os.ErrNotExist)
+	}
+}
+
+func TestAContextEndsACallToAStoppedStore(t *testing.T) {
+	cmd, client, _ := startReady(t)
+	check.OK(t, cmd.Process.Signal(syscall.SIGSTOP))
+	var state syscall.WaitStatus
+	_, err := syscall.Wait4(cmd.Process.Pid, &state, syscall.WUNTRACED, nil)
+	check.OK(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	_, err = client.Create(ctx, plasma.ObjectID{}, 0, nil)
+	check.Fails(t, err, context.DeadlineExceeded, "does not answer")
+
+	check.OK(t, cmd.Process.Signal(syscall.SIGCONT))
+	check.Eventually(t, "the late create is undone", func() bool {
+		return client.Put(t.Context(), plasma.ObjectID{}, nil, nil) == nil
+	})
+	check.OK(t, cmd.Process.Signal(syscall.SIGTERM))
+	check.OK(t, cmd.Wait())
+}
+
+func TestMistakesGetOneLine(t *testing.T) {
+	socket := storetest.SocketPath(t)
+	for phrase, arguments := range map[string][]string{
+		`"memory" not set`:     {"-s", socket},
+		`"lots" is not a size`: {"-s", socket, "-m", "lots"},
+		"capacity must be":     {"-s", socket, "-m", "0"},
+		"--ready-fd 99":        {"-s", socket, "-m", "1", "--ready-fd", "99"},
+	} {
+		cmd := command(t, append([]string{"store"}, arguments...)...)
+		output, _ := cmd.CombinedOutput()
+		if cmd.ProcessState.ExitCode() != 1 || !strings.Contains(string(output), phrase) || strings.Count(string(output), "\n") != 1 {
+			t.Errorf("%v: %v, with %q; want one line with %q", arguments, cmd.ProcessState, output, phrase)
+		}
+	}
+}

@@ -1,0 +1,202 @@
+// Package arena hands out 64-byte-aligned ranges of one shared file.
+// It knows nothing of objects or clients, and is safe for concurrent use.
+package arena
+
+import (
+	"fmt"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tfplasma/tfplasma/go/internal/bytesize"
+	"github.com/tfplasma/tfplasma/go/internal/shm"
+	"github.com/tfplasma/tfplasma/go/internal/status"
+)
+
+const (
+	// Alignment divides every offset.
+	Alignment = 64
+
+	maxSpan     = 8 << 40 // Leaves a client room to map several stores, twice each.
+	maxCapacity = maxSpan / 2
+)
+
+// An Arena is a sparse file far larger than the capacity, so that fragmentation costs
+// addresses and not memory.
+//
+// A free byte is warm if it still has a page under it, and cold if it may be a hole. The first
+// touch of a page is about twenty times slower than a copy into it, so warm bytes go out first.
+// They are punched when they would take resident memory past the budget, and when nobody allocates.
+//
+// A range that is being backed or punched is in neither set, so no system call runs under mu.
+type Arena struct {
+	file   *file
+	budget int64
+
+	mu        sync.Mutex
+	free      extentSet
+	warm      extentSet // A subset of free.
+	allocated int64
+	backing   int  // Calls of Allocate whose back function has not returned.
+	active    bool // Whether there was an Allocate since the last CoolIfIdle.
+}
+
+// New makes an arena for capacity live bytes: a memfd, or an unnamed file in directory.
+func New(capacity int64, directory string) (*Arena, error) {
+	if capacity <= 0 || capacity > maxCapacity {
+		return nil, fmt.Errorf("the capacity must be from 1 byte to %s, not %d", bytesize.Format(maxCapacity), capacity)
+	}
+	// The worst fragmentation grows with the logarithm of the largest size; 32 times covers it.
+	span := min(roundUp(32*capacity+1<<30, shm.HugePage), maxSpan)
+	f, err := createFile(directory, span)
+	if err != nil {
+		return nil, err
+	}
+	a := &Arena{file: f, budget: capacity + capacity/16 + 4*shm.HugePage, free: newExtentSet(), warm: newExtentSet()}
+	a.free.add(extent{0, span})
+	return a, nil
+}
+
+// FD is the descriptor that clients map.
+func (a *Arena) FD() int { return a.file.fd }
+
+// Bytes is the whole file.
+func (a *Arena) Bytes() []byte { return a.file.mapping.Bytes }
+
+// Close leaves the contents alone, so that clients' views stay readable.
+func (a *Arena) Close() error { return a.file.close() }
+
+// Allocate reserves size bytes without a system call.
+//
+// If back is not nil, some of them are cold, and the caller must call it once before anyone
+// touches them. It is slow. If it fails, the range is already free again.
+func (a *Arena) Allocate(size int64) (offset int64, back func() error, err error) {
+	if size == 0 {
+		return 0, nil, nil
+	}
+	size = roundUp(size, Alignment)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.active = true
+
+	if fit, ok := a.warm.bestFit(size); ok {
+		a.take(extent{fit.start, fit.start + size})
+		return fit.start, nil, nil
+	}
+	fit, ok := a.free.bestFit(size)
+	if !ok {
+		return 0, nil, status.Errorf(status.ResourceExhausted, "the store has no free address range of %s", bytesize.Format(size))
+	}
+	wanted := extent{fit.start, fit.start + size}
+	taken := wanted
+	// Finish the huge page, unless a burst of small objects would each take one.
+	if a.backing == 0 || size >= shm.HugePage {
+		taken = wanted.outward(shm.HugePage).intersect(fit)
+	}
+	cold := a.take(taken)
+	a.backing++
+	return wanted.start, func() error { return a.back(wanted, taken, cold) }, nil
+}
+
+// Free returns a range that Allocate gave.
+func (a *Arena) Free(offset, size int64) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.give(extent{offset, offset + roundUp(size, Alignment)})
+}
+
+// CheckRoom reports whether the file system could back size bytes once freeing bytes are freed.
+func (a *Arena) CheckRoom(size, freeing int64) error {
+	room, limited := a.file.room()
+	a.mu.Lock()
+	warm := a.warm.bytes
+	a.mu.Unlock()
+	if limited && size > room+warm+freeing {
+		return a.file.errNoRoom(size, unix.ENOSPC)
+	}
+	return nil
+}
+
+// CoolIfIdle gives all free memory back to the system if nothing was allocated since its last call.
+func (a *Arena) CoolIfIdle() {
+	a.mu.Lock()
+	idle := !a.active
+	a.active = false
+	a.mu.Unlock()
+	if idle {
+		a.coolTo(0)
+	}
+}
+
+// take removes e from the free bytes and returns its cold parts. The caller holds mu.
+func (a *Arena) take(e extent) (cold []extent) {
+	a.allocated += e.size()
+	a.free.remove(e)
+	return a.warm.remove(e)
+}
+
+// give frees e, which is warm. The caller holds mu.
+func (a *Arena) give(e extent) {
+	a.allocated -= e.size()
+	a.free.add(e)
+	a.warm.add(e)
+}
+
+// back backs the cold parts of taken, and frees what lies beyond wanted.
+func (a *Arena) back(wanted, taken extent, cold []extent) (err error) {
+	a.coolTo(a.budget)
+	for i := 0; i < len(cold) && err == nil; i++ {
+		err = a.file.back(cold[i])
+	}
+	surplus := extent{wanted.end, taken.end}
+	if err != nil {
+		// Warm bytes and the surplus may be what fills the file system.
+		a.coolTo(0)
+		a.discard(surplus)
+		surplus = extent{}
+		if err = a.file.back(wanted); err != nil {
+			a.discard(wanted)
+			err = a.file.errNoRoom(wanted.size(), err)
+		}
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.give(surplus)
+	a.backing--
+	return err
+}
+
+// discard punches a taken range and frees it as cold.
+func (a *Arena) discard(e extent) {
+	_ = a.file.punch(e) // On failure the pages stay, which wastes them but harms nothing.
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.allocated -= e.size()
+	a.free.add(e)
+}
+
+// coolTo punches warm bytes, from the top, until at most limit bytes are resident.
+func (a *Arena) coolTo(limit int64) {
+	for {
+		hole, ok := a.takeExcess(limit)
+		if !ok {
+			return
+		}
+		a.discard(hole)
+	}
+}
+
+func (a *Arena) takeExcess(limit int64) (hole extent, ok bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	excess := a.allocated + a.warm.bytes - limit
+	hole, ok = a.warm.byStart.Max()
+	if !ok || excess <= 0 {
+		return hole, false
+	}
+	hole.start = max(hole.start, roundDown(hole.end-excess, shm.HugePage))
+	// A page shared with a cold neighbour was kept when that was punched.
+	hole = hole.outward(pageSize).intersect(a.free.floor(hole.start))
+	a.take(hole)
+	return hole, true
+}

@@ -1,0 +1,129 @@
+package arena
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tfplasma/tfplasma/go/internal/bytesize"
+	"github.com/tfplasma/tfplasma/go/internal/shm"
+	"github.com/tfplasma/tfplasma/go/internal/status"
+)
+
+var pageSize = int64(os.Getpagesize())
+
+// A file is the sparse file under an arena, and the server's mapping of it.
+type file struct {
+	handle    *os.File
+	fd        int
+	directory string // Empty for a memfd.
+	mapping   *shm.Mapping
+}
+
+func createFile(directory string, size int64) (*file, error) {
+	handle, err := openUnnamed(directory)
+	if err != nil {
+		return nil, fmt.Errorf("create the store's memory file: %w", err)
+	}
+	f := &file{handle: handle, fd: int(handle.Fd()), directory: directory}
+	if err = f.prepare(size); err != nil {
+		return nil, errors.Join(err, handle.Close())
+	}
+	return f, nil
+}
+
+func openUnnamed(directory string) (*os.File, error) {
+	if directory == "" {
+		fd, err := unix.MemfdCreate("tfplasma", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+		if err != nil {
+			return nil, err
+		}
+		return os.NewFile(uintptr(fd), "memfd"), nil
+	}
+	handle, err := os.CreateTemp(directory, "tfplasma-")
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(handle.Name()); err != nil {
+		return nil, errors.Join(err, handle.Close())
+	}
+	return handle, nil
+}
+
+func (f *file) prepare(size int64) (err error) {
+	if err := f.handle.Truncate(size); err != nil {
+		return fmt.Errorf("make a sparse file of %s: %w", bytesize.Format(size), err)
+	}
+	if f.directory == "" {
+		// No write seal: it would forbid punching holes.
+		_, err := unix.FcntlInt(uintptr(f.fd), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW|unix.F_SEAL_SEAL)
+		if err != nil {
+			return fmt.Errorf("seal the store's memory file: %w", err)
+		}
+	} else if err := f.punch(extent{0, pageSize}); err != nil {
+		return fmt.Errorf("the file system of %s cannot punch holes: %w", f.directory, err)
+	}
+	f.mapping, err = shm.Map(f.fd, size, unix.PROT_READ|unix.PROT_WRITE)
+	return err
+}
+
+func (f *file) fallocate(mode uint32, e extent) error {
+	for {
+		if err := unix.Fallocate(f.fd, mode, e.start, e.size()); !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
+}
+
+// back gives e pages, so that touching it cannot raise SIGBUS. It never changes contents.
+func (f *file) back(e extent) error {
+	// Small steps, because a signal undoes a whole fallocate, and each one locks the file.
+	for start := e.start; start < e.end; start = roundDown(start, shm.HugePage) + shm.HugePage {
+		step := extent{start, min(e.end, roundDown(start, shm.HugePage)+shm.HugePage)}
+		if step.size() == shm.HugePage {
+			f.tryHugePage(step)
+		}
+		if err := f.fallocate(0, step); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// tryHugePage works even where transparent huge pages are off for shared memory.
+// Collapsing needs one small page to start from, and Linux 6.1.
+func (f *file) tryHugePage(e extent) {
+	if f.fallocate(0, extent{e.start, e.start + pageSize}) == nil {
+		_ = unix.Madvise(f.mapping.Bytes[e.start:e.end], unix.MADV_COLLAPSE)
+	}
+}
+
+// punch gives the whole pages inside e back to the system.
+func (f *file) punch(e extent) error {
+	if e = e.inward(pageSize); e.size() <= 0 {
+		return nil
+	}
+	return f.fallocate(unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, e)
+}
+
+// room returns the free bytes of the file system, if it has a size.
+func (f *file) room() (bytes int64, limited bool) {
+	var fs unix.Statfs_t
+	if f.directory == "" || unix.Fstatfs(f.fd, &fs) != nil || fs.Blocks == 0 {
+		return 0, false
+	}
+	return int64(fs.Bavail) * fs.Bsize, true
+}
+
+func (f *file) errNoRoom(size int64, cause error) error {
+	if room, limited := f.room(); limited {
+		return status.Errorf(status.ResourceExhausted, "need %s in %s, which has %s free: %w",
+			bytesize.Format(size), f.directory, bytesize.Format(room), cause)
+	}
+	return status.Errorf(status.ResourceExhausted, "the system cannot supply %s of memory: %w",
+		bytesize.Format(size), cause)
+}
+
+func (f *file) close() error { return errors.Join(f.mapping.Close(), f.handle.Close()) }

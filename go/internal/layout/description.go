@@ -1,0 +1,39 @@
+package layout
+
+import "github.com/tfplasma/tfplasma/go/internal/wire"
+
+// descriptionMagic opens the metadata that says what Arrow's header cannot. Its last byte is a version.
+const descriptionMagic = "\x93TENSOR\x01"
+
+func describe(tensors []Tensor, list bool, start int64) []byte {
+	f := wire.Frame(descriptionMagic).Bool(list).I64(start).U32(uint32(len(tensors)))
+	for _, t := range tensors {
+		f = f.U32(uint32(t.DType)).I64(t.Size).U32(uint32(len(t.Shape)))
+		for _, dimension := range t.Shape {
+			f = f.I64(dimension)
+		}
+	}
+	return f
+}
+
+func parseDescription(description []byte) (tensors []Tensor, start int64, err error) {
+	const leastEntrySize = 16
+	r := wire.NewReader(description)
+	r.Bool() // Only Python treats a list of one unlike a lone tensor.
+	start = r.I64()
+	for range r.Count(leastEntrySize) {
+		dtype := r.U32()
+		if dtype >= uint32(len(dtypes)) {
+			return nil, 0, invalid("dtype %d cannot be stored", dtype)
+		}
+		t := Tensor{DType: DType(dtype), Size: r.I64(), Shape: make([]int64, r.Count(8))}
+		for i := range t.Shape {
+			t.Shape[i] = r.I64()
+		}
+		tensors = append(tensors, t)
+	}
+	if r.Err() != nil {
+		return nil, 0, invalid("its description of its tensors is cut short")
+	}
+	return tensors, start, nil
+}

@@ -1,0 +1,150 @@
+// Package layout places tensors in an object, and finds them there, as docs/protocol.md specifies.
+// cc/client/layout.h is its counterpart in C++.
+package layout
+
+import (
+	"bytes"
+	"math"
+	"slices"
+
+	"github.com/tfplasma/tfplasma/go/internal/status"
+)
+
+const (
+	maxTensors = 1 << 16
+	maxRank    = 254
+	alignment  = 64
+	maxBytes   = math.MaxInt64 / 2 // So that a sum of two cannot overflow.
+)
+
+// A Tensor says what lies where in an object's data.
+type Tensor struct {
+	DType  DType
+	Shape  []int64
+	Size   int64 // In bytes.
+	Offset int64
+}
+
+// A Plan is an object to write: Header at its start, and each tensor at its offset.
+type Plan struct {
+	Header   []byte
+	Metadata []byte
+	DataSize int64
+}
+
+func invalid(format string, args ...any) error {
+	return status.Errorf(status.InvalidArgument, format, args...)
+}
+
+// ByteSize is the size of a tensor's elements, or for strings of their table of ends.
+func ByteSize(dtype DType, shape []int64) (int64, error) {
+	size := dtypes[dtype].itemSize
+	if size == 0 {
+		return 0, invalid("%s cannot be stored", dtype)
+	}
+	if len(shape) > maxRank {
+		return 0, invalid("a tensor's rank may be at most %d, not %d", maxRank, len(shape))
+	}
+	for _, dimension := range shape {
+		if dimension < 0 || dimension > maxBytes/size {
+			return 0, invalid("shape %v is negative or too large", shape)
+		}
+		size *= max(dimension, 1)
+	}
+	if slices.Contains(shape, 0) {
+		return 0, nil
+	}
+	return size, nil
+}
+
+// Check reports whether the tensor's size fits its type and shape.
+func (t Tensor) Check() error {
+	size, err := ByteSize(t.DType, t.Shape)
+	if err == nil && t.Size != size && (t.DType != String || t.Size < size || t.Size > maxBytes) {
+		return invalid("a %s tensor of shape %v cannot have %d bytes", t.DType, t.Shape, t.Size)
+	}
+	return err
+}
+
+// joined reports whether the tensors lie end to end, so that they can be read as one vector.
+func joined(tensors []Tensor) bool {
+	dtype := tensors[0].DType
+	return dtype != String && !slices.ContainsFunc(tensors, func(t Tensor) bool { return t.DType != dtype })
+}
+
+// place checks the tensors, sets their offsets from start on, and returns their end.
+func place(tensors []Tensor, start int64) (end int64, err error) {
+	if len(tensors) == 0 || len(tensors) > maxTensors {
+		return 0, invalid("an object holds from 1 to %d tensors, not %d", maxTensors, len(tensors))
+	}
+	end = start
+	packed := joined(tensors)
+	for i := range tensors {
+		if err := tensors[i].Check(); err != nil {
+			return 0, err
+		}
+		if !packed {
+			end += -end & (alignment - 1)
+		}
+		if tensors[i].Size > maxBytes-end {
+			return 0, invalid("the tensors are too large")
+		}
+		tensors[i].Offset = end
+		end += tensors[i].Size
+	}
+	return end, nil
+}
+
+// NewPlan lays out the tensors and sets their offsets. Unless they are a list there must be one.
+func NewPlan(tensors []Tensor, list bool) (Plan, error) {
+	size, err := place(tensors, 0)
+	if err != nil {
+		return Plan{}, err
+	}
+	var plan Plan
+	first := tensors[0]
+	plain := joined(tensors) && dtypes[first.DType].arrow.tag != 0
+	switch {
+	case !plain:
+		plan.Header = arrowHeader(Uint8, []int64{size}, size)
+	case list:
+		plan.Header = arrowHeader(first.DType, []int64{size / dtypes[first.DType].itemSize}, size)
+	default:
+		plan.Header = arrowHeader(first.DType, first.Shape, size)
+	}
+	start := int64(len(plan.Header))
+	for i := range tensors {
+		tensors[i].Offset += start
+	}
+	if list || !plain {
+		plan.Metadata = describe(tensors, list, start)
+	}
+	plan.DataSize = start + size
+	return plan, nil
+}
+
+// Parse finds the tensors in an object. Each lies inside data, aligned for its type if data is.
+func Parse(data, metadata []byte) ([]Tensor, error) {
+	var tensors []Tensor
+	var start int64
+	var err error
+	if description, ok := bytes.CutPrefix(metadata, []byte(descriptionMagic)); ok {
+		tensors, start, err = parseDescription(description)
+	} else {
+		tensors, start, err = parseArrowHeader(data)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if start < 0 || start > int64(len(data)) || start%alignment != 0 {
+		return nil, invalid("its tensors cannot start at byte %d", start)
+	}
+	end, err := place(tensors, start)
+	if err != nil {
+		return nil, err
+	}
+	if end > int64(len(data)) {
+		return nil, invalid("its tensors need %d bytes, and it has %d", end, len(data))
+	}
+	return tensors, nil
+}

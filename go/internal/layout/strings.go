@@ -1,0 +1,36 @@
+package layout
+
+import "encoding/binary"
+
+// EncodeStrings returns the bytes of a string tensor: where each string ends, then all of them.
+func EncodeStrings(values []string) []byte {
+	var encoded []byte
+	var end uint64
+	for _, value := range values {
+		end += uint64(len(value))
+		encoded = binary.LittleEndian.AppendUint64(encoded, end)
+	}
+	for _, value := range values {
+		encoded = append(encoded, value...)
+	}
+	return encoded
+}
+
+// DecodeStrings copies the strings out of a tensor that passes Tensor.Check.
+func DecodeStrings(encoded []byte, shape []int64) ([]string, error) {
+	tableSize, err := ByteSize(String, shape)
+	if err != nil {
+		return nil, err
+	}
+	text := string(encoded[tableSize:])
+	values := make([]string, tableSize/8)
+	var start uint64
+	for i := range values {
+		end := binary.LittleEndian.Uint64(encoded[8*i:])
+		if end < start || end > uint64(len(text)) {
+			return nil, invalid("string %d lies outside its tensor", i)
+		}
+		values[i], start = text[start:end], end
+	}
+	return values, nil
+}

@@ -1,0 +1,92 @@
+package link
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tfplasma/tfplasma/go/internal/status"
+	"github.com/tfplasma/tfplasma/go/internal/wire"
+)
+
+// Dial connects to the store at socket. The caller has the link's one reference.
+func Dial(ctx context.Context, socket string) (*Link, error) {
+	l, err := dial(ctx, socket)
+	if err != nil {
+		return nil, status.Errorf(status.Unavailable, "cannot connect to the store at %s: %w", socket, cmp.Or(context.Cause(ctx), err))
+	}
+	go l.readReplies()
+	return l, nil
+}
+
+func dial(ctx context.Context, socket string) (*Link, error) {
+	dialed, err := new(net.Dialer).DialContext(ctx, "unix", socket)
+	if err != nil {
+		return nil, err
+	}
+	conn := dialed.(*net.UnixConn)
+	l := &Link{socket: socket, conn: conn, pending: map[uint32]chan Reply{}}
+	l.references.Store(1)
+	l.sender.conn = conn
+	stop := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })
+	err = l.greet()
+	if !stop() && err == nil {
+		l.memory.close()
+		err = ctx.Err()
+	}
+	if err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return l, nil
+}
+
+func (l *Link) greet() (err error) {
+	if l.sender.raw, err = l.conn.SyscallConn(); err != nil {
+		return err
+	}
+	if _, err := l.conn.Write(wire.Hello()); err != nil {
+		return err
+	}
+	// The store sends the welcome in one piece.
+	frame, control := make([]byte, 1024), make([]byte, unix.CmsgSpace(4))
+	n, controlSize, _, _, err := l.conn.ReadMsgUnix(frame, control)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	fd := descriptorIn(control[:controlSize])
+	if fd >= 0 {
+		defer unix.Close(fd)
+	}
+	if n < wire.HeaderSize || wire.ParseHeader(frame).Size != uint64(n-wire.HeaderSize) {
+		return errors.New("what listens there did not answer as a tfplasma store")
+	}
+	reply := newReply(wire.ParseHeader(frame), frame[wire.HeaderSize:n])
+	if reply.Err != nil {
+		return reply.Err
+	}
+	if fd < 0 {
+		return errors.New("its memory did not arrive: this process may be out of file descriptors")
+	}
+	body := wire.NewReader(reply.Body)
+	l.welcome = body.Welcome()
+	if body.Err() != nil {
+		return body.Err()
+	}
+	l.memory, err = openMemory(fd, l.welcome.FileSize)
+	return err
+}
+
+func descriptorIn(control []byte) int {
+	if messages, _ := unix.ParseSocketControlMessage(control); len(messages) > 0 {
+		if fds, _ := unix.ParseUnixRights(&messages[0]); len(fds) > 0 {
+			return fds[0]
+		}
+	}
+	return -1
+}

@@ -1,0 +1,181 @@
+// Package link is a Go client's connection to a store: it matches replies to requests, and maps
+// the store's memory. It is safe for concurrent use.
+package link
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tfplasma/tfplasma/go/internal/objects"
+	"github.com/tfplasma/tfplasma/go/internal/status"
+	"github.com/tfplasma/tfplasma/go/internal/wire"
+)
+
+// grace is how long a stalled store may delay a cancellation or a release.
+const grace = time.Second
+
+// A Link stays open while it has references: its client's, each call's, and each view's.
+// Closing it is what tells the store that none of its memory is visible here.
+type Link struct {
+	socket     string
+	conn       *net.UnixConn
+	sender     sender
+	welcome    wire.Welcome
+	memory     *memory
+	references atomic.Int64
+	stalled    atomic.Bool // A release has waited in vain, and nothing has been heard since.
+
+	mu      sync.Mutex
+	pending map[uint32]chan Reply
+	last    uint32
+	err     error
+}
+
+// A Reply is a body or an error.
+type Reply struct {
+	Body []byte
+	Err  error
+}
+
+func newReply(header wire.Header, body []byte) Reply {
+	if code := status.Code(header.Kind); code != status.OK {
+		return Reply{Err: status.Errorf(code, "%s", body)}
+	}
+	return Reply{Body: body}
+}
+
+// Ref adds a reference. The caller must have one.
+func (l *Link) Ref() { l.references.Add(1) }
+
+// Unref drops a reference.
+func (l *Link) Unref() {
+	if l.references.Add(-1) == 0 {
+		_ = l.conn.Close()
+		l.memory.close()
+	}
+}
+
+// Capacity is the store's.
+func (l *Link) Capacity() int64 { return l.welcome.Capacity }
+
+// Readable returns an object's data and metadata. Writing to them faults.
+func (l *Link) Readable(ref objects.Ref) []byte {
+	return l.memory.readable.Bytes[ref.Offset:][:ref.Size():ref.Size()]
+}
+
+// Writable returns an object's data and metadata.
+func (l *Link) Writable(ref objects.Ref) []byte {
+	return l.memory.writable.Bytes[ref.Offset:][:ref.Size():ref.Size()]
+}
+
+// Lost reports whether the store has gone.
+func (l *Link) Lost() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.err != nil
+}
+
+// Call sends a request and returns the body of its reply.
+//
+// When ctx ends it asks the store to cancel, and still returns the store's answer, so that
+// a request never takes effect behind an error. Only if the store has stalled does it return
+// first; undo, if not nil, then gets the body of a late success.
+func (l *Link) Call(ctx context.Context, request wire.Frame, undo func(body []byte)) ([]byte, error) {
+	if err := wire.CheckSize(uint64(len(request)-wire.HeaderSize), l.Capacity()); err != nil {
+		return nil, err
+	}
+	number, replies, err := l.register()
+	if err != nil {
+		return nil, err
+	}
+	l.sender.send(request.Finish(number))
+	select {
+	case reply := <-replies:
+		return reply.Body, reply.Err
+	case <-ctx.Done():
+	}
+	l.sender.send(wire.NewFrame(nil, wire.Cancel).Finish(number))
+	select {
+	case reply := <-replies:
+		if status.CodeOf(reply.Err) == status.Cancelled {
+			return nil, fmt.Errorf("%w: %w", reply.Err, context.Cause(ctx))
+		}
+		return reply.Body, reply.Err
+	case <-time.After(grace):
+	}
+	go func() {
+		if reply := <-replies; reply.Err == nil && undo != nil {
+			undo(reply.Body)
+		}
+	}()
+	return nil, status.Errorf(status.Unavailable, "the store at %s does not answer: %w", l.socket, context.Cause(ctx))
+}
+
+// Release gives up one hold. The store can see that as soon as it returns, unless it has stalled.
+func (l *Link) Release(handle objects.Handle) {
+	var buffer [wire.HeaderSize + 16]byte
+	flushed := l.sender.send(wire.NewFrame(buffer[:], wire.Release).Handle(handle).U64(1).Finish(0))
+	if flushed != nil && !l.stalled.Load() {
+		select {
+		case <-flushed:
+		case <-time.After(grace):
+			l.stalled.Store(true)
+		}
+	}
+}
+
+func (l *Link) register() (uint32, chan Reply, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.err != nil {
+		return 0, nil, l.err
+	}
+	for l.last++; l.pending[l.last] != nil; {
+		l.last++
+	}
+	replies := make(chan Reply, 1)
+	l.pending[l.last] = replies
+	return l.last, replies, nil
+}
+
+func (l *Link) readReplies() {
+	input := bufio.NewReader(l.conn)
+	var err error
+	for err == nil {
+		err = l.readReply(input)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.err = status.Errorf(status.Unavailable, "lost the connection to the store at %s: %w", l.socket, err)
+	for _, replies := range l.pending {
+		replies <- Reply{Err: l.err}
+	}
+	l.pending = nil
+}
+
+func (l *Link) readReply(input *bufio.Reader) error {
+	encoded, err := input.Peek(wire.HeaderSize)
+	if err != nil {
+		return err
+	}
+	header := wire.ParseHeader(encoded)
+	_, _ = input.Discard(wire.HeaderSize)
+	body := make([]byte, header.Size)
+	if _, err := io.ReadFull(input, body); err != nil {
+		return err
+	}
+	l.stalled.Store(false)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if replies := l.pending[header.Request]; replies != nil {
+		delete(l.pending, header.Request)
+		replies <- newReply(header, body)
+	}
+	return nil
+}

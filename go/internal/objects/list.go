@@ -1,0 +1,36 @@
+package objects
+
+import "iter"
+
+// Info describes an object in a listing.
+type Info struct {
+	ID                     ID
+	DataSize, MetadataSize int64
+	CreatedAt, SealedAt    int64 // Unix nanoseconds; SealedAt is 0 until the seal.
+	Sealed, Pinned         bool
+	PendingDelete          bool
+	Holders                []int32 // The process of each session that holds it.
+}
+
+// All lists the objects, sealed or not, in no set order.
+func (t *Table) All() iter.Seq[Info] {
+	return func(yield func(Info) bool) {
+		holders := map[Handle][]int32{}
+		for _, s := range t.sessions {
+			for handle := range s.holds {
+				holders[handle] = append(holders[handle], s.PID)
+			}
+		}
+		for _, o := range t.objects {
+			info := Info{
+				ID: o.id, DataSize: o.DataSize, MetadataSize: o.MetadataSize,
+				CreatedAt: o.createdAt, SealedAt: o.sealedAt,
+				Sealed: o.state == sealed, Pinned: o.pinned, PendingDelete: o.doomed,
+				Holders: holders[o.Handle],
+			}
+			if !yield(info) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,67 @@
+package plasma
+
+import "github.com/tfplasma/tfplasma/go/internal/layout"
+
+// A DType is the type of a tensor's elements. Its value is TensorFlow's number for the type.
+// TensorFlow's floats and integers of eight bits or fewer have no constant here, but work too.
+type DType uint8
+
+// The types of element.
+const (
+	Bool       = DType(layout.Bool)
+	Int8       = DType(layout.Int8)
+	Int16      = DType(layout.Int16)
+	Int32      = DType(layout.Int32)
+	Int64      = DType(layout.Int64)
+	Uint8      = DType(layout.Uint8)
+	Uint16     = DType(layout.Uint16)
+	Uint32     = DType(layout.Uint32)
+	Uint64     = DType(layout.Uint64)
+	Float16    = DType(layout.Float16)
+	BFloat16   = DType(layout.BFloat16)
+	Float32    = DType(layout.Float32)
+	Float64    = DType(layout.Float64)
+	Complex64  = DType(layout.Complex64)
+	Complex128 = DType(layout.Complex128)
+	String     = DType(layout.String)
+)
+
+// String returns TensorFlow's name for the type.
+func (d DType) String() string { return layout.DType(d).String() }
+
+// Element is a Go type that a tensor's memory can be viewed as.
+// For other types, such as Float16, use Tensor.Bytes and TensorFromBytes.
+type Element interface {
+	bool | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | float64 | complex64 | complex128
+}
+
+func dtypeOf[T Element]() DType {
+	switch any(*new(T)).(type) {
+	case bool:
+		return Bool
+	case int8:
+		return Int8
+	case int16:
+		return Int16
+	case int32:
+		return Int32
+	case int64:
+		return Int64
+	case uint8:
+		return Uint8
+	case uint16:
+		return Uint16
+	case uint32:
+		return Uint32
+	case uint64:
+		return Uint64
+	case float32:
+		return Float32
+	case float64:
+		return Float64
+	case complex64:
+		return Complex64
+	default:
+		return Complex128
+	}
+}

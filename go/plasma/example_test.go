@@ -1,0 +1,37 @@
+package plasma_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/tfplasma/tfplasma/go/plasma"
+	"github.com/tfplasma/tfplasma/go/store"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func Example() {
+	ctx := context.Background()
+	socket := fmt.Sprintf("/tmp/tfplasma-example-%d.sock", os.Getpid())
+	embedded := must(store.Start(store.Config{Socket: socket, Capacity: 1 << 30}))
+	defer embedded.Close()
+	client := must(plasma.Connect(ctx, socket))
+	defer client.Close()
+
+	id := plasma.NewObjectID()
+	if err := client.PutTensor(ctx, id, must(plasma.NewTensor([]float32{1, 2, 3, 4}, 2, 2))); err != nil {
+		panic(err)
+	}
+
+	object := must(client.Get(ctx, id))
+	defer object.Release()
+	tensor := must(object.Tensors())[0]
+	fmt.Println(tensor.Shape(), must(plasma.Values[float32](tensor)))
+	// Output: [2 2] [1 2 3 4]
+}

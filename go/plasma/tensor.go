@@ -1,0 +1,90 @@
+package plasma
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/tfplasma/tfplasma/go/internal/layout"
+	"github.com/tfplasma/tfplasma/go/internal/status"
+)
+
+// A Tensor is a typed, row-major view of memory: the caller's, or an Object's.
+type Tensor struct {
+	dtype DType
+	shape []int64
+	bytes []byte
+}
+
+// NewTensor views values, without copying them. No shape means a scalar.
+func NewTensor[T Element](values []T, shape ...int64) (Tensor, error) {
+	return TensorFromBytes(dtypeOf[T](), reinterpret[byte](values), shape...)
+}
+
+// NewStringTensor copies values. No shape means a scalar.
+func NewStringTensor(values []string, shape ...int64) (Tensor, error) {
+	tableSize, err := layout.ByteSize(layout.String, shape)
+	if err == nil && tableSize != 8*int64(len(values)) {
+		err = status.Errorf(status.InvalidArgument, "shape %v does not fit %d strings", shape, len(values))
+	}
+	if err != nil {
+		return Tensor{}, err
+	}
+	return TensorFromBytes(String, layout.EncodeStrings(values), shape...)
+}
+
+// TensorFromBytes views little-endian elements, without copying them.
+func TensorFromBytes(dtype DType, bytes []byte, shape ...int64) (Tensor, error) {
+	t := Tensor{dtype, slices.Clone(shape), bytes}
+	if err := t.spec().Check(); err != nil {
+		return Tensor{}, err
+	}
+	return t, nil
+}
+
+// DType returns the type of the elements.
+func (t Tensor) DType() DType { return t.dtype }
+
+// Shape returns the size of each dimension.
+func (t Tensor) Shape() []int64 { return slices.Clone(t.shape) }
+
+// Bytes returns the tensor's memory, with no copy.
+func (t Tensor) Bytes() []byte { return t.bytes }
+
+// Strings copies out the elements of a String tensor.
+func (t Tensor) Strings() ([]string, error) {
+	if err := t.expect(String); err != nil {
+		return nil, err
+	}
+	return layout.DecodeStrings(t.bytes, t.shape)
+}
+
+// Values returns the tensor's elements, with no copy.
+// Those of an Object are read-only, and dangle once it is released.
+func Values[T Element](t Tensor) ([]T, error) {
+	if err := t.expect(dtypeOf[T]()); err != nil {
+		return nil, err
+	}
+	if uintptr(unsafe.Pointer(unsafe.SliceData(t.bytes)))%unsafe.Alignof(*new(T)) != 0 {
+		return nil, status.Errorf(status.InvalidArgument, "the tensor's bytes are not aligned for %s", t.dtype)
+	}
+	return reinterpret[T](t.bytes), nil
+}
+
+func (t Tensor) expect(dtype DType) error {
+	if t.dtype != dtype {
+		return status.Errorf(status.InvalidArgument, "the tensor holds %s, not %s", t.dtype, dtype)
+	}
+	return nil
+}
+
+func (t Tensor) spec() layout.Tensor {
+	return layout.Tensor{DType: layout.DType(t.dtype), Shape: t.shape, Size: int64(len(t.bytes))}
+}
+
+func reinterpret[To, From Element](values []From) []To {
+	if len(values) == 0 {
+		return nil
+	}
+	size := uintptr(len(values)) * unsafe.Sizeof(values[0])
+	return unsafe.Slice((*To)(unsafe.Pointer(&values[0])), size/unsafe.Sizeof(*new(To)))
+}

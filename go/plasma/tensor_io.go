@@ -1,0 +1,76 @@
+package plasma
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tfplasma/tfplasma/go/internal/layout"
+	"github.com/tfplasma/tfplasma/go/internal/memcopy"
+	"github.com/tfplasma/tfplasma/go/internal/status"
+)
+
+// PutTensor stores a copy of one tensor, as Python's put stores an array.
+func (c *Client) PutTensor(ctx context.Context, id ObjectID, tensor Tensor, options ...Option) error {
+	return c.putTensors(ctx, id, []Tensor{tensor}, false, options)
+}
+
+// PutTensors stores a copy of a list of tensors, as the op tensor_to_plasma does.
+func (c *Client) PutTensors(ctx context.Context, id ObjectID, tensors []Tensor, options ...Option) error {
+	return c.putTensors(ctx, id, tensors, true, options)
+}
+
+func (c *Client) putTensors(ctx context.Context, id ObjectID, tensors []Tensor, list bool, options []Option) error {
+	specs := make([]layout.Tensor, len(tensors))
+	for i, t := range tensors {
+		specs[i] = t.spec()
+	}
+	plan, err := layout.NewPlan(specs, list)
+	if err != nil {
+		return err
+	}
+	return c.put(ctx, id, plan.DataSize, plan.Metadata, options, func(data []byte) {
+		end := int64(copy(data, plan.Header))
+		for i, spec := range specs {
+			clear(data[end:spec.Offset])
+			memcopy.Copy(data[spec.Offset:], tensors[i].bytes)
+			end = spec.Offset + spec.Size
+		}
+	})
+}
+
+// CreateTensor makes a draft of one tensor, and returns its elements for the caller to fill.
+// They start with arbitrary values, and last as long as the draft's Data.
+func CreateTensor[T Element](ctx context.Context, c *Client, id ObjectID, shape ...int64) (*Draft, []T, error) {
+	dtype := layout.DType(dtypeOf[T]())
+	size, err := layout.ByteSize(dtype, shape)
+	if err != nil {
+		return nil, nil, err
+	}
+	plan, err := layout.NewPlan([]layout.Tensor{{DType: dtype, Shape: shape, Size: size}}, false)
+	if err != nil {
+		return nil, nil, err
+	}
+	draft, err := c.Create(ctx, id, plan.DataSize, plan.Metadata)
+	if err != nil {
+		return nil, nil, err
+	}
+	data := draft.Data()
+	return draft, reinterpret[T](data[copy(data, plan.Header):]), nil
+}
+
+// Tensors views the object's tensors, with no copy. They dangle once it is released.
+func (o *Object) Tensors() ([]Tensor, error) {
+	if o.released.Load() {
+		return nil, status.Errorf(status.InvalidArgument, "object %s was released", o.id)
+	}
+	data := o.Data()
+	specs, err := layout.Parse(data, o.Metadata())
+	if err != nil {
+		return nil, fmt.Errorf("object %s: %w", o.id, err)
+	}
+	tensors := make([]Tensor, len(specs))
+	for i, spec := range specs {
+		tensors[i] = Tensor{DType(spec.DType), spec.Shape, data[spec.Offset:][:spec.Size:spec.Size]}
+	}
+	return tensors, nil
+}

@@ -1,0 +1,169 @@
+package store_test
+
+import (
+	"io"
+	"net"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/tfplasma/tfplasma/go/internal/check"
+	"github.com/tfplasma/tfplasma/go/internal/objects"
+	"github.com/tfplasma/tfplasma/go/internal/status"
+	"github.com/tfplasma/tfplasma/go/internal/storetest"
+	"github.com/tfplasma/tfplasma/go/internal/wire"
+	"github.com/tfplasma/tfplasma/go/plasma"
+	"github.com/tfplasma/tfplasma/go/store"
+)
+
+// A rawClient writes whatever a test tells it to.
+type rawClient struct {
+	net.Conn
+	t testing.TB
+}
+
+func dialRaw(t testing.TB, running *store.Store) rawClient {
+	conn, err := net.Dial("unix", running.Socket())
+	check.OK(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	check.OK(t, conn.SetDeadline(time.Now().Add(30*time.Second)))
+	return rawClient{conn, t}
+}
+
+func greet(t testing.TB, running *store.Store) rawClient {
+	c := dialRaw(t, running)
+	c.send(wire.Hello())
+	check.OK(t, c.reply())
+	return c
+}
+
+func (c rawClient) send(b []byte) {
+	_, err := c.Write(b)
+	check.OK(c.t, err)
+}
+
+func (c rawClient) reply() error {
+	encoded := make([]byte, wire.HeaderSize)
+	_, err := io.ReadFull(c, encoded)
+	check.OK(c.t, err)
+	header := wire.ParseHeader(encoded)
+	body := make([]byte, header.Size)
+	_, err = io.ReadFull(c, body)
+	check.OK(c.t, err)
+	if header.Kind != 0 {
+		return status.Errorf(status.Code(header.Kind), "%s", body)
+	}
+	return nil
+}
+
+func (c rawClient) call(request wire.Frame) error {
+	c.send(request.Finish(1))
+	return c.reply()
+}
+
+func frame(kind uint32) wire.Frame { return wire.NewFrame(nil, kind) }
+
+func list(t testing.TB, client *plasma.Client) []plasma.ObjectInfo {
+	listing, err := client.List(t.Context())
+	check.OK(t, err)
+	return listing
+}
+
+func TestMalformedRequestsGetErrorsAndTheConnectionGoesOn(t *testing.T) {
+	c := greet(t, storetest.Start(t, store.Config{Capacity: 100}))
+	check.Fails(t, c.call(frame(999)), status.Unimplemented, "999")
+	check.Fails(t, c.call(append(frame(wire.Contains), make([]byte, 19)...)), status.InvalidArgument)
+	check.Fails(t, c.call(frame(wire.Delete).U32(1<<31)), status.InvalidArgument)
+	check.Fails(t, c.call(wire.IDs(frame(wire.Delete), make([]objects.ID, objects.MaxIDs+1))), status.InvalidArgument, "at most")
+	check.Fails(t, c.call(frame(wire.Create).ID(objects.ID{}).I64(-1).I64(0)), status.InvalidArgument, "-1")
+	check.Fails(t, c.call(frame(wire.Put).ID(objects.ID{}).I64(5).I64(0).Bool(false)), status.InvalidArgument)
+	check.Fails(t, c.call(frame(wire.Seal).Handle(1).Bool(false)), status.NotFound)
+	check.OK(t, c.call(frame(wire.Create).ID(objects.ID{}).I64(1).I64(0)))
+	check.OK(t, c.call(frame(wire.Seal).Handle(1).Bool(false)))
+	check.Fails(t, c.call(frame(wire.Seal).Handle(1).Bool(false)), status.FailedPrecondition, "already sealed")
+}
+
+func TestABrokenClientKeepsItsHoldsUntilItHangsUp(t *testing.T) {
+	running := storetest.Start(t, store.Config{Capacity: 100})
+	client, broken := connect(t, running), greet(t, running)
+	check.OK(t, broken.call(frame(wire.Create).ID(objects.ID{}).I64(100).I64(0)))
+	broken.send(wire.Frame(nil).U64(1 << 60).U32(1).U32(wire.Put))
+	check.Fails(t, broken.reply(), status.InvalidArgument, "at most")
+	check.Equal(t, len(list(t, client)), 1)
+	check.OK(t, broken.Close())
+	check.Equal(t, len(list(t, client)), 0)
+}
+
+func TestAnUnknownProtocolIsTurnedAway(t *testing.T) {
+	c := dialRaw(t, storetest.Start(t, store.Config{Capacity: 100}))
+	c.send([]byte("GET / HTTP/1.1\r\n"))
+	_, err := c.Read(make([]byte, 1))
+	check.Fails(t, err, io.EOF)
+}
+
+func TestSilentAndDeafClientsHoldUpNoOne(t *testing.T) {
+	running := storetest.Start(t, store.Config{Capacity: 100})
+	client, silent, deaf := connect(t, running), greet(t, running), greet(t, running)
+	for i := range 200 {
+		check.OK(t, client.Put(t.Context(), plasma.ObjectID{byte(i)}, nil, nil))
+	}
+	request := frame(wire.List).Finish(1)
+	silent.send(request[:7])
+	check.OK(t, deaf.call(wire.IDs(frame(wire.Get).Bool(false), []objects.ID{{}})))
+	const unread = 1000 // About 12 MB of replies.
+	deaf.send(slices.Repeat(request, unread))
+	check.Equal(t, len(list(t, client)), 200)
+
+	// Its release counts even while its other requests wait.
+	deaf.send(frame(wire.Release).Handle(1).U64(1).Finish(0))
+	check.Equal(t, slices.ContainsFunc(list(t, client), func(info plasma.ObjectInfo) bool { return info.Holders != nil }), false)
+
+	silent.send(request[7:])
+	check.OK(t, silent.reply())
+	for range unread {
+		check.OK(t, deaf.reply())
+	}
+}
+
+func TestCancellingACreateLeavesNothing(t *testing.T) {
+	running := storetest.Start(t, store.Config{Capacity: 64 << 20})
+	c := greet(t, running)
+	create := frame(wire.Create).ID(objects.ID{}).I64(64 << 20).I64(0).Finish(1)
+	c.send(slices.Concat(create, frame(wire.Cancel).Finish(1)))
+	check.Fails(t, c.reply(), status.Cancelled)
+	check.Equal(t, len(list(t, connect(t, running))), 0)
+}
+
+func FuzzRequests(f *testing.F) {
+	id := objects.ID{1}
+	f.Add(slices.Concat(
+		wire.IDs(frame(wire.Get).Bool(true), []objects.ID{id, id}).Finish(1),
+		frame(wire.Create).ID(id).I64(10).I64(2).Finish(2),
+		frame(wire.Seal).Handle(1).Bool(true).Finish(3),
+		frame(wire.Adopt).U64(1).U32(1).Handle(1).Finish(4),
+		frame(wire.Abort).Handle(1).Finish(5),
+		frame(wire.Cancel).Finish(1),
+		frame(wire.Release).Handle(1).U64(2).Finish(0),
+		append(frame(wire.Put).ID(objects.ID{2}).I64(1).I64(0).Bool(false), 7).Finish(6),
+		frame(wire.Pin).ID(id).Bool(false).Finish(7),
+		wire.IDs(frame(wire.Delete), []objects.ID{id}).Finish(8),
+		frame(wire.List).Finish(9),
+	))
+	const capacity = 4096
+	f.Fuzz(func(t *testing.T, input []byte) {
+		running := storetest.Start(t, store.Config{Capacity: capacity})
+		c := greet(t, running)
+		client := connect(t, running)
+		_, _ = c.Write(input) // It may stop being served part of the way.
+		list(t, client)
+		check.OK(t, c.Close())
+
+		// Whatever it did, the whole capacity comes back.
+		check.Eventually(t, "the store is empty", func() bool {
+			for _, info := range list(t, client) {
+				check.OK(t, client.Delete(t.Context(), info.ID))
+			}
+			return client.Put(t.Context(), plasma.NewObjectID(), make([]byte, capacity), nil) == nil
+		})
+	})
+}

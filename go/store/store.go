@@ -1,0 +1,51 @@
+// Package store runs a tfplasma store inside a Go program. It needs no cgo.
+package store
+
+import (
+	"cmp"
+	"log/slog"
+
+	"github.com/tfplasma/tfplasma/go/internal/server"
+)
+
+// Config describes a store.
+type Config struct {
+	// Socket is the path that clients connect to. Only this user may open it. A stale socket or
+	// an empty file there is replaced; a live socket or any other file is an error.
+	Socket string
+	// Capacity is the most bytes of data and metadata that objects may take.
+	// Memory is taken only as it is used.
+	Capacity int64
+	// Directory, if set, holds the store's memory in an unnamed file, in place of a memfd.
+	Directory string
+	// Logger gets warnings about clients and resources. The default is slog.Default().
+	Logger *slog.Logger
+}
+
+// A Store is a running store.
+type Store struct {
+	socket string
+	server *server.Server
+}
+
+// Start starts a store. Clients can connect as soon as it returns.
+func Start(config Config) (*Store, error) {
+	running, err := server.Start(config.Socket, config.Capacity, config.Directory, cmp.Or(config.Logger, slog.Default()))
+	if err != nil {
+		return nil, err
+	}
+	return &Store{config.Socket, running}, nil
+}
+
+// Socket is the path that clients connect to.
+func (s *Store) Socket() string { return s.socket }
+
+// Close stops the store and removes its socket. Clients' calls then fail, but the objects that
+// they hold stay readable. It may be called more than once, and from any goroutine.
+func (s *Store) Close() error {
+	s.server.Stop()
+	return s.Wait()
+}
+
+// Wait returns when the store has stopped: after Close, or with the error that stopped it.
+func (s *Store) Wait() error { return s.server.Wait() }

@@ -1,0 +1,111 @@
+package store_test
+
+import (
+	"bytes"
+	"errors"
+	"net"
+	"os"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tfplasma/tfplasma/go/internal/check"
+	"github.com/tfplasma/tfplasma/go/internal/storetest"
+	"github.com/tfplasma/tfplasma/go/plasma"
+	"github.com/tfplasma/tfplasma/go/store"
+)
+
+func connect(t testing.TB, running *store.Store) *plasma.Client {
+	client, err := plasma.Connect(t.Context(), running.Socket())
+	check.OK(t, err)
+	t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+func TestSocketIsPrivateAndRemovedOnClose(t *testing.T) {
+	running := storetest.Start(t, store.Config{Capacity: 100 << 30})
+	info, err := os.Stat(running.Socket())
+	check.OK(t, err)
+	check.Equal(t, info.Mode().Perm(), 0o600)
+	check.Equal(t, connect(t, running).Capacity(), 100<<30)
+	check.OK(t, running.Close())
+	_, err = os.Stat(running.Socket())
+	check.Fails(t, err, os.ErrNotExist)
+}
+
+func TestRefusesALiveSocketAndForeignFiles(t *testing.T) {
+	running := storetest.Start(t, store.Config{Capacity: 1})
+	_, err := store.Start(store.Config{Socket: running.Socket(), Capacity: 2})
+	check.Fails(t, err, nil, "already listening")
+	check.Equal(t, connect(t, running).Capacity(), 1)
+
+	path := storetest.SocketPath(t)
+	check.OK(t, os.WriteFile(path, []byte("precious"), 0o600))
+	_, err = store.Start(store.Config{Socket: path, Capacity: 1})
+	check.Fails(t, err, nil, "neither a socket nor an empty file")
+	contents, err := os.ReadFile(path)
+	check.OK(t, err)
+	check.Equal(t, string(contents), "precious")
+}
+
+func TestReplacesAStaleSocketOrAPlaceholder(t *testing.T) {
+	stale, placeholder := storetest.SocketPath(t), storetest.SocketPath(t)
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: stale})
+	check.OK(t, err)
+	listener.SetUnlinkOnClose(false)
+	check.OK(t, listener.Close())
+	check.OK(t, os.WriteFile(placeholder, nil, 0o600))
+	for _, path := range []string{stale, placeholder} {
+		check.Equal(t, connect(t, storetest.Start(t, store.Config{Socket: path, Capacity: 7})).Capacity(), 7)
+	}
+}
+
+func TestBadConfigurationsNameTheCause(t *testing.T) {
+	path := storetest.SocketPath(t)
+	for phrase, config := range map[string]store.Config{
+		"capacity":   {Socket: path},
+		"empty":      {Capacity: 1},
+		"107":        {Socket: path + strings.Repeat("x", 100), Capacity: 1},
+		"/no/such":   {Socket: path, Capacity: 1, Directory: "/no/such"},
+		"/no/socket": {Socket: "/no/socket", Capacity: 1},
+	} {
+		_, err := store.Start(config)
+		check.Fails(t, err, nil, phrase)
+	}
+}
+
+func TestDirectoryShowsNoFile(t *testing.T) {
+	directory := t.TempDir()
+	client := connect(t, storetest.Start(t, store.Config{Capacity: 8 << 20, Directory: directory}))
+	data := bytes.Repeat([]byte{7}, 3<<20)
+	check.OK(t, client.Put(t.Context(), plasma.ObjectID{}, data, nil))
+	object, err := client.Get(t.Context(), plasma.ObjectID{})
+	check.OK(t, err)
+	defer object.Release()
+	check.Equal(t, object.Data(), data)
+	entries, err := os.ReadDir(directory)
+	check.OK(t, err)
+	check.Equal(t, len(entries), 0)
+}
+
+func TestAFullDirectoryIsAnErrorAndNotASignal(t *testing.T) {
+	directory := t.TempDir()
+	err := unix.Mount("tmpfs", directory, "tmpfs", 0, "size=8m")
+	if errors.Is(err, unix.EPERM) {
+		t.Skip("needs the privilege to mount a small tmpfs")
+	}
+	check.OK(t, err)
+	t.Cleanup(func() { check.OK(t, unix.Unmount(directory, unix.MNT_DETACH)) })
+	client := connect(t, storetest.Start(t, store.Config{Capacity: 18 << 20, Directory: directory}))
+
+	put := func(id byte, size int) error {
+		return client.Put(t.Context(), plasma.ObjectID{id}, make([]byte, size), nil)
+	}
+	check.Fails(t, put(1, 16<<20), plasma.ErrFull, directory, "16 MiB", "8 MiB")
+	check.OK(t, put(1, 7<<20+5))
+	check.Fails(t, put(2, 16<<20), plasma.ErrFull, directory)
+	survived, err := client.Contains(t.Context(), plasma.ObjectID{1})
+	check.OK(t, err)
+	check.Equal(t, survived, true)
+}
