@@ -1,0 +1,31 @@
+#ifndef TFPLASMA_CC_CLIENT_DESCRIPTOR_H_
+#define TFPLASMA_CC_CLIENT_DESCRIPTOR_H_
+
+#include <unistd.h>
+
+#include <utility>
+
+namespace tfplasma::internal {
+
+// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int fd = -1) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Descriptor& operator=(Descriptor other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Descriptor() {
+    if (fd_ >= 0) close(fd_);
+  }
+
+  int get() const { return fd_; }
+
+ private:
+  int fd_;
+};
+
+}  // namespace tfplasma::internal
+
+#endif  // TFPLASMA_CC_CLIENT_DESCRIPTOR_H_

@@ -1,0 +1,140 @@
+#include "cc/client/layout.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "cc/client/arrow_header.h"
+#include "cc/client/wire.h"
+
+namespace tfplasma::internal {
+namespace {
+
+constexpr size_t kMaxTensors = 1 << 16;
+// So that a sum of two cannot overflow.
+constexpr int64_t kMaxBytes = std::numeric_limits<int64_t>::max() / 2;
+// Opens the metadata that says what Arrow's header cannot. Its last byte is a version.
+constexpr std::string_view kDescriptionMagic = "\x93TENSOR\x01";
+
+std::string ShapeText(const std::vector<int64_t>& shape) {
+  std::string text;
+  for (const int64_t dimension : shape)
+    text += (text.empty() ? "" : ",") + std::to_string(dimension);
+  return "[" + text + "]";
+}
+
+Status Check(const Slot& slot) {
+  auto size = ByteSize(slot.dtype, slot.shape);
+  if (!size.ok()) return size.status();
+  if (slot.dtype == DType::kString ? slot.size >= *size : slot.size == *size) return {};
+  return Invalid("a " + DTypeName(slot.dtype) + " tensor of shape " + ShapeText(slot.shape) +
+                 " cannot have " + std::to_string(slot.size) + " bytes");
+}
+
+// Checks the slots, sets their offsets from `start` on, and returns their end.
+Result<int64_t> Place(std::vector<Slot>& slots, int64_t start) {
+  if (slots.empty() || slots.size() > kMaxTensors) {
+    return Invalid("an object holds from 1 to " + std::to_string(kMaxTensors) + " tensors, not " +
+                   std::to_string(slots.size()));
+  }
+  const bool joined = Joined(slots);
+  int64_t end = start;
+  for (Slot& slot : slots) {
+    if (Status status = Check(slot); !status.ok()) return status;
+    if (!joined) end += -end & (kAlignment - 1);
+    if (slot.size > kMaxBytes - end) return Invalid("the tensors are too large");
+    slot.offset = end;
+    end += slot.size;
+  }
+  return end;
+}
+
+std::string Describe(const std::vector<Slot>& slots, bool list, int64_t start) {
+  std::string description(kDescriptionMagic);
+  Append(description, uint8_t{list}, start, static_cast<uint32_t>(slots.size()));
+  for (const Slot& slot : slots) {
+    Append(description, slot.dtype, slot.size, static_cast<uint32_t>(slot.shape.size()));
+    for (const int64_t dimension : slot.shape) Append(description, dimension);
+  }
+  return description;
+}
+
+Result<Contents> ParseDescription(std::string_view description) {
+  constexpr size_t kLeastEntrySize = 16;
+  Reader reader(description);
+  Contents contents{{}, reader.TakeBool(), reader.Take<int64_t>()};
+  contents.slots.resize(reader.TakeCount(kLeastEntrySize));
+  for (Slot& slot : contents.slots) {
+    slot.dtype = reader.Take<DType>();
+    slot.size = reader.Take<int64_t>();
+    slot.shape.resize(reader.TakeCount(sizeof(int64_t)));
+    for (int64_t& dimension : slot.shape) dimension = reader.Take<int64_t>();
+  }
+  if (!reader.ok()) return Invalid("its description of its tensors is cut short");
+  return contents;
+}
+
+}  // namespace
+
+Result<int64_t> ByteSize(DType dtype, const std::vector<int64_t>& shape) {
+  const DTypeInfo* info = FindDType(dtype);
+  if (info == nullptr) return Invalid(DTypeName(dtype) + " cannot be stored");
+  if (shape.size() > kMaxRank) {
+    return Invalid("a tensor's rank may be at most " + std::to_string(kMaxRank) + ", not " +
+                   std::to_string(shape.size()));
+  }
+  int64_t size = info->item_size;
+  for (const int64_t dimension : shape) {
+    if (dimension < 0 || dimension > kMaxBytes / size) {
+      return Invalid("shape " + ShapeText(shape) + " is negative or too large");
+    }
+    size *= std::max<int64_t>(dimension, 1);
+  }
+  return std::count(shape.begin(), shape.end(), 0) > 0 ? 0 : size;
+}
+
+bool Joined(const std::vector<Slot>& slots) {
+  const DType dtype = slots.front().dtype;
+  return dtype != DType::kString &&
+         std::all_of(slots.begin(), slots.end(), [&](const Slot& s) { return s.dtype == dtype; });
+}
+
+Result<Plan> MakePlan(std::vector<Slot>& slots, bool list) {
+  if (!list && slots.size() > 1) return Invalid("several tensors must be stored as a list");
+  auto size = Place(slots, 0);
+  if (!size.ok()) return size.status();
+  const Slot& first = slots.front();
+  const bool plain = Joined(slots) && ArrowHasType(first.dtype);
+  Plan plan;
+  if (!plain) {
+    plan.header = ArrowHeader(DType::kUint8, {*size}, *size);
+  } else if (list) {
+    plan.header = ArrowHeader(first.dtype, {*size / FindDType(first.dtype)->item_size}, *size);
+  } else {
+    plan.header = ArrowHeader(first.dtype, first.shape, *size);
+  }
+  const int64_t start = plan.header.size();
+  for (Slot& slot : slots) slot.offset += start;
+  if (list || !plain) plan.metadata = Describe(slots, list, start);
+  plan.data_size = start + *size;
+  return plan;
+}
+
+Result<Contents> ParseContents(std::string_view data, std::string_view metadata) {
+  auto contents = metadata.substr(0, kDescriptionMagic.size()) == kDescriptionMagic
+                      ? ParseDescription(metadata.substr(kDescriptionMagic.size()))
+                      : ParseArrowHeader(data);
+  if (!contents.ok()) return contents;
+  const int64_t start = contents->start, size = data.size();
+  if (start < 0 || start > size || start % kAlignment != 0) {
+    return Invalid("its tensors cannot start at byte " + std::to_string(start));
+  }
+  auto end = Place(contents->slots, start);
+  if (!end.ok()) return end.status();
+  if (*end > size) {
+    return Invalid("its tensors need " + std::to_string(*end) + " bytes, and it has " +
+                   std::to_string(size));
+  }
+  return contents;
+}
+
+}  // namespace tfplasma::internal

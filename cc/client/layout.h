@@ -1,0 +1,59 @@
+// Places tensors in an object, and finds them there, as docs/protocol.md specifies.
+// go/internal/layout is its counterpart in Go.
+
+#ifndef TFPLASMA_CC_CLIENT_LAYOUT_H_
+#define TFPLASMA_CC_CLIENT_LAYOUT_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cc/client/dtype.h"
+#include "cc/client/status.h"
+
+namespace tfplasma::internal {
+
+inline constexpr int64_t kAlignment = 64;
+inline constexpr size_t kMaxRank = 254;
+
+// What lies where in an object's data.
+struct Slot {
+  DType dtype;
+  std::vector<int64_t> shape;
+  int64_t size;  // In bytes.
+  int64_t offset = 0;
+};
+
+// An object to write: `header` at its start, and each tensor at its offset.
+struct Plan {
+  std::string header;
+  std::string metadata;
+  int64_t data_size;
+};
+
+struct Contents {
+  std::vector<Slot> slots;
+  bool list;
+  int64_t start;
+};
+
+// The size of a tensor's elements, or for strings of their table of ends.
+Result<int64_t> ByteSize(DType dtype, const std::vector<int64_t>& shape);
+
+// Whether the tensors, of which there is at least one, lie end to end.
+bool Joined(const std::vector<Slot>& slots);
+
+// Sets the slots' offsets too.
+Result<Plan> MakePlan(std::vector<Slot>& slots, bool list);
+
+// Every slot of the result lies inside `data`.
+Result<Contents> ParseContents(std::string_view data, std::string_view metadata);
+
+inline Status Invalid(std::string message) {
+  return Status(Code::kInvalidArgument, std::move(message));
+}
+
+}  // namespace tfplasma::internal
+
+#endif  // TFPLASMA_CC_CLIENT_LAYOUT_H_

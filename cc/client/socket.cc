@@ -1,0 +1,101 @@
+#include "cc/client/socket.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <cerrno>
+#include <system_error>
+#include <thread>
+
+#include "cc/client/wire.h"
+
+namespace tfplasma::internal {
+namespace {
+
+using Clock = Wait::Clock;
+
+Status Unavailable(std::string reason) { return Status(Code::kUnavailable, std::move(reason)); }
+
+Status LastError() { return Unavailable(std::generic_category().message(errno)); }
+
+// A deadline bounds the wait for an object, and even 0 must leave a healthy store time to answer.
+Status CheckPatience(const Wait& wait) {
+  if (wait.interrupted && wait.interrupted()) return Status(Code::kCancelled, "interrupted");
+  if (Clock::now() - wait.grace > wait.deadline) return Unavailable("it does not answer");
+  return {};
+}
+
+Status Connect(int socket, const std::string& path, const Wait& wait) {
+  sockaddr_un address{AF_UNIX, {}};
+  if (path.size() >= sizeof(address.sun_path) || path.find('\0') != std::string::npos) {
+    return Status(Code::kInvalidArgument, "a socket's path may have 107 bytes, none of them zero");
+  }
+  path.copy(address.sun_path, path.size());
+  while (connect(socket, reinterpret_cast<sockaddr*>(&address), sizeof(address)) != 0) {
+    if (errno != EAGAIN && errno != EINTR) return LastError();
+    if (Status status = CheckPatience(wait); !status.ok()) return status;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));  // Its queue is full.
+  }
+  if (send(socket, kHello.data(), kHello.size(), MSG_NOSIGNAL) < 0) return LastError();
+  return {};
+}
+
+// The store sends the welcome in one piece.
+Result<Welcome> ReceiveWelcome(int socket) {
+  char frame[1024];
+  iovec piece{frame, sizeof(frame)};
+  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+  msghdr message{nullptr, 0, &piece, 1, control, sizeof(control), 0};
+  const ssize_t size = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
+  if (size < 0) return LastError();
+
+  Welcome welcome;
+  if (cmsghdr* rights = CMSG_FIRSTHDR(&message); rights != nullptr &&
+                                                 rights->cmsg_type == SCM_RIGHTS &&
+                                                 rights->cmsg_len >= CMSG_LEN(sizeof(int))) {
+    int fd;
+    std::memcpy(&fd, CMSG_DATA(rights), sizeof(fd));
+    welcome.file = Descriptor(fd);
+  }
+  Reader reader({frame, static_cast<size_t>(size)});
+  const auto header = reader.Take<Header>();
+  if (!reader.ok() || header.size != size - sizeof(header)) {
+    return Unavailable("what listens there did not answer as a tfplasma store");
+  }
+  if (header.kind != 0) return Unavailable(std::string(frame + sizeof(header), header.size));
+  if (welcome.file.get() < 0) {
+    return Unavailable("its memory did not arrive: this process may be out of file descriptors");
+  }
+  reader.Take<uint32_t>();  // The version: there is only one.
+  welcome.session = reader.Take<uint64_t>();
+  welcome.capacity = reader.Take<uint64_t>();
+  welcome.file_size = reader.Take<uint64_t>();
+  return welcome;
+}
+
+}  // namespace
+
+Descriptor NewSocket() {
+  return Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
+
+Result<Welcome> Handshake(int socket, const std::string& path, const Wait& wait) {
+  if (socket < 0) return Status(Code::kResourceExhausted, "out of file descriptors");
+  Status status = Connect(socket, path, wait);
+  while (status.ok() && !Poll(socket, POLLIN, Clock::now() + Wait::kInterruptPeriod)) {
+    status = CheckPatience(wait);
+  }
+  if (!status.ok()) return status;
+  return ReceiveWelcome(socket);
+}
+
+bool Poll(int fd, short events, Clock::time_point until) {
+  const int64_t nanoseconds =
+      std::max<int64_t>(0, std::chrono::nanoseconds(until - Clock::now()).count());
+  const timespec timeout{nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000};
+  pollfd target{fd, events, 0};
+  return ppoll(&target, 1, &timeout, nullptr) > 0;
+}
+
+}  // namespace tfplasma::internal

@@ -1,0 +1,93 @@
+#include "cc/client/tensors.h"
+
+#include <cstring>
+
+#include "cc/client/layout.h"
+#include "cc/copy/copy.h"
+
+namespace tfplasma {
+
+using internal::Slot;
+
+Status PutTensors(Client& client, const ObjectId& id, const std::vector<TensorView>& tensors,
+                  Grouping grouping, bool pin, const Wait& wait) {
+  std::vector<Slot> slots;
+  slots.reserve(tensors.size());
+  for (const TensorView& tensor : tensors) {
+    slots.push_back({tensor.dtype, tensor.shape, static_cast<int64_t>(tensor.bytes.size())});
+  }
+  auto plan = internal::MakePlan(slots, grouping == Grouping::kList);
+  if (!plan.ok()) return plan.status();
+  const auto fill = [&](char* data) {
+    int64_t end = plan->header.copy(data, plan->header.size());
+    for (size_t i = 0; i < slots.size(); ++i) {
+      std::memset(data + end, 0, slots[i].offset - end);
+      Copy(data + slots[i].offset, tensors[i].bytes.data(), slots[i].size);
+      end = slots[i].offset + slots[i].size;
+    }
+  };
+  return client.Put(id, plan->data_size, fill, plan->metadata, pin, wait);
+}
+
+Result<TensorDraft> CreateTensor(Client& client, const ObjectId& id, DType dtype,
+                                 const Shape& shape, const Wait& wait) {
+  if (dtype == DType::kString) {
+    return Status(Code::kInvalidArgument, "strings cannot be filled in place");
+  }
+  auto size = internal::ByteSize(dtype, shape);
+  if (!size.ok()) return size.status();
+  std::vector<Slot> slots = {{dtype, shape, *size}};
+  auto plan = internal::MakePlan(slots, false);
+  if (!plan.ok()) return plan.status();
+  auto draft = client.Create(id, plan->data_size, plan->metadata, wait);
+  if (!draft.ok()) return draft.status();
+  char* const data = draft->mutable_data();
+  return TensorDraft{std::move(*draft), data + plan->header.copy(data, plan->header.size())};
+}
+
+Result<StoredTensors> ReadTensors(const Buffer& buffer) {
+  auto contents = internal::ParseContents(buffer.data(), buffer.metadata());
+  if (!contents.ok()) {
+    return Status(contents.status().code(),
+                  "object " + buffer.id().Hex() + ": " + contents.status().message());
+  }
+  StoredTensors stored{
+      contents->list ? Grouping::kList : Grouping::kLone, {}, internal::Joined(contents->slots)};
+  for (Slot& slot : contents->slots) {
+    stored.tensors.push_back(
+        {slot.dtype, std::move(slot.shape), buffer.data().substr(slot.offset, slot.size)});
+  }
+  return stored;
+}
+
+std::string EncodeStrings(const std::vector<std::string_view>& strings) {
+  std::string encoded;
+  uint64_t end = 0;
+  for (const std::string_view text : strings) internal::Append(encoded, end += text.size());
+  encoded.reserve(encoded.size() + end);
+  for (const std::string_view text : strings) encoded += text;
+  return encoded;
+}
+
+Result<std::vector<std::string_view>> DecodeStrings(const TensorView& tensor) {
+  auto table_size = internal::ByteSize(DType::kString, tensor.shape);
+  if (!table_size.ok()) return table_size.status();
+  if (tensor.dtype != DType::kString || tensor.bytes.size() < static_cast<size_t>(*table_size)) {
+    return Status(Code::kInvalidArgument, "the tensor does not hold strings");
+  }
+  const std::string_view text = tensor.bytes.substr(*table_size);
+  std::vector<std::string_view> strings;
+  uint64_t start = 0;
+  for (internal::Reader table(tensor.bytes.substr(0, *table_size)); table.more();) {
+    const auto end = table.Take<uint64_t>();
+    if (end < start || end > text.size()) {
+      return Status(Code::kInvalidArgument,
+                    "string " + std::to_string(strings.size()) + " lies outside its tensor");
+    }
+    strings.push_back(text.substr(start, end - start));
+    start = end;
+  }
+  return strings;
+}
+
+}  // namespace tfplasma

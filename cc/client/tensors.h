@@ -1,0 +1,57 @@
+// Writes tensors to the store, and finds them in its objects.
+
+#ifndef TFPLASMA_CC_CLIENT_TENSORS_H_
+#define TFPLASMA_CC_CLIENT_TENSORS_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cc/client/client.h"
+#include "cc/client/dtype.h"
+
+namespace tfplasma {
+
+using Shape = std::vector<int64_t>;
+
+// A row-major tensor in memory that it does not own. A string tensor's bytes are EncodeStrings'.
+struct TensorView {
+  DType dtype;
+  Shape shape;
+  std::string_view bytes;
+};
+
+// Python's `get` returns a lone tensor with its shape, and a list joined as one flat vector.
+enum class Grouping : uint8_t { kLone, kList };
+
+struct StoredTensors {
+  Grouping grouping;
+  std::vector<TensorView> tensors;  // At least one.
+  // Whether they have one dtype other than string, and so lie end to end. Otherwise each is
+  // 64-byte aligned; the first always is.
+  bool joined;
+};
+
+Status PutTensors(Client& client, const ObjectId& id, const std::vector<TensorView>& tensors,
+                  Grouping grouping = Grouping::kList, bool pin = false, const Wait& wait = {});
+
+struct TensorDraft {
+  Draft draft;
+  char* elements;
+};
+
+// Makes a draft of one tensor, for the caller to fill and seal. It cannot hold strings.
+Result<TensorDraft> CreateTensor(Client& client, const ObjectId& id, DType dtype,
+                                 const Shape& shape, const Wait& wait = {});
+
+// The views last as long as `buffer`.
+Result<StoredTensors> ReadTensors(const Buffer& buffer);
+
+std::string EncodeStrings(const std::vector<std::string_view>& strings);
+// The views point into the tensor's bytes.
+Result<std::vector<std::string_view>> DecodeStrings(const TensorView& tensor);
+
+}  // namespace tfplasma
+
+#endif  // TFPLASMA_CC_CLIENT_TENSORS_H_

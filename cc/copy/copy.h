@@ -1,0 +1,16 @@
+// Copies large buffers at the speed of memory.
+
+#ifndef TFPLASMA_CC_COPY_COPY_H_
+#define TFPLASMA_CC_COPY_COPY_H_
+
+#include <cstddef>
+
+namespace tfplasma {
+
+// Like memcpy, but a large copy uses streaming stores on several threads. It is thread-safe, and
+// works in a forked child. The pointers may be null if `size` is 0.
+void Copy(void* to, const void* from, size_t size);
+
+}  // namespace tfplasma
+
+#endif  // TFPLASMA_CC_COPY_COPY_H_
