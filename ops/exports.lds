@@ -1,0 +1,4 @@
+{
+  global: tfplasma_*;
+  local: *;
+};

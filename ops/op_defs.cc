@@ -1,0 +1,103 @@
+// Saved graphs hold these definitions. An attribute with a default may be added at the end;
+// nothing else may change.
+
+#include <vector>
+
+#include "tensorflow/core/framework/op.h"
+#include "tensorflow/core/framework/shape_inference.h"
+
+namespace tfplasma {
+namespace {
+
+using tensorflow::shape_inference::InferenceContext;
+using tensorflow::shape_inference::ShapeHandle;
+
+absl::Status LastInputIsScalar(InferenceContext* c) {
+  ShapeHandle unused;
+  return c->WithRank(c->input(c->num_inputs() - 1), 0, &unused);
+}
+
+absl::Status FlatShape(InferenceContext* c) {
+  c->set_output(0, c->Vector(InferenceContext::kUnknownDim));
+  return LastInputIsScalar(c);
+}
+
+absl::Status DeclaredShapes(InferenceContext* c) {
+  std::vector<tensorflow::PartialTensorShape> shapes;
+  TF_RETURN_IF_ERROR(c->GetAttr("shapes", &shapes));
+  if (shapes.empty()) shapes.resize(c->num_outputs());
+  if (shapes.size() != static_cast<size_t>(c->num_outputs())) {
+    return absl::InvalidArgumentError("`shapes` must be empty, or have one shape for each dtype");
+  }
+  for (int i = 0; i < c->num_outputs(); ++i) {
+    ShapeHandle shape;
+    TF_RETURN_IF_ERROR(c->MakeShapeFromPartialTensorShape(shapes[i], &shape));
+    c->set_output(i, shape);
+  }
+  return LastInputIsScalar(c);
+}
+
+REGISTER_OP("TensorToPlasma")
+    .Input("input_tensor: dtypes")
+    .Input("plasma_object_id: string")
+    .Attr("dtypes: list(type) >= 1")
+    .Attr("plasma_store_socket_name: string = ''")
+    .Attr("plasma_manager_socket_name: string = ''")
+    .Attr("pin: bool = false")
+    .SetIsStateful()
+    .SetShapeFn(LastInputIsScalar)
+    .Doc(R"doc(
+Stores a list of tensors as one sealed object.
+
+plasma_object_id: A scalar of 20 bytes that names no object yet.
+plasma_store_socket_name: If empty, $TFPLASMA_SOCKET or else the private store of the process in
+  which the kernel runs.
+plasma_manager_socket_name: Ignored. Programs written for early Plasma pass it.
+pin: Whether to keep the object from eviction until it is unpinned or deleted.
+)doc");
+
+REGISTER_OP("PlasmaToTensor")
+    .Input("plasma_object_id: string")
+    .Output("tensor: dtype")
+    .Attr("dtype: type")
+    .Attr("plasma_store_socket_name: string = ''")
+    .Attr("plasma_manager_socket_name: string = ''")
+    .Attr("timeout_ms: int = -1")
+    .Attr("copy: bool = false")
+    .Attr("delete: bool = false")
+    .SetIsStateful()
+    .SetShapeFn(FlatShape)
+    .Doc(R"doc(
+Waits for an object, and returns its tensors joined as one flat vector, with no copy.
+
+plasma_object_id: A scalar of 20 bytes.
+dtype: The type of every tensor in the object.
+plasma_store_socket_name: As in `TensorToPlasma`.
+plasma_manager_socket_name: Ignored. Programs written for early Plasma pass it.
+timeout_ms: How long to wait. If negative, until the run is cancelled.
+copy: Whether to return a private copy, which does not hold the object.
+delete: Whether to delete the object after a successful read. It goes with its last holder.
+)doc");
+
+REGISTER_OP("PlasmaToTensors")
+    .Input("plasma_object_id: string")
+    .Output("tensors: dtypes")
+    .Attr("dtypes: list(type) >= 1")
+    .Attr("plasma_store_socket_name: string = ''")
+    .Attr("timeout_ms: int = -1")
+    .Attr("copy: bool = false")
+    .Attr("delete: bool = false")
+    .Attr("shapes: list(shape) = []")
+    .SetIsStateful()
+    .SetShapeFn(DeclaredShapes)
+    .Doc(R"doc(
+Waits for an object, and returns its tensors with their shapes.
+
+The other arguments are those of `PlasmaToTensor`.
+
+dtypes: The type of each tensor in the object.
+shapes: If not empty, the static shape of each result, which is checked at run time.
+)doc");
+
+}  // namespace
+}  // namespace tfplasma

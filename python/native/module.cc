@@ -1,0 +1,156 @@
+// tfplasma._native: the C++ client, as tfplasma's Python code needs it. Ids are bytes, and
+// dtypes are TensorFlow's numbers.
+
+#include <deque>
+#include <vector>
+
+#include "cc/client/client.h"
+#include "cc/client/tensors.h"
+#include "python/native/python_calls.h"
+#include "python/native/view.h"
+
+namespace tfplasma::python {
+namespace {
+
+std::vector<ObjectId> ToIds(const nb::list& list) {
+  std::vector<ObjectId> ids;
+  ids.reserve(list.size());
+  for (const nb::handle bytes : list) ids.push_back(ToId(bytes));
+  return ids;
+}
+
+Shape ToShape(nb::handle dimensions) {
+  Shape shape;
+  for (const nb::handle dimension : dimensions) shape.push_back(nb::cast<int64_t>(dimension));
+  return shape;
+}
+
+ObjectView Create(Client& client, nb::handle id_bytes, int64_t size, const nb::bytes& metadata) {
+  const ObjectId id = ToId(id_bytes);
+  const std::string_view text = View(metadata);
+  return ObjectView(Call([&](const Wait& wait) { return client.Create(id, size, text, wait); }));
+}
+
+nb::tuple CreateOneTensor(Client& client, nb::handle id_bytes, int dtype, nb::handle dimensions) {
+  const ObjectId id = ToId(id_bytes);
+  const Shape shape = ToShape(dimensions);
+  TensorDraft tensor = Call([&](const Wait& wait) {
+    return CreateTensor(client, id, static_cast<DType>(dtype), shape, wait);
+  });
+  const int64_t offset = tensor.elements - tensor.draft.mutable_data();
+  return nb::make_tuple(ObjectView(std::move(tensor.draft)), offset);
+}
+
+void Put(Client& client, nb::handle id_bytes, nb::handle data, const nb::bytes& metadata,
+         bool pin) {
+  const ObjectId id = ToId(id_bytes);
+  const BorrowedBytes borrowed(data);
+  const std::string_view text = View(metadata);
+  Call([&](const Wait& wait) { return client.Put(id, borrowed.bytes(), text, pin, wait); });
+}
+
+// Each tensor is a dtype, a shape and bytes.
+void PutManyTensors(Client& client, nb::handle id_bytes, const nb::list& tensors, bool is_list,
+                    bool pin) {
+  const ObjectId id = ToId(id_bytes);
+  std::deque<BorrowedBytes> borrowed;
+  std::vector<TensorView> views;
+  for (const nb::handle tensor : tensors) {
+    views.push_back({static_cast<DType>(nb::cast<int>(tensor[0])), ToShape(tensor[1]),
+                     borrowed.emplace_back(tensor[2]).bytes()});
+  }
+  const Grouping grouping = is_list ? Grouping::kList : Grouping::kLone;
+  Call([&](const Wait& wait) { return PutTensors(client, id, views, grouping, pin, wait); });
+}
+
+ObjectView Get(Client& client, nb::handle id_bytes, int64_t timeout_ms) {
+  const ObjectId id = ToId(id_bytes);
+  return ObjectView(Call([&](const Wait& wait) { return client.Get(id, wait); }, timeout_ms));
+}
+
+nb::list GetEach(Client& client, const nb::list& id_list, int64_t timeout_ms) {
+  const std::vector<ObjectId> ids = ToIds(id_list);
+  nb::list views;
+  for (auto& buffer :
+       Call([&](const Wait& wait) { return client.GetEach(ids, wait); }, timeout_ms)) {
+    views.append(buffer.ok() ? nb::cast(ObjectView(std::move(*buffer))) : nb::none());
+  }
+  return views;
+}
+
+nb::list List(Client& client) {
+  nb::list listing;
+  for (const ObjectInfo& info : Call([&](const Wait& wait) { return client.List(wait); })) {
+    nb::list holders;
+    for (const int32_t pid : info.holders) holders.append(pid);
+    listing.append(nb::make_tuple(nb::bytes(info.id.bytes.data(), ObjectId::kSize), info.data_size,
+                                  info.metadata_size, info.created_at_ns, info.sealed_at_ns,
+                                  info.sealed, info.pinned, info.pending_delete, holders));
+  }
+  return listing;
+}
+
+void BindClient(nb::module_& module) {
+  nb::class_<Client>(module, "Client")
+      .def("__init__",
+           [](Client* self, const nb::bytes& socket) {
+             new (self) Client(std::string(View(socket)));
+           })
+      .def("connect",
+           [](Client& client) { Call([&](const Wait& wait) { return client.Connect(wait); }); })
+      .def("disconnect",
+           [](Client& client) {
+             const ReleasedGil released(-1);
+             client.Disconnect();
+           })
+      .def("capacity",
+           [](Client& client) {
+             return Call([&](const Wait& wait) { return client.Capacity(wait); });
+           })
+      .def("create", Create)
+      .def("create_tensor", CreateOneTensor)
+      .def("put", Put)
+      .def("put_tensors", PutManyTensors)
+      .def("get", Get)
+      .def("get_each", GetEach)
+      .def("list", List)
+      .def("contains",
+           [](Client& client, nb::handle id_bytes) {
+             const ObjectId id = ToId(id_bytes);
+             return Call([&](const Wait& wait) { return client.Contains(id, wait); });
+           })
+      .def("delete",
+           [](Client& client, const nb::list& id_list) {
+             const std::vector<ObjectId> ids = ToIds(id_list);
+             Call([&](const Wait& wait) { return client.Delete(ids, wait); });
+           })
+      .def("set_pinned", [](Client& client, nb::handle id_bytes, bool pinned) {
+        const ObjectId id = ToId(id_bytes);
+        Call([&](const Wait& wait) { return client.SetPinned(id, pinned, wait); });
+      });
+}
+
+nb::bytes EncodeStringList(const nb::list& list) {
+  std::vector<std::string_view> strings;
+  for (const nb::handle item : list) strings.push_back(View(nb::cast<nb::bytes>(item)));
+  const std::string encoded = EncodeStrings(strings);
+  return nb::bytes(encoded.data(), encoded.size());
+}
+
+}  // namespace
+
+NB_MODULE(_native, module) {
+  nb::set_leak_warnings(false);  // Daemon threads and module globals keep views until exit.
+  BindObjectView(module);
+  BindClient(module);
+  module.def("encode_strings", EncodeStringList);
+  module.def("set_request_hook",
+             [](uintptr_t address) { SetRequestHook(reinterpret_cast<void (*)()>(address)); });
+  nb::dict names;
+  for (const DTypeInfo& info : kDTypes) {
+    names[nb::int_(static_cast<int>(info.dtype))] = nb::str(info.name.data(), info.name.size());
+  }
+  module.attr("DTYPE_NAMES") = names;
+}
+
+}  // namespace tfplasma::python

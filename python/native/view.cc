@@ -1,0 +1,77 @@
+#include "python/native/view.h"
+
+#include "cc/client/tensors.h"
+
+namespace tfplasma::python {
+namespace {
+
+nb::bytes ToBytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
+
+int Export(PyObject* self, Py_buffer* out, int flags) {
+  if (!nb::inst_ready(self)) {
+    PyErr_SetString(PyExc_BufferError, "the view is not initialized");
+    return -1;
+  }
+  ObjectView& view = *nb::inst_ptr<ObjectView>(self);
+  const std::string_view data = view.data();
+  return PyBuffer_FillInfo(out, self, const_cast<char*>(data.data()), data.size(), !view.writable,
+                           flags);
+}
+
+Draft& DraftOf(ObjectView& view) {
+  if (Draft* draft = std::get_if<Draft>(&view.hold)) return *draft;
+  throw nb::value_error("the object is already sealed");
+}
+
+// Returns whether the object is a list, and each tensor's dtype, shape, and offset or strings.
+nb::tuple DescribeTensors(ObjectView& view) {
+  const StoredTensors stored = Check(ReadTensors(view.buffer()));
+  nb::list tensors;
+  for (const TensorView& tensor : stored.tensors) {
+    nb::list shape;
+    for (const int64_t dimension : tensor.shape) shape.append(dimension);
+    nb::object contents = nb::int_(tensor.bytes.data() - view.buffer().data().data());
+    if (tensor.dtype == DType::kString) {
+      nb::list strings;
+      for (const std::string_view text : Check(DecodeStrings(tensor)))
+        strings.append(ToBytes(text));
+      contents = strings;
+    }
+    tensors.append(nb::make_tuple(static_cast<int>(tensor.dtype), shape, contents));
+  }
+  return nb::make_tuple(stored.grouping == Grouping::kList, tensors);
+}
+
+}  // namespace
+
+const Buffer& ObjectView::buffer() const {
+  const Draft* draft = std::get_if<Draft>(&hold);
+  return draft != nullptr ? draft->buffer() : std::get<Buffer>(hold);
+}
+
+std::string_view ObjectView::data() {
+  const std::string_view data = buffer().data();
+  return writable ? std::string_view(std::get<Draft>(hold).mutable_data(), data.size()) : data;
+}
+
+void BindObjectView(nb::module_& module) {
+  static const PyType_Slot slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(Export)}, {}};
+  nb::class_<ObjectView>(module, "ObjectView", nb::type_slots(slots), nb::is_weak_referenceable())
+      .def("metadata", [](ObjectView& view) { return ToBytes(view.buffer().metadata()); })
+      .def("tensors", DescribeTensors)
+      .def("seal",
+           [](ObjectView& view, bool pin) {
+             Draft& draft = DraftOf(view);
+             Call([&](const Wait& wait) {
+               Status status = draft.Seal(pin, wait);
+               if (status.ok()) view.writable = false;  // Even if Ctrl-C comes at the same time.
+               return status;
+             });
+           })
+      .def("abort", [](ObjectView& view) {
+        Draft& draft = DraftOf(view);
+        Call([&](const Wait& wait) { return draft.Abort(wait); });
+      });
+}
+
+}  // namespace tfplasma::python

@@ -1,0 +1,49 @@
+"""The names of objects."""
+
+from __future__ import annotations
+
+import os
+
+_SIZE = 20
+
+
+class ObjectID:
+    """Twenty bytes that name an object."""
+
+    __slots__ = ("__weakref__", "_bytes")
+
+    def __init__(self, object_id: bytes) -> None:
+        if not isinstance(object_id, bytes) or len(object_id) != _SIZE:
+            raise ValueError(f"an object id must be {_SIZE} bytes, not {object_id!r:.100}")
+        self._bytes = object_id
+
+    @staticmethod
+    def from_random() -> ObjectID:
+        """Return an id that no seed, and no fork, can repeat."""
+        return ObjectID(os.urandom(_SIZE))
+
+    def binary(self) -> bytes:
+        """Return the id as the ops take it."""
+        return self._bytes
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ObjectID) and self._bytes == other._bytes
+
+    def __hash__(self) -> int:
+        return hash(self._bytes)
+
+    def __repr__(self) -> str:
+        return f"ObjectID({self._bytes.hex()})"
+
+    def __reduce__(self) -> tuple[type[ObjectID], tuple[bytes]]:
+        return ObjectID, (self._bytes,)
+
+
+# Pickles then name the public path, which will not move.
+ObjectID.__module__ = "tfplasma"
+
+
+def id_bytes(object_id: ObjectID) -> bytes:
+    if not isinstance(object_id, ObjectID):
+        raise TypeError(f"expected an ObjectID, not {type(object_id).__name__}")
+    return object_id._bytes

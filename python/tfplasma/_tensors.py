@@ -1,0 +1,87 @@
+"""Converts between NumPy arrays and the store's tensors."""
+
+import functools
+import importlib
+import math
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from tfplasma import _native
+
+Array: TypeAlias = npt.NDArray[Any]
+Encoded: TypeAlias = tuple[int, tuple[int, ...], object]
+
+_CODES = {name: code for code, name in _native.DTYPE_NAMES.items()}
+_STRING = _CODES["string"]
+
+
+@functools.lru_cache(maxsize=256)
+def _numeric_code(dtype: np.dtype[Any]) -> int | None:
+    return _CODES.get(dtype.name) if dtype.isnative else None
+
+
+def numeric_code(dtype: np.dtype[Any]) -> int:
+    code = _numeric_code(dtype)
+    if code is None:
+        raise TypeError(f"a tensor cannot have dtype {dtype}")
+    return code
+
+
+@functools.cache
+def _numpy_dtype(code: int) -> np.dtype[Any]:
+    name = _native.DTYPE_NAMES[code]
+    try:
+        if name not in np.sctypeDict:
+            importlib.import_module("ml_dtypes")  # It adds its names to NumPy's.
+        return np.dtype(name)
+    except (ImportError, TypeError) as error:
+        raise TypeError(f"NumPy has no {name}: pip install --upgrade ml_dtypes") from error
+
+
+def encode(array: Array) -> Encoded:
+    """Return what `Client.put_tensors` takes. Text becomes UTF-8."""
+    if array.dtype.kind in "OSUT":
+        strings = [_to_bytes(item) for item in array.ravel().tolist()]
+        return _STRING, array.shape, _native.encode_strings(strings)
+    if not array.dtype.isnative or not array.flags.c_contiguous:
+        array = array.astype(array.dtype.newbyteorder("="), order="C")
+    return numeric_code(array.dtype), array.shape, array
+
+
+def _to_bytes(item: object) -> bytes:
+    if isinstance(item, str):
+        return item.encode()
+    if isinstance(item, bytes):
+        return item
+    raise TypeError(f"a tensor of objects may hold only bytes and str, not {type(item).__name__}")
+
+
+def array_over(
+    view: _native.ObjectView, code: int, shape: Sequence[int], contents: int | list[bytes]
+) -> Array:
+    """Return one tensor of `view`, given its offset, or a copy of its strings."""
+    if isinstance(contents, int):
+        return np.ndarray(shape, _numpy_dtype(code), view, contents)
+    strings = np.array(contents, dtype=object).reshape(shape)
+    strings.flags.writeable = False
+    return strings
+
+
+def decode_each(view: _native.ObjectView) -> list[Array]:
+    return [array_over(view, *tensor) for tensor in view.tensors()[1]]
+
+
+def decode(view: _native.ObjectView) -> Array | list[Array]:
+    """Return a lone tensor with its shape, and a list as one flat vector if it has one dtype."""
+    is_list, tensors = view.tensors()
+    if not is_list:
+        return array_over(view, *tensors[0])
+    code, _, contents = tensors[0]
+    if any(other != code for other, _, _ in tensors):
+        return [array_over(view, *tensor) for tensor in tensors]
+    if code == _STRING:
+        contents = [text for _, _, part in tensors if isinstance(part, list) for text in part]
+    return array_over(view, code, [sum(math.prod(shape) for _, shape, _ in tensors)], contents)

@@ -1,0 +1,52 @@
+"""The only part of tfplasma that imports TensorFlow."""
+
+import ctypes
+import functools
+import os
+import signal
+from pathlib import Path
+from types import ModuleType
+
+import tensorflow as tf
+
+from tfplasma import _native
+from tfplasma._store import default_socket
+
+__all__: list[str] = []
+
+_DIRECTORY = Path(__file__).parent / "_ops"
+
+
+def _start_private_store(text: int, capacity: int) -> int:
+    try:
+        failed, answer = False, default_socket()
+    except Exception as error:  # It must not escape into C.
+        failed, answer = True, str(error)
+    encoded = os.fsencode(answer)[: capacity - 1] + b"\0"
+    ctypes.memmove(text, encoded, len(encoded))
+    return failed
+
+
+_STORE_STARTER = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t)(
+    _start_private_store
+)
+
+
+@functools.cache
+def _load_ops() -> ModuleType:
+    # TensorFlow has no stable C++ ABI: another version's library may load and then crash.
+    built_for = (_DIRECTORY / "tensorflow_version").read_text()
+    if built_for != tf.__version__:
+        raise ImportError(
+            f"tfplasma's op library was built for TensorFlow {built_for}, but this is "
+            f"{tf.__version__}: install tensorflow=={built_for}, or build tfplasma again"
+        )
+    path = str(_DIRECTORY / "libtfplasma_ops.so")
+    ops: ModuleType = tf.load_op_library(path)
+
+    library = ctypes.CDLL(path)  # ops/host.h describes these calls.
+    library.tfplasma_set_private_store_starter(_STORE_STARTER)
+    _native.set_request_hook(ctypes.cast(library.tfplasma_sweep_holds, ctypes.c_void_p).value or 0)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        library.tfplasma_cancel_waits_on_sigint()
+    return ops

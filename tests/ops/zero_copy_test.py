@@ -1,0 +1,137 @@
+"""Reads copy nothing, and no graph changes the stored object.
+
+The mapping is read-only, so a kernel that wrote in place would crash these tests.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from helpers import assert_same, churn, eventually, python_process, ref_counts
+
+ORIGINAL = np.arange(16 * 1024, dtype=np.float32)
+
+
+def rows(tensor):
+    return tf.reshape(tensor, [16, -1])
+
+
+HAZARDS = {
+    "elementwise": lambda t: tf.nn.relu(-t + 1),
+    "strided slice": lambda t: rows(t)[1:3] + 1,
+    "slice": lambda t: tf.slice(t, [1024], [2048]) * 2,
+    "slice of a slice": lambda t: tf.sqrt(rows(t)[1:9][2:4]),
+    "split": lambda t: tf.split(t, 2)[1] + 1,
+    "split by sizes": lambda t: tf.split(t, [1024, -1])[1] + 1,
+    "unstack": lambda t: tf.unstack(rows(t))[3] + 1,
+    "bitcast": lambda t: tf.bitcast(rows(t)[2:], tf.int32) + 1,
+    "scatter": lambda t: tf.tensor_scatter_nd_update(t[1024:], [[0]], [-1.0]),
+    "xla": tf.function(lambda t: rows(t)[1:3] + 1, jit_compile=True),
+    "xla of a slice": lambda t: tf.function(lambda s: s + 1, jit_compile=True)(rows(t)[1:3]),
+}
+
+
+@pytest.fixture
+def read(ops, client, socket, oid):
+    client.put(ORIGINAL, oid)
+    yield lambda **options: ops.plasma_to_tensor(oid.binary(), tf.float32, socket, **options)
+    assert_same(client.get(oid), ORIGINAL)
+
+
+def mapping_of(tensor):
+    """Returns the line of /proc/self/maps for the tensor's memory."""
+    address = np.from_dlpack(tensor).ctypes.data
+    for line in Path("/proc/self/maps").read_text().splitlines():
+        start, end = (int(text, 16) for text in line.split()[0].split("-"))
+        if start <= address < end:
+            return line
+    raise AssertionError(f"{address:x} is not mapped")
+
+
+def test_tensors_lie_in_the_stores_read_only_mapping(ops, client, socket, read):
+    mixed = client.put_arrays([np.ones(3, np.int8), np.ones(5)]).binary()
+    for tensor in [
+        read(),
+        tf.function(read)(),
+        *ops.plasma_to_tensors(mixed, [tf.int8, tf.float64], socket),
+    ]:
+        assert " r--s " in mapping_of(tensor)
+        assert "memfd:tfplasma" in mapping_of(tensor)
+    assert "memfd:tfplasma" not in mapping_of(read(copy=True))
+
+
+@pytest.mark.parametrize("mode", ["eager", "function", "session", "dataset"])
+@pytest.mark.parametrize("hazard", HAZARDS)
+def test_no_kernel_writes_in_place(client, read, hazard, mode):
+    def compute():
+        return HAZARDS[hazard](read())
+
+    if mode == "session":
+        with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+            got = session.run(compute())
+    elif mode == "dataset":
+        got = tf.data.Dataset.range(1).map(lambda _: compute()).get_single_element().numpy()
+    else:
+        got = (compute if mode == "eager" else tf.function(compute))().numpy()
+    assert_same(got, HAZARDS[hazard](tf.constant(ORIGINAL)).numpy())
+    assert ref_counts(client) == {0}
+
+
+@pytest.mark.parametrize("sliced", [False, True])
+@pytest.mark.parametrize(
+    "update",
+    [
+        lambda v: v.assign_add(tf.ones_like(v)),
+        lambda v: v.scatter_add(tf.IndexedSlices(tf.ones(v.shape), tf.range(v.shape[0]))),
+        lambda v: v[:].assign(v + 1),
+        lambda v: tf.raw_ops.ResourceApplyGradientDescent(
+            var=v.handle, alpha=-1.0, delta=tf.ones_like(v)
+        ),
+        lambda v: tf.function(lambda: v.assign_add(tf.ones_like(v)), jit_compile=True)(),
+    ],
+)
+def test_a_variable_copies_before_it_changes(read, update, sliced):
+    start = 1024 if sliced else 0
+    variable = tf.Variable(read()[start:] if sliced else read())
+    update(variable)
+    assert_same(variable.numpy(), ORIGINAL[start:] + 1)
+
+
+def test_a_reference_variable_copies_before_it_changes(read):
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        variable = tf.compat.v1.Variable(tf.reshape(read()[1024:2048], [1024]), use_resource=False)
+        session.run(variable.initializer)
+        assert_same(session.run(variable.assign_add(tf.ones(1024))), ORIGINAL[1024:2048] + 1)
+
+
+def test_the_raw_inplace_ops_work_on_a_copy(read):
+    assert tf.raw_ops.InplaceAdd(x=read(copy=True), i=[0], v=[5.0])[0] == 5
+
+
+def test_a_slice_holds_the_object_until_it_dies(client, read):
+    part = rows(read())[1:3]
+    churn(client)
+    assert_same(part.numpy().ravel(), ORIGINAL[1024:3072])
+    assert ref_counts(client) == {0, 1}
+    del part
+    assert ref_counts(client) == {0}
+
+
+def test_a_dead_slice_is_released_with_no_further_call(client, socket, oid):
+    client.put(ORIGINAL, oid)
+    source = """
+        plasma.build_plasma_tensorflow_op()
+        object_id = bytes.fromhex(sys.argv[2])
+        part = plasma.tf_plasma_op.plasma_to_tensor(object_id, "float32", sys.argv[1])[1024:2048]
+        input("sliced\\n")
+        del part
+        input()
+    """
+    with python_process(source, socket, oid.binary().hex()) as process:
+        process.stdout.readline()
+        assert ref_counts(client) == {1}
+        print(file=process.stdin, flush=True)
+        eventually(lambda: ref_counts(client) == {0})
+        assert process.poll() is None

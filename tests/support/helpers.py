@@ -1,0 +1,88 @@
+"""What the Python tests share, besides fixtures."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import textwrap
+import time
+import traceback
+
+import numpy as np
+
+ARROW_DTYPES = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+ARROW_DTYPES += ["float16", "float32", "float64"]
+NUMPY_DTYPES = [*ARROW_DTYPES, "bool", "complex64", "complex128"]
+
+
+def sample(dtype, shape=(2, 3)):
+    """Returns a seeded array of small values. The dtype `object` gives bytes."""
+    numbers = np.random.default_rng(len(shape)).integers(0, 100, size=shape)
+    if np.dtype(dtype) == object:
+        strings = [b"\0\xff" * (n % 40) for n in np.ravel(numbers)]
+        return np.array(strings, dtype=object).reshape(shape)
+    if np.dtype(dtype).kind == "c":
+        return np.asarray(numbers * (1 - 2j), dtype)
+    return np.asarray(numbers % 2 if np.dtype(dtype) == bool else numbers).astype(dtype)
+
+
+def assert_same(got, want):
+    assert (got.dtype, got.shape) == (want.dtype, want.shape)
+    if want.dtype == object:
+        assert got.tolist() == want.tolist()
+    else:
+        assert got.tobytes() == want.tobytes()
+
+
+def ref_counts(client):
+    return {entry["ref_count"] for entry in client.list().values()}
+
+
+def churn(client):
+    """Overwrites all the memory that the store may reuse."""
+    for _ in range(24):
+        client.put(np.full(client.store_capacity() // 8, 9, np.uint8))
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.002)
+
+
+@contextlib.contextmanager
+def python_process(source, *arguments):
+    """Runs `source`, with `plasma`, `np` and `sys` imported. Kills it at the end of the block."""
+    program = "import sys, numpy as np, tfplasma as plasma\n" + textwrap.dedent(source)
+    command = [sys.executable, "-u", "-c", program, *map(str, arguments)]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def run_python(source, *arguments):
+    with python_process(source, *arguments) as process:
+        output, _ = process.communicate(timeout=120)
+        assert process.returncode == 0
+        return output.strip()
+
+
+@contextlib.contextmanager
+def forked(function):
+    """Runs `function` in a forked child during the block, and requires that it succeed."""
+    pid = os.fork()
+    if pid == 0:
+        try:
+            function()
+            os._exit(0)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(1)
+    yield pid
+    assert os.waitpid(pid, 0)[1] == 0
