@@ -1,0 +1,179 @@
+"""`make bench`: measures tfplasma beside its peers. docs/performance.md gives the method."""
+
+import contextlib
+import functools
+import json
+import mmap
+import os
+import statistics
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+import tfplasma as plasma
+
+HERE = Path(__file__).parent
+PLASMA_PYTHON = HERE.parents[1] / ".tools/plasma11/bin/python"
+KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+ROUNDS = 15
+
+
+@contextlib.contextmanager
+def client_worker(python, *arguments):
+    command = [python, HERE / "client_worker.py", *arguments]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as worker:
+
+        def cycles(size, count):
+            print(size, count, file=worker.stdin, flush=True)
+            return json.loads(worker.stdout.readline())
+
+        yield cycles
+
+
+def timed(work, count):
+    work()
+    times = []
+    for _ in range(count):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return times
+
+
+def race(title, contenders):
+    """Alternates the contenders, prints each one's times, and returns their medians."""
+    rounds = {name: [] for name in contenders}
+    for _ in range(ROUNDS):
+        for name, run in contenders.items():
+            rounds[name].append(statistics.median(run()))
+    print(f"\n{title}: median, and range of {ROUNDS} rounds")
+    for name, times in rounds.items():
+        low, middle, high = (1e6 * f(times) for f in (min, statistics.median, max))
+        print(f"  {name:<34}{middle:>10,.1f} µs   {low:,.1f} to {high:,.1f}", flush=True)
+    return {name: statistics.median(times) for name, times in rounds.items()}
+
+
+def threaded_copy(size, threads):
+    """Returns a plain copy into warm memory with huge pages, split over threads."""
+    source = np.random.default_rng(0).integers(256, size=size, dtype=np.uint8)
+    memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    memory.madvise(mmap.MADV_HUGEPAGE)
+    targets = np.array_split(np.frombuffer(memory, np.uint8), threads)
+    sources = np.array_split(source, threads)
+    pool = ThreadPoolExecutor(threads)
+
+    def copy():
+        helpers = [
+            pool.submit(np.copyto, *pair) for pair in zip(targets[1:], sources[1:], strict=True)
+        ]
+        np.copyto(targets[0], sources[0])
+        for helper in helpers:
+            helper.result()
+
+    return copy
+
+
+def bench_clients():
+    with (
+        client_worker(sys.executable, "tfplasma") as ours,
+        client_worker(PLASMA_PYTHON, "pyarrow.plasma") as theirs,
+    ):
+
+        def both(size, count):
+            return {
+                "tfplasma": functools.partial(ours, size, count),
+                "Plasma 11": functools.partial(theirs, size, count),
+            }
+
+        small = race("1 KiB put + get + delete", both(KIB, 1000))
+        cores = len(os.sched_getaffinity(0))
+        copies = {
+            f"plain copy, threads: {threads}": functools.partial(
+                timed, threaded_copy(64 * MIB, threads), 20
+            )
+            for threads in sorted({min(cores, n) for n in (1, 2, 4, 8)})
+        }
+        large = race("64 MiB put + get + delete", both(64 * MIB, 20) | copies)
+    best_copy = min(large[name] for name in copies)
+    return [
+        at_least("1 KiB cycle, against Plasma", small["Plasma 11"] / small["tfplasma"], 3),
+        at_least("64 MiB cycle, against Plasma", large["Plasma 11"] / large["tfplasma"], 2),
+        at_least("64 MiB cycle, against the best plain copy", best_copy / large["tfplasma"], 0.8),
+    ]
+
+
+def private_bytes():
+    fields = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())
+    return int(fields["RssAnon"].split()[0]) * KIB
+
+
+def bench_ops():
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    import tensorflow as tf
+
+    plasma.build_plasma_tensorflow_op()
+    with plasma.start_plasma_store(2 * GIB) as (socket, _):
+        client = plasma.connect(socket)
+
+        def reader(size, **attributes):
+            object_id = plasma.ObjectID.from_random()
+            array = client.create_array(object_id, size // 4, np.int32)
+            array[:] = 1
+            client.seal(object_id)
+            read = functools.partial(
+                plasma.tf_plasma_op.plasma_to_tensor,
+                tf.constant(object_id.binary()),
+                dtype=tf.int32,
+                plasma_store_socket_name=socket,
+                **attributes,
+            )
+            return read
+
+        def check(read, size):
+            assert int(tf.reduce_sum(read())) == size // 4
+            return read
+
+        times = race(
+            "An object into a tensor, eagerly",
+            {
+                "1 MiB": functools.partial(timed, check(reader(MIB), MIB), 300),
+                "64 MiB": functools.partial(timed, check(reader(64 * MIB), 64 * MIB), 300),
+                "64 MiB, copy=True": functools.partial(
+                    timed, check(reader(64 * MIB, copy=True), 64 * MIB), 5
+                ),
+            },
+        )
+        read = reader(GIB)
+        before = private_bytes()
+        tensor = read()
+        check(lambda: tensor, GIB)
+        growth = (private_bytes() - before) / MIB
+    slowdown = times["64 MiB"] / times["1 MiB"]
+    return [
+        at_least(
+            "64 MiB read, against copy=True", times["64 MiB, copy=True"] / times["64 MiB"], 100
+        ),
+        ("64 MiB read's time over 1 MiB's", f"{slowdown:.2f}x", "at most 2x", slowdown <= 2),
+        ("Private memory after summing 1 GiB", f"{growth:+.1f} MiB", "under 16 MiB", growth < 16),
+    ]
+
+
+def at_least(name, ratio, target):
+    return name, f"{ratio:.2f}x", f"at least {target}x", ratio >= target
+
+
+def main():
+    rows = bench_clients() + bench_ops()
+    print()
+    for name, figure, target, met in rows:
+        print(f"{name:<50}{figure:>10}   {target:<16}{'met' if met else 'MISSED'}")
+
+
+if __name__ == "__main__":
+    main()
