@@ -20,6 +20,7 @@ build: setup
 	$(BAZEL) build //python/tfplasma
 	@for file in $(BUILT); do install -D bazel-bin/python/tfplasma/$$file python/tfplasma/$$file || exit; done
 	@install -D python/tfplasma/_bin/tfplasma bin/tfplasma
+	@for name in plasma_store plasma-store-server; do ln -sf tfplasma bin/$$name; done
 
 setup: check $(STAMPS)/venv $(STAMPS)/bazel $(STAMPS)/googletest
 
@@ -35,8 +36,9 @@ test: lint
 	CGO_ENABLED=0 go build ./...
 	go test -race ./...
 
-test-peers: build $(STAMPS)/numpy1
+test-peers: build $(STAMPS)/numpy1 $(STAMPS)/plasma11
 	.tools/numpy1/bin/python $(PYTEST) python/tests
+	.venv/bin/python $(PYTEST) tests/peers
 
 lint: setup $(STAMPS)/linters
 	.tools/bin/golangci-lint run

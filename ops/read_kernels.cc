@@ -90,23 +90,25 @@ class ReadKernel : public StoreKernel {
     if (!stored.ok()) return ToAbsl(stored.status());
     const auto outputs = Match(buffer.id(), *stored);
     if (!outputs.ok()) return outputs.status();
+    const bool may_share = !copy_ && stored->reordered == nullptr;
     const SharedObject object(std::move(buffer));
     for (int i = 0; i < num_outputs(); ++i) {
-      TF_RETURN_IF_ERROR(SetOutput(context, i, (*outputs)[i], object));
+      TF_RETURN_IF_ERROR(SetOutput(context, i, (*outputs)[i], may_share ? &object : nullptr));
     }
     return absl::OkStatus();
   }
 
+  // Copies unless it is given the object, and can point into that.
   absl::Status SetOutput(OpKernelContext* context, int index, const Output& output,
-                         const SharedObject& object) const {
+                         const SharedObject* object) const {
     const char* const start = output.parts.front().bytes.data();
     const std::string_view last = output.parts.back().bytes;
     const std::string_view bytes(start, last.data() + last.size() - start);
     const bool strings = output_type(index) == tensorflow::DT_STRING;
     // TensorFlow aborts on a buffer that is not aligned.
     const bool aligned = reinterpret_cast<uintptr_t>(start) % EIGEN_MAX_ALIGN_BYTES == 0;
-    if (!copy_ && !strings && aligned && !bytes.empty()) {
-      context->set_output(index, object.View(output_type(index), output.shape, bytes));
+    if (object != nullptr && !strings && aligned && !bytes.empty()) {
+      context->set_output(index, object->View(output_type(index), output.shape, bytes));
       return absl::OkStatus();
     }
     tensorflow::Tensor* tensor;

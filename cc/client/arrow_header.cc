@@ -32,6 +32,7 @@ const std::string_view kPreamble(reinterpret_cast<const char*>(kPreambleWords),
 
 // Numbers from Arrow's schemas.
 constexpr uint32_t kContinuation = 0xffffffff;
+constexpr size_t kStreamStart = 16;
 constexpr uint16_t kVersion5 = 4;
 constexpr uint8_t kTensorHeader = 4, kInt = 2, kFloat = 3;
 enum MessageField { kHeaderType = 1, kHeader };
@@ -118,22 +119,42 @@ class Flatbuffer {
 
 Status Damaged() { return Invalid("its array header is damaged"); }
 
-Status CheckRowMajor(Flatbuffer& message, Flatbuffer::Vector strides, const Slot& slot) {
-  if (slot.size == 0) return {};
+Result<bool> IsColumnMajor(Flatbuffer& message, Flatbuffer::Vector strides, const Slot& slot) {
+  if (slot.size == 0) return false;
   if (strides.size != 0 && strides.size != slot.shape.size()) return Damaged();
-  int64_t expected = slot.size;
-  for (uint32_t i = 0; i < strides.size; ++i) {
-    expected /= slot.shape[i];
-    if (slot.shape[i] > 1 && message.At<int64_t>(strides.first + 8 * i) != expected) {
-      return message.ok() ? Invalid("its array is not in row-major order") : Damaged();
-    }
+  bool row_major = true, column_major = true;
+  int64_t outer = slot.size, inner = FindDType(slot.dtype)->item_size;
+  for (uint32_t i = 0; i < strides.size; inner *= slot.shape[i++]) {
+    outer /= slot.shape[i];
+    if (slot.shape[i] == 1) continue;
+    const auto stride = message.At<int64_t>(strides.first + 8 * i);
+    row_major = row_major && stride == outer;
+    column_major = column_major && stride == inner;
   }
-  return {};
+  if (!message.ok()) return Damaged();
+  if (!row_major && !column_major) return Invalid("its array is not contiguous");
+  return !row_major;
+}
+
+Status NoArray(std::string_view data) {
+  if (Reader(data.substr(std::min(data.size(), kStreamStart))).Take<uint32_t>() == kContinuation) {
+    return Invalid(
+        "it was serialized by pyarrow 11, of whose values only arrays of ints and floats can be "
+        "read");
+  }
+  return Invalid("it does not hold tensors, but raw bytes");
 }
 
 }  // namespace
 
 bool ArrowHasType(DType dtype) { return ArrowTypeOf(dtype) != nullptr; }
+
+std::string GuardHeader() {
+  std::string header(kStreamStart, 0);
+  Append(header, kContinuation);
+  header.resize(kAlignment);
+  return header;
+}
 
 std::string ArrowHeader(DType dtype, const std::vector<int64_t>& shape, int64_t size) {
   using u8 = uint8_t;
@@ -151,17 +172,18 @@ std::string ArrowHeader(DType dtype, const std::vector<int64_t>& shape, int64_t 
   const size_t base = header.size();
   // Each comment gives a position in the message. A vtable is its own size, its table's, and each
   // field's offset; a table starts with the distance back to its vtable.
-  Append(header, u32{48});                                            // 0: the root
-  Append(header, u16{12}, u16{24}, u16{4}, u16{6}, u16{8}, u16{16});  // 4: Message's vtable
-  Append(header, u16{14}, u16{32}, u16{12}, u16{4}, u16{8}, u16{0}, u16{16},
-         u16{0});                                   // 16: Tensor's
-  Append(header, u16{8}, u16{12}, u16{4}, u16{8});  // 32: the type's
-  Append(header, u16{6}, u16{16}, u16{8}, u16{0});  // 40: a dimension's
-  Append(header, u32{48 - 4}, kVersion5, kTensorHeader, u8{0}, u32{72 - 56}, u32{0}, size);  // 48
-  Append(header, u32{72 - 16}, u32{104 - 76}, u32{116 - 80}, u32{type.tag}, int64_t{0},
-         size);                                                    // 72
-  Append(header, u32{104 - 32}, type.width, u32{type.is_signed});  // 104: the type
-  Append(header, rank);                                            // 116: the shape
+  // 0: the root, and from 4, 16, 32 and 40 the vtables of Message, Tensor, the type and a
+  // dimension.
+  Append(header, u32{48});
+  Append(header, u16{12}, u16{24}, u16{4}, u16{6}, u16{8}, u16{16});
+  Append(header, u16{14}, u16{32}, u16{12}, u16{4}, u16{8}, u16{0}, u16{16}, u16{0});
+  Append(header, u16{8}, u16{12}, u16{4}, u16{8});
+  Append(header, u16{6}, u16{16}, u16{8}, u16{0});
+  // 48: Message. 72: Tensor. 104: the type. 116: the shape.
+  Append(header, u32{48 - 4}, kVersion5, kTensorHeader, u8{0}, u32{72 - 56}, u32{0}, size);
+  Append(header, u32{72 - 16}, u32{104 - 76}, u32{116 - 80}, u32{type.tag}, int64_t{0}, size);
+  Append(header, u32{104 - 32}, type.width, u32{type.is_signed});
+  Append(header, rank);
   for (u32 i = 0; i < rank; ++i) Append(header, first_dimension + 16 * i - (120 + 4 * i));
   header.resize(base + first_dimension);
   for (u32 i = 0; i < rank; ++i) Append(header, first_dimension + 16 * i - 40, u32{0}, shape[i]);
@@ -172,7 +194,7 @@ std::string ArrowHeader(DType dtype, const std::vector<int64_t>& shape, int64_t 
 Result<Contents> ParseArrowHeader(std::string_view data) {
   Reader prefix(data.substr(std::min(data.size(), kPreamble.size())));
   if (data.substr(0, kPreamble.size()) != kPreamble || prefix.Take<uint32_t>() != kContinuation) {
-    return Invalid("it does not hold tensors");
+    return NoArray(data);
   }
   const auto message_size = prefix.Take<uint32_t>();
   if (!prefix.ok()) return Damaged();
@@ -201,7 +223,9 @@ Result<Contents> ParseArrowHeader(std::string_view data) {
   auto size = ByteSize(slot.dtype, slot.shape);
   if (!size.ok()) return size.status();
   slot.size = *size;
-  if (Status status = CheckRowMajor(message, strides, slot); !status.ok()) return status;
+  auto column_major = IsColumnMajor(message, strides, slot);
+  if (!column_major.ok()) return column_major.status();
+  slot.column_major = *column_major;
   return Contents{
       {std::move(slot)}, false, static_cast<int64_t>(kPreamble.size()) + 8 + message_size};
 }

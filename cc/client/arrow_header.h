@@ -14,6 +14,9 @@ namespace tfplasma::internal {
 
 bool ArrowHasType(DType dtype);
 
+// Stands before what pyarrow 11 could not read: an empty stream, at which its get raises.
+std::string GuardHeader();
+
 // Returns all that precedes `size` bytes of elements. Its size is a multiple of 64.
 std::string ArrowHeader(DType dtype, const std::vector<int64_t>& shape, int64_t size);
 

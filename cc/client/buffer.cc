@@ -44,6 +44,8 @@ Status Draft::Abort(const Wait& wait) {
   return Call(Frame(Kind::kAbort, buffer_.ref_.handle), wait);
 }
 
+void Draft::MakeReclaimable() { buffer_.connection_->MarkReclaimable(buffer_.ref_.handle); }
+
 Status Draft::Call(std::string request, const Wait& wait) {
   const auto reply = buffer_.connection_->channel().Call(request, wait, nullptr);
   if (reply) return reply->status();

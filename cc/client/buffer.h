@@ -51,6 +51,8 @@ class Draft {
   Status Seal(bool pin = false, const Wait& wait = {});
   // Discards the object and frees its id. The memory stays valid as long as the Draft.
   Status Abort(const Wait& wait = {});
+  // Lets Client::Reclaim undo the abort that destroying the Draft causes.
+  void MakeReclaimable();
 
  private:
   friend class Client;

@@ -22,7 +22,9 @@ std::string WithIds(std::string frame, const std::vector<ObjectId>& ids) {
   return frame;
 }
 
-std::string ReleaseOnce(const Ref& ref) { return Frame(Kind::kRelease, ref.handle, uint64_t{1}); }
+std::string ReleaseOnce(const Ref& ref) {
+  return Frame(Kind::kRelease, ref.handle, uint64_t{1}, uint8_t{false});
+}
 
 std::string UndoCreate(std::string_view body) { return ReleaseOnce(Reader(body).Take<Ref>()); }
 
@@ -37,6 +39,10 @@ std::string UndoGet(std::string_view body) {
 }
 
 Status Missing(const ObjectId& id, Presence presence, bool timed_out) {
+  if (presence == Presence::kNoRoom) {
+    return Status(Code::kResourceExhausted,
+                  "store full: object " + id.Hex() + " is spilled, and does not fit back in");
+  }
   const char* const why = presence == Presence::kEvicted
                               ? "was evicted (pin it, or use a larger store)"
                           : presence == Presence::kUnsealed ? "is not sealed yet"
@@ -106,14 +112,29 @@ Result<int64_t> Client::Capacity(const Wait& wait) {
   return static_cast<int64_t>((*connection)->capacity());
 }
 
-Result<Draft> Client::Create(const ObjectId& id, int64_t size, std::string_view metadata,
-                             const Wait& wait) {
-  auto reply = Call(Frame(Kind::kCreate, id, size, uint64_t{metadata.size()}), wait, UndoCreate);
+Result<std::string> Client::CallForBody(std::string request, const Wait& wait) {
+  auto reply = Call(std::move(request), wait);
+  if (!reply.ok()) return reply.status();
+  return std::move(reply->body);
+}
+
+Result<Draft> Client::CallForDraft(std::string request, const ObjectId& id, const Wait& wait) {
+  auto reply = Call(std::move(request), wait, UndoCreate);
   if (!reply.ok()) return reply.status();
   Draft draft(Buffer(std::move(reply->connection), id, Reader(reply->body).Take<Ref>(), true));
   if (Status open = CheckOpen(); !open.ok()) return open;  // Disconnect has missed this draft.
-  Copy(draft.mutable_data() + size, metadata.data(), metadata.size());
   return draft;
+}
+
+Result<Draft> Client::Create(const ObjectId& id, int64_t size, std::string_view metadata,
+                             const Wait& wait) {
+  auto draft = CallForDraft(Frame(Kind::kCreate, id, size, uint64_t{metadata.size()}), id, wait);
+  if (draft.ok()) Copy(draft->mutable_data() + size, metadata.data(), metadata.size());
+  return draft;
+}
+
+Result<Draft> Client::Reclaim(const ObjectId& id, const Wait& wait) {
+  return CallForDraft(Frame(Kind::kReclaim, id), id, wait);
 }
 
 Status Client::Put(const ObjectId& id, int64_t size, const std::function<void(char*)>& fill,
@@ -200,6 +221,24 @@ Result<std::vector<ObjectInfo>> Client::List(const Wait& wait) {
     for (int32_t& pid : info.holders) pid = reader.Take<int32_t>();
   }
   return listing;
+}
+
+Result<int64_t> Client::Evict(int64_t bytes, const Wait& wait) {
+  auto reply = Call(Frame(Kind::kEvict, bytes), wait);
+  if (!reply.ok()) return reply.status();
+  return Reader(reply->body).Take<int64_t>();
+}
+
+Status Client::SetQuota(int64_t bytes, const Wait& wait) {
+  return Call(Frame(Kind::kSetQuota, bytes), wait).status();
+}
+
+Result<std::string> Client::Hash(const ObjectId& id, const Wait& wait) {
+  return CallForBody(Frame(Kind::kHash, id), wait);
+}
+
+Result<std::string> Client::DebugString(const Wait& wait) {
+  return CallForBody(Frame(Kind::kDescribe), wait);
 }
 
 }  // namespace tfplasma

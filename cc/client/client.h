@@ -48,6 +48,8 @@ class Client {
   // Evicts the least recently used objects if it must, and none if that would not be enough.
   Result<Draft> Create(const ObjectId& id, int64_t size, std::string_view metadata = {},
                        const Wait& wait = {});
+  // Returns a reclaimable draft that was destroyed, unless it has been evicted or its id taken.
+  Result<Draft> Reclaim(const ObjectId& id, const Wait& wait = {});
   // Creates an object, has `fill` write its `size` bytes, and seals it.
   Status Put(const ObjectId& id, int64_t size, const std::function<void(char*)>& fill,
              std::string_view metadata = {}, bool pin = false, const Wait& wait = {});
@@ -70,6 +72,12 @@ class Client {
   // Reflects every release, by any client, that returned before the call.
   Result<std::vector<ObjectInfo>> List(const Wait& wait = {});
 
+  // Plasma's calls; docs/migrating.md describes them.
+  Result<int64_t> Evict(int64_t bytes, const Wait& wait = {});
+  Status SetQuota(int64_t bytes, const Wait& wait = {});
+  Result<std::string> Hash(const ObjectId& id, const Wait& wait = {});
+  Result<std::string> DebugString(const Wait& wait = {});
+
  private:
   using ConnectionPtr = std::shared_ptr<internal::Connection>;
 
@@ -81,6 +89,8 @@ class Client {
   Result<ConnectionPtr> Acquire(const ConnectionPtr& lost, const Wait& wait);
   Result<Reply> Call(std::string request, const Wait& wait,
                      std::string (*undo)(std::string_view) = nullptr);
+  Result<Draft> CallForDraft(std::string request, const ObjectId& id, const Wait& wait);
+  Result<std::string> CallForBody(std::string request, const Wait& wait);
   Status CheckOpen() const;
 
   const std::string socket_;

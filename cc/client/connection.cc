@@ -60,16 +60,21 @@ void Connection::AddView(uint64_t handle, bool draft) {
   hold.draft = draft;
 }
 
+void Connection::MarkReclaimable(uint64_t handle) {
+  const std::lock_guard lock(process_mutex);
+  holds_[handle].reclaimable = true;
+}
+
 void Connection::DropView(uint64_t handle) {
-  uint64_t granted;
+  Hold last;
   {
     const std::lock_guard lock(process_mutex);
     const auto hold = holds_.find(handle);
     if (--hold->second.views > 0) return;
-    granted = hold->second.granted;
+    last = hold->second;
     holds_.erase(hold);
   }
-  channel_->Send(Frame(Kind::kRelease, handle, granted));
+  channel_->Send(Frame(Kind::kRelease, handle, last.granted, uint8_t{last.reclaimable}));
 }
 
 void Connection::Shutdown() {
@@ -130,7 +135,7 @@ void Connection::AfterForkInChild() {
   if (child_channel_ != nullptr) {
     channel_ = std::move(child_channel_);
     session_ = child_session_;
-    for (auto& [handle, hold] : holds_) hold = {hold.views, 1, false};
+    for (auto& [handle, hold] : holds_) hold = {hold.views, 1};
     channel_->Send(Frame(Kind::kForked, forking_pid_, getpid()));
     return;
   }

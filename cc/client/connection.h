@@ -37,6 +37,7 @@ class Connection {
 
   // Records a hold that the store has granted, and a view that uses it.
   void AddView(uint64_t handle, bool draft);
+  void MarkReclaimable(uint64_t handle);
   // With an object's last view, releases its holds.
   void DropView(uint64_t handle);
   // Ends the calls that wait and aborts the drafts. Views stay valid.
@@ -47,6 +48,7 @@ class Connection {
     uint64_t views = 0;
     uint64_t granted = 0;
     bool draft = false;  // The store ignores the abort of one that has since been sealed.
+    bool reclaimable = false;
   };
 
   explicit Connection(const std::string& path);

@@ -30,6 +30,13 @@ Status Check(const Slot& slot) {
                  " cannot have " + std::to_string(slot.size) + " bytes");
 }
 
+// Whether the tensors, of which there is at least one, lie end to end.
+bool Joined(const std::vector<Slot>& slots) {
+  const DType dtype = slots.front().dtype;
+  return dtype != DType::kString &&
+         std::all_of(slots.begin(), slots.end(), [&](const Slot& s) { return s.dtype == dtype; });
+}
+
 // Checks the slots, sets their offsets from `start` on, and returns their end.
 Result<int64_t> Place(std::vector<Slot>& slots, int64_t start) {
   if (slots.empty() || slots.size() > kMaxTensors) {
@@ -92,12 +99,6 @@ Result<int64_t> ByteSize(DType dtype, const std::vector<int64_t>& shape) {
   return std::count(shape.begin(), shape.end(), 0) > 0 ? 0 : size;
 }
 
-bool Joined(const std::vector<Slot>& slots) {
-  const DType dtype = slots.front().dtype;
-  return dtype != DType::kString &&
-         std::all_of(slots.begin(), slots.end(), [&](const Slot& s) { return s.dtype == dtype; });
-}
-
 Result<Plan> MakePlan(std::vector<Slot>& slots, bool list) {
   if (!list && slots.size() > 1) return Invalid("several tensors must be stored as a list");
   auto size = Place(slots, 0);
@@ -106,7 +107,7 @@ Result<Plan> MakePlan(std::vector<Slot>& slots, bool list) {
   const bool plain = Joined(slots) && ArrowHasType(first.dtype);
   Plan plan;
   if (!plain) {
-    plan.header = ArrowHeader(DType::kUint8, {*size}, *size);
+    plan.header = GuardHeader();
   } else if (list) {
     plan.header = ArrowHeader(first.dtype, {*size / FindDType(first.dtype)->item_size}, *size);
   } else {
@@ -120,6 +121,9 @@ Result<Plan> MakePlan(std::vector<Slot>& slots, bool list) {
 }
 
 Result<Contents> ParseContents(std::string_view data, std::string_view metadata) {
+  if (metadata.substr(0, kPythonMagic.size()) == kPythonMagic) {
+    return Invalid("it holds a Python value that is not a tensor");
+  }
   auto contents = metadata.substr(0, kDescriptionMagic.size()) == kDescriptionMagic
                       ? ParseDescription(metadata.substr(kDescriptionMagic.size()))
                       : ParseArrowHeader(data);
@@ -135,6 +139,12 @@ Result<Contents> ParseContents(std::string_view data, std::string_view metadata)
                    std::to_string(size));
   }
   return contents;
+}
+
+Result<Contents> ParseContents(const Buffer& buffer) {
+  auto contents = ParseContents(buffer.data(), buffer.metadata());
+  if (contents.ok()) return contents;
+  return Invalid("object " + buffer.id().Hex() + ": " + contents.status().message());
 }
 
 }  // namespace tfplasma::internal

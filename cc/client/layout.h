@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "cc/client/buffer.h"
 #include "cc/client/dtype.h"
 #include "cc/client/status.h"
 
@@ -17,12 +18,16 @@ namespace tfplasma::internal {
 inline constexpr int64_t kAlignment = 64;
 inline constexpr size_t kMaxRank = 254;
 
+// Opens the metadata of the Python client's values that are not tensors.
+inline constexpr std::string_view kPythonMagic = "\x93PYTHON";
+
 // What lies where in an object's data.
 struct Slot {
   DType dtype;
   std::vector<int64_t> shape;
   int64_t size;  // In bytes.
   int64_t offset = 0;
+  bool column_major = false;  // Only pyarrow 11 writes such arrays.
 };
 
 // An object to write: `header` at its start, and each tensor at its offset.
@@ -41,14 +46,14 @@ struct Contents {
 // The size of a tensor's elements, or for strings of their table of ends.
 Result<int64_t> ByteSize(DType dtype, const std::vector<int64_t>& shape);
 
-// Whether the tensors, of which there is at least one, lie end to end.
-bool Joined(const std::vector<Slot>& slots);
-
 // Sets the slots' offsets too.
 Result<Plan> MakePlan(std::vector<Slot>& slots, bool list);
 
 // Every slot of the result lies inside `data`.
 Result<Contents> ParseContents(std::string_view data, std::string_view metadata);
+
+// Like the above, and its error names the object.
+Result<Contents> ParseContents(const Buffer& buffer);
 
 inline Status Invalid(std::string message) {
   return Status(Code::kInvalidArgument, std::move(message));

@@ -1,5 +1,6 @@
 #include "cc/client/tensors.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "cc/client/layout.h"
@@ -7,7 +8,20 @@
 
 namespace tfplasma {
 
+namespace {
+
 using internal::Slot;
+
+// Copies the axes from `axis` on, and returns the end of what it wrote.
+char* ToRowMajor(const Slot& slot, size_t axis, const char* from, int64_t stride, char* to) {
+  if (axis == slot.shape.size()) return std::copy_n(from, FindDType(slot.dtype)->item_size, to);
+  for (int64_t i = 0; i < slot.shape[axis]; ++i) {
+    to = ToRowMajor(slot, axis + 1, from + i * stride, stride * slot.shape[axis], to);
+  }
+  return to;
+}
+
+}  // namespace
 
 Status PutTensors(Client& client, const ObjectId& id, const std::vector<TensorView>& tensors,
                   Grouping grouping, bool pin, const Wait& wait) {
@@ -46,16 +60,19 @@ Result<TensorDraft> CreateTensor(Client& client, const ObjectId& id, DType dtype
 }
 
 Result<StoredTensors> ReadTensors(const Buffer& buffer) {
-  auto contents = internal::ParseContents(buffer.data(), buffer.metadata());
-  if (!contents.ok()) {
-    return Status(contents.status().code(),
-                  "object " + buffer.id().Hex() + ": " + contents.status().message());
-  }
-  StoredTensors stored{
-      contents->list ? Grouping::kList : Grouping::kLone, {}, internal::Joined(contents->slots)};
+  auto contents = internal::ParseContents(buffer);
+  if (!contents.ok()) return contents.status();
+  StoredTensors stored{contents->list ? Grouping::kList : Grouping::kLone, {}, nullptr};
   for (Slot& slot : contents->slots) {
+    const char* bytes = buffer.data().data() + slot.offset;
+    if (slot.column_major) {
+      stored.reordered.reset(new (std::nothrow) char[slot.size]);
+      if (stored.reordered == nullptr) return Status(Code::kResourceExhausted, "out of memory");
+      ToRowMajor(slot, 0, bytes, FindDType(slot.dtype)->item_size, stored.reordered.get());
+      bytes = stored.reordered.get();
+    }
     stored.tensors.push_back(
-        {slot.dtype, std::move(slot.shape), buffer.data().substr(slot.offset, slot.size)});
+        {slot.dtype, std::move(slot.shape), {bytes, static_cast<size_t>(slot.size)}});
   }
   return stored;
 }

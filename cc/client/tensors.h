@@ -4,6 +4,7 @@
 #define TFPLASMA_CC_CLIENT_TENSORS_H_
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,10 +28,11 @@ enum class Grouping : uint8_t { kLone, kList };
 
 struct StoredTensors {
   Grouping grouping;
-  std::vector<TensorView> tensors;  // At least one.
-  // Whether they have one dtype other than string, and so lie end to end. Otherwise each is
-  // 64-byte aligned; the first always is.
-  bool joined;
+  // At least one. Those of one dtype other than string lie end to end. Otherwise each is 64-byte
+  // aligned; the first always is.
+  std::vector<TensorView> tensors;
+  // Set only for an array that pyarrow 11 wrote in Fortran order. Its view is then of this copy.
+  std::unique_ptr<char[]> reordered;
 };
 
 Status PutTensors(Client& client, const ObjectId& id, const std::vector<TensorView>& tensors,
@@ -45,7 +47,7 @@ struct TensorDraft {
 Result<TensorDraft> CreateTensor(Client& client, const ObjectId& id, DType dtype,
                                  const Shape& shape, const Wait& wait = {});
 
-// The views last as long as `buffer`.
+// The views last as long as `buffer` and the result.
 Result<StoredTensors> ReadTensors(const Buffer& buffer);
 
 std::string EncodeStrings(const std::vector<std::string_view>& strings);

@@ -32,6 +32,11 @@ enum class Kind : uint32_t {
   kList,
   kAdopt,
   kForked,
+  kReclaim,
+  kEvict,
+  kSetQuota,
+  kHash,
+  kDescribe,
 };
 
 struct Header {
@@ -50,7 +55,7 @@ struct Ref {
 };
 static_assert(sizeof(Ref) == 32);
 
-enum class Presence : uint8_t { kFound, kAbsent, kUnsealed, kEvicted };
+enum class Presence : uint8_t { kFound, kAbsent, kUnsealed, kEvicted, kNoRoom };
 
 // Appends each field's bytes. The fields' types must have the widths that the format gives.
 template <typename... Fields>

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tfplasma/tfplasma/go/internal/link"
 	"github.com/tfplasma/tfplasma/go/internal/objects"
+	"github.com/tfplasma/tfplasma/go/internal/status"
 	"github.com/tfplasma/tfplasma/go/internal/wire"
 )
 
@@ -76,6 +77,9 @@ func (c *Client) GetAll(ctx context.Context, ids ...ObjectID) (found []*Object, 
 			result := reply.Result()
 			if result.Presence != objects.Found {
 				release(body)
+				if result.Presence == objects.NoRoom {
+					return status.Errorf(status.ResourceExhausted, "store full: object %s is spilled, and does not fit back in", id)
+				}
 				return fmt.Errorf("object %s %s: %w", id, absences[result.Presence], context.Cause(ctx))
 			}
 			all[i] = &Object{id: id, ref: result.Ref, link: l}

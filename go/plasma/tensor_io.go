@@ -59,6 +59,7 @@ func CreateTensor[T Element](ctx context.Context, c *Client, id ObjectID, shape 
 }
 
 // Tensors views the object's tensors, with no copy. They dangle once it is released.
+// Only an array in Fortran order, which pyarrow 11 may write, is copied.
 func (o *Object) Tensors() ([]Tensor, error) {
 	if o.released.Load() {
 		return nil, status.Errorf(status.InvalidArgument, "object %s was released", o.id)
@@ -70,7 +71,7 @@ func (o *Object) Tensors() ([]Tensor, error) {
 	}
 	tensors := make([]Tensor, len(specs))
 	for i, spec := range specs {
-		tensors[i] = Tensor{DType(spec.DType), spec.Shape, data[spec.Offset:][:spec.Size:spec.Size]}
+		tensors[i] = Tensor{DType(spec.DType), spec.Shape, spec.RowMajor(data)}
 	}
 	return tensors, nil
 }

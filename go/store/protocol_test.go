@@ -148,22 +148,12 @@ func FuzzRequests(f *testing.F) {
 		frame(wire.Pin).ID(id).Bool(false).Finish(7),
 		wire.IDs(frame(wire.Delete), []objects.ID{id}).Finish(8),
 		frame(wire.List).Finish(9),
+		frame(wire.SetQuota).I64(20).Finish(10),
+		frame(wire.Hash).ID(objects.ID{2}).Finish(11),
+		frame(wire.Create).ID(objects.ID{3}).I64(10).I64(0).Finish(12),
+		frame(wire.Release).Handle(3).U64(1).Bool(true).Finish(0),
+		frame(wire.Reclaim).ID(objects.ID{3}).Finish(13),
+		frame(wire.Evict).I64(1).Finish(14),
 	))
-	const capacity = 4096
-	f.Fuzz(func(t *testing.T, input []byte) {
-		running := storetest.Start(t, store.Config{Capacity: capacity})
-		c := greet(t, running)
-		client := connect(t, running)
-		_, _ = c.Write(input) // It may stop being served part of the way.
-		list(t, client)
-		check.OK(t, c.Close())
-
-		// Whatever it did, the whole capacity comes back.
-		check.Eventually(t, "the store is empty", func() bool {
-			for _, info := range list(t, client) {
-				check.OK(t, client.Delete(t.Context(), info.ID))
-			}
-			return client.Put(t.Context(), plasma.NewObjectID(), make([]byte, capacity), nil) == nil
-		})
-	})
+	f.Fuzz(func(t *testing.T, input []byte) { storetest.Survives(t, slices.Concat(wire.Hello(), input)) })
 }

@@ -18,6 +18,13 @@ type Config struct {
 	Capacity int64
 	// Directory, if set, holds the store's memory in an unnamed file, in place of a memfd.
 	Directory string
+	// HugePages takes the memory from the system's reserved huge pages, if there are enough and
+	// Directory is empty. A Directory on hugetlbfs always does. Otherwise the store asks for
+	// transparent huge pages.
+	HugePages bool
+	// KeepEvicted moves evicted objects to this process's heap, which has no limit, and brings
+	// them back when they are read. It is Plasma's external store "hashtable".
+	KeepEvicted bool
 	// Logger gets warnings about clients and resources. The default is slog.Default().
 	Logger *slog.Logger
 }
@@ -30,7 +37,8 @@ type Store struct {
 
 // Start starts a store. Clients can connect as soon as it returns.
 func Start(config Config) (*Store, error) {
-	running, err := server.Start(config.Socket, config.Capacity, config.Directory, cmp.Or(config.Logger, slog.Default()))
+	config.Logger = cmp.Or(config.Logger, slog.Default())
+	running, err := server.Start(server.Config(config))
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"net"
 	"os"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -108,4 +110,23 @@ func TestAFullDirectoryIsAnErrorAndNotASignal(t *testing.T) {
 	survived, err := client.Contains(t.Context(), plasma.ObjectID{1})
 	check.OK(t, err)
 	check.Equal(t, survived, true)
+}
+
+func TestReservedHugePages(t *testing.T) {
+	free, _ := os.ReadFile("/sys/kernel/mm/hugepages/hugepages-2048kB/free_hugepages")
+	if pages, _ := strconv.Atoi(strings.TrimSpace(string(free))); pages < 16 {
+		t.Skip("needs a machine with 16 free huge pages (vm.nr_hugepages)")
+	}
+	client := connect(t, storetest.Start(t, store.Config{Capacity: 8 << 20, HugePages: true}))
+	for size := 1; size <= 8<<20; size *= 3 {
+		id, data := plasma.NewObjectID(), bytes.Repeat([]byte{byte(size)}, size)
+		check.OK(t, client.Put(t.Context(), id, data, nil))
+		object, err := client.Get(t.Context(), id)
+		check.OK(t, err)
+		check.Equal(t, bytes.Equal(object.Data(), data), true)
+		object.Release()
+	}
+	maps, err := os.ReadFile("/proc/self/smaps_rollup")
+	check.OK(t, err)
+	check.Equal(t, regexp.MustCompile(`_Hugetlb: +[1-9]`).Match(maps), true)
 }

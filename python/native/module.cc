@@ -4,8 +4,11 @@
 #include <deque>
 #include <vector>
 
+#include "cc/client/arrow_header.h"
 #include "cc/client/client.h"
 #include "cc/client/tensors.h"
+#include "cc/copy/copy.h"
+#include "python/native/buffer_support.h"
 #include "python/native/python_calls.h"
 #include "python/native/view.h"
 
@@ -41,12 +44,21 @@ nb::tuple CreateOneTensor(Client& client, nb::handle id_bytes, int dtype, nb::ha
   return nb::make_tuple(ObjectView(std::move(tensor.draft)), offset);
 }
 
-void Put(Client& client, nb::handle id_bytes, nb::handle data, const nb::bytes& metadata,
+// The object's data is the parts, end to end.
+void Put(Client& client, nb::handle id_bytes, const nb::list& parts, const nb::bytes& metadata,
          bool pin) {
   const ObjectId id = ToId(id_bytes);
-  const BorrowedBytes borrowed(data);
+  std::deque<BorrowedBytes> borrowed;
+  int64_t size = 0;
+  for (const nb::handle part : parts) size += borrowed.emplace_back(part).bytes().size();
+  const auto fill = [&](char* to) {
+    for (const BorrowedBytes& part : borrowed) {
+      Copy(to, part.bytes().data(), part.bytes().size());
+      to += part.bytes().size();
+    }
+  };
   const std::string_view text = View(metadata);
-  Call([&](const Wait& wait) { return client.Put(id, borrowed.bytes(), text, pin, wait); });
+  Call([&](const Wait& wait) { return client.Put(id, size, fill, text, pin, wait); });
 }
 
 // Each tensor is a dtype, a shape and bytes.
@@ -73,6 +85,7 @@ nb::list GetEach(Client& client, const nb::list& id_list, int64_t timeout_ms) {
   nb::list views;
   for (auto& buffer :
        Call([&](const Wait& wait) { return client.GetEach(ids, wait); }, timeout_ms)) {
+    if (buffer.status().code() == Code::kResourceExhausted) Check(buffer.status());
     views.append(buffer.ok() ? nb::cast(ObjectView(std::move(*buffer))) : nb::none());
   }
   return views;
@@ -114,6 +127,29 @@ void BindClient(nb::module_& module) {
       .def("get", Get)
       .def("get_each", GetEach)
       .def("list", List)
+      .def("reclaim",
+           [](Client& client, nb::handle id_bytes) {
+             const ObjectId id = ToId(id_bytes);
+             return ObjectView(Call([&](const Wait& wait) { return client.Reclaim(id, wait); }));
+           })
+      .def("hash",
+           [](Client& client, nb::handle id_bytes) {
+             const ObjectId id = ToId(id_bytes);
+             return ToBytes(Call([&](const Wait& wait) { return client.Hash(id, wait); }));
+           })
+      .def("evict",
+           [](Client& client, int64_t bytes) {
+             return Call([&](const Wait& wait) { return client.Evict(bytes, wait); });
+           })
+      .def("set_quota",
+           [](Client& client, int64_t bytes) {
+             Call([&](const Wait& wait) { return client.SetQuota(bytes, wait); });
+           })
+      .def("debug_string",
+           [](Client& client) {
+             return ToBytes(Call([&](const Wait& wait) { return client.DebugString(wait); }));
+           })
+      .def("capsule", [](Client& client) { return nb::capsule(&client, "tfplasma.Client"); })
       .def("contains",
            [](Client& client, nb::handle id_bytes) {
              const ObjectId id = ToId(id_bytes);
@@ -133,8 +169,7 @@ void BindClient(nb::module_& module) {
 nb::bytes EncodeStringList(const nb::list& list) {
   std::vector<std::string_view> strings;
   for (const nb::handle item : list) strings.push_back(View(nb::cast<nb::bytes>(item)));
-  const std::string encoded = EncodeStrings(strings);
-  return nb::bytes(encoded.data(), encoded.size());
+  return ToBytes(EncodeStrings(strings));
 }
 
 }  // namespace
@@ -143,6 +178,9 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);  // Daemon threads and module globals keep views until exit.
   BindObjectView(module);
   BindClient(module);
+  BindBufferSupport(module);
+  module.attr("GUARD_HEADER") = ToBytes(internal::GuardHeader());
+  module.attr("PYTHON_MAGIC") = ToBytes(internal::kPythonMagic);
   module.def("encode_strings", EncodeStringList);
   module.def("set_request_hook",
              [](uintptr_t address) { SetRequestHook(reinterpret_cast<void (*)()>(address)); });

@@ -24,10 +24,8 @@ void TakeGil(PyThreadState* thread) {
 
 void Check(const Status& status) {
   if (status.ok()) return;
-  const nb::object error =
-      nb::module_::import_("tfplasma._errors")
-          .attr("from_status")(static_cast<int>(status.code()),
-                               nb::bytes(status.message().data(), status.message().size()));
+  const nb::object from_status = nb::module_::import_("tfplasma._errors").attr("from_status");
+  const nb::object error = from_status(static_cast<int>(status.code()), ToBytes(status.message()));
   PyErr_SetObject(error.type().ptr(), error.ptr());
   throw nb::python_error();
 }

@@ -57,6 +57,8 @@ auto Call(Function call, int64_t timeout_ms = -1) {
 
 inline std::string_view View(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
+inline nb::bytes ToBytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
+
 inline ObjectId ToId(nb::handle bytes) {
   return Check(ObjectId::FromBytes(View(nb::cast<nb::bytes>(bytes))));
 }

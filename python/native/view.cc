@@ -1,11 +1,10 @@
 #include "python/native/view.h"
 
+#include "cc/client/layout.h"
 #include "cc/client/tensors.h"
 
 namespace tfplasma::python {
 namespace {
-
-nb::bytes ToBytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
 
 int Export(PyObject* self, Py_buffer* out, int flags) {
   if (!nb::inst_ready(self)) {
@@ -23,23 +22,27 @@ Draft& DraftOf(ObjectView& view) {
   throw nb::value_error("the object is already sealed");
 }
 
-// Returns whether the object is a list, and each tensor's dtype, shape, and offset or strings.
+// Returns whether the object is a list, and for each tensor its dtype, its shape, its offset or its
+// strings, and NumPy's letter for its order.
 nb::tuple DescribeTensors(ObjectView& view) {
-  const StoredTensors stored = Check(ReadTensors(view.buffer()));
+  const internal::Contents contents = Check(internal::ParseContents(view.buffer()));
   nb::list tensors;
-  for (const TensorView& tensor : stored.tensors) {
+  for (const internal::Slot& slot : contents.slots) {
     nb::list shape;
-    for (const int64_t dimension : tensor.shape) shape.append(dimension);
-    nb::object contents = nb::int_(tensor.bytes.data() - view.buffer().data().data());
-    if (tensor.dtype == DType::kString) {
+    for (const int64_t dimension : slot.shape) shape.append(dimension);
+    nb::object place = nb::int_(slot.offset);
+    if (slot.dtype == DType::kString) {
+      const TensorView tensor{slot.dtype, slot.shape, view.data().substr(slot.offset, slot.size)};
       nb::list strings;
-      for (const std::string_view text : Check(DecodeStrings(tensor)))
+      for (const std::string_view text : Check(DecodeStrings(tensor))) {
         strings.append(ToBytes(text));
-      contents = strings;
+      }
+      place = strings;
     }
-    tensors.append(nb::make_tuple(static_cast<int>(tensor.dtype), shape, contents));
+    tensors.append(
+        nb::make_tuple(static_cast<int>(slot.dtype), shape, place, slot.column_major ? "F" : "C"));
   }
-  return nb::make_tuple(stored.grouping == Grouping::kList, tensors);
+  return nb::make_tuple(contents.list, tensors);
 }
 
 }  // namespace

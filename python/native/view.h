@@ -12,7 +12,9 @@ namespace tfplasma::python {
 // An object's data, exported through the buffer protocol. It holds the object while it lives.
 struct ObjectView {
   explicit ObjectView(Buffer buffer) : hold(std::move(buffer)) {}
-  explicit ObjectView(Draft draft) : hold(std::move(draft)), writable(true) {}
+  explicit ObjectView(Draft draft) : hold(std::move(draft)), writable(true) {
+    std::get<Draft>(hold).MakeReclaimable();
+  }
   ObjectView(ObjectView&& other) noexcept
       : hold(std::move(other.hold)), writable(other.writable.load()) {}
 

@@ -79,7 +79,7 @@ def test_filling_in_place(client, other, oid, dtype):
         array[0] = 0
     with pytest.raises(ValueError, match="WRITEABLE"):
         array.flags.writeable = True
-    with pytest.raises(plasma.PlasmaObjectNotFound, match="has sealed it"):
+    with pytest.raises(plasma.PlasmaObjectNotFound, match="has sealed"):
         client.seal(oid)
 
 

@@ -1,5 +1,8 @@
 """The exceptions that stand for the store's status codes."""
 
+import functools
+import sys
+
 
 class PlasmaObjectExists(Exception):
     """The id is taken."""
@@ -24,6 +27,18 @@ _BY_CODE: dict[int, type[Exception]] = {
 }
 
 
+@functools.cache
+def _also_arrow(code: int, arrow_exception: type) -> type[Exception]:
+    """Programs written for Plasma catch its errors as `pyarrow.ArrowException`."""
+    ours = _BY_CODE[code]
+    members = {"__module__": "tfplasma", "__reduce__": lambda error: (ours, error.args)}
+    return type(ours.__name__, (ours, arrow_exception), members)
+
+
 def from_status(code: int, message: bytes) -> Exception:
     """Called by the extension module, with a `Code` of cc/client/status.h."""
-    return _BY_CODE.get(code, RuntimeError)(message.decode(errors="replace"))
+    cls = _BY_CODE.get(code, RuntimeError)
+    arrow_exception = getattr(sys.modules.get("pyarrow"), "ArrowException", None)
+    if arrow_exception is not None and cls.__module__ == __name__:
+        cls = _also_arrow(code, arrow_exception)
+    return cls(message.decode(errors="replace"))

@@ -7,6 +7,7 @@ import secrets
 import subprocess
 import tempfile
 import threading
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -19,7 +20,7 @@ _MEMORY_LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memor
 class _StoreProcess:
     """A store that is ready, and that ends with this process at the latest."""
 
-    def __init__(self, capacity: int, options: list[str]) -> None:
+    def __init__(self, capacity: int | str, options: list[str]) -> None:
         self.socket = _new_socket_path()
         self._owner = os.getpid()
         read_end, write_end = os.pipe()
@@ -58,14 +59,25 @@ def _new_socket_path() -> str:
 
 @contextlib.contextmanager
 def start_plasma_store(
-    plasma_store_memory: int, *, plasma_directory: str | os.PathLike[str] | None = None
+    plasma_store_memory: int | str,
+    use_valgrind: bool = False,
+    use_profiler: bool = False,
+    plasma_directory: str | os.PathLike[str] | None = None,
+    use_hugepages: bool = False,
+    external_store: str | None = None,
 ) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
     """Run a store for the length of a `with` block, and yield its socket and its process.
 
-    `plasma_store_memory` is the capacity in bytes. With `plasma_directory`, objects lie in an
-    unnamed file there. The store also ends if this process is killed.
+    `plasma_store_memory` is the capacity, and the last three are the flags -d, -h and -e. The
+    store also ends if this process is killed.
     """
-    options = ["-d", os.fspath(plasma_directory)] if plasma_directory else []
+    if use_valgrind or use_profiler:
+        warnings.warn(
+            "use_valgrind and use_profiler are ignored: the store is a Go program", stacklevel=3
+        )
+    options = ["--directory", os.fspath(plasma_directory)] if plasma_directory else []
+    options += ["--huge-pages"] if use_hugepages else []
+    options += ["--external-store", external_store] if external_store else []
     store = _StoreProcess(plasma_store_memory, options)
     try:
         yield store.socket, store.process

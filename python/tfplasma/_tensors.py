@@ -4,7 +4,7 @@ import functools
 import importlib
 import math
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeGuard
 
 import numpy as np
 import numpy.typing as npt
@@ -41,6 +41,21 @@ def _numpy_dtype(code: int) -> np.dtype[Any]:
         raise TypeError(f"NumPy has no {name}: pip install --upgrade ml_dtypes") from error
 
 
+def is_plain_array(value: object) -> TypeGuard[Array]:
+    """Return whether the value is an array, and not of a subclass that adds meaning."""
+    return type(value) is np.ndarray or type(value) is np.memmap
+
+
+def is_tensor(value: object) -> bool:
+    """Return whether the value would come back equal from a tensor."""
+    if not is_plain_array(value):
+        return False
+    dtype = value.dtype
+    if dtype.kind == "O":
+        return all(type(item) is bytes for item in value.flat)
+    return _numeric_code(dtype if dtype.isnative else dtype.newbyteorder()) is not None
+
+
 def encode(array: Array) -> Encoded:
     """Return what `Client.put_tensors` takes. Text becomes UTF-8."""
     if array.dtype.kind in "OSUT":
@@ -60,11 +75,15 @@ def _to_bytes(item: object) -> bytes:
 
 
 def array_over(
-    view: _native.ObjectView, code: int, shape: Sequence[int], contents: int | list[bytes]
+    view: _native.ObjectView,
+    code: int,
+    shape: Sequence[int],
+    contents: int | list[bytes],
+    order: Literal["C", "F"] = "C",
 ) -> Array:
     """Return one tensor of `view`, given its offset, or a copy of its strings."""
     if isinstance(contents, int):
-        return np.ndarray(shape, _numpy_dtype(code), view, contents)
+        return np.ndarray(shape, _numpy_dtype(code), view, contents, None, order)
     strings = np.array(contents, dtype=object).reshape(shape)
     strings.flags.writeable = False
     return strings
@@ -79,9 +98,9 @@ def decode(view: _native.ObjectView) -> Array | list[Array]:
     is_list, tensors = view.tensors()
     if not is_list:
         return array_over(view, *tensors[0])
-    code, _, contents = tensors[0]
-    if any(other != code for other, _, _ in tensors):
+    code, _, contents, _ = tensors[0]
+    if any(other != code for other, *_ in tensors):
         return [array_over(view, *tensor) for tensor in tensors]
     if code == _STRING:
-        contents = [text for _, _, part in tensors if isinstance(part, list) for text in part]
-    return array_over(view, code, [sum(math.prod(shape) for _, shape, _ in tensors)], contents)
+        contents = [text for _, _, part, _ in tensors if isinstance(part, list) for text in part]
+    return array_over(view, code, [sum(math.prod(shape) for _, shape, *_ in tensors)], contents)

@@ -14,8 +14,6 @@ from tfplasma._store import default_socket
 
 __all__: list[str] = []
 
-_DIRECTORY = Path(__file__).parent / "_ops"
-
 
 def _start_private_store(text: int, capacity: int) -> int:
     try:
@@ -33,15 +31,14 @@ _STORE_STARTER = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t
 
 
 @functools.cache
-def _load_ops() -> ModuleType:
+def _load_ops(path: str) -> ModuleType:
     # TensorFlow has no stable C++ ABI: another version's library may load and then crash.
-    built_for = (_DIRECTORY / "tensorflow_version").read_text()
+    built_for = Path(path).with_name("tensorflow_version").read_text()
     if built_for != tf.__version__:
         raise ImportError(
             f"tfplasma's op library was built for TensorFlow {built_for}, but this is "
             f"{tf.__version__}: install tensorflow=={built_for}, or build tfplasma again"
         )
-    path = str(_DIRECTORY / "libtfplasma_ops.so")
     ops: ModuleType = tf.load_op_library(path)
 
     library = ctypes.CDLL(path)  # ops/host.h describes these calls.

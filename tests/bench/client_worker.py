@@ -1,9 +1,10 @@
-"""Times one Plasma client on its own store. The same code runs pyarrow.plasma and tfplasma.
+"""Times one Plasma client. The same code runs pyarrow.plasma and tfplasma.
 
-Usage: client_worker.py MODULE. For each input line "SIZE COUNT" it prints the seconds that each of
-COUNT cycles of put, get and delete took.
+Usage: client_worker.py MODULE [SOCKET]. Without a socket it starts the module's own store. For each
+input line "SIZE COUNT" it prints the seconds that each of COUNT cycles of put, get and delete took.
 """
 
+import contextlib
 import importlib
 import json
 import sys
@@ -37,7 +38,12 @@ def cycle_times(plasma, client, size, count):
 def main():
     warnings.simplefilter("ignore", DeprecationWarning)
     plasma = importlib.import_module(sys.argv[1])
-    with plasma.start_plasma_store(CAPACITY) as (socket, _):
+    store = (
+        contextlib.nullcontext(sys.argv[2:])
+        if sys.argv[2:]
+        else plasma.start_plasma_store(CAPACITY)
+    )
+    with store as (socket, *_):
         client = plasma.connect(socket)
         for line in sys.stdin:
             size, count = map(int, line.split())

@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from client_worker import CAPACITY
 
 import tfplasma as plasma
 
@@ -20,6 +21,7 @@ HERE = Path(__file__).parent
 PLASMA_PYTHON = HERE.parents[1] / ".tools/plasma11/bin/python"
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 ROUNDS = 15
+OURS, PLASMA, MIXED = "tfplasma", "Plasma 11", "pyarrow 11 on our store"
 
 
 @contextlib.contextmanager
@@ -80,31 +82,42 @@ def threaded_copy(size, threads):
 
 
 def bench_clients():
+    cores = len(os.sched_getaffinity(0))
+    copies = {
+        f"plain copy, threads: {threads}": functools.partial(
+            timed, threaded_copy(64 * MIB, threads), 20
+        )
+        for threads in sorted({min(cores, n) for n in (1, 2, 4, 8)})
+    }
     with (
+        plasma.start_plasma_store(CAPACITY) as (socket, _),
         client_worker(sys.executable, "tfplasma") as ours,
         client_worker(PLASMA_PYTHON, "pyarrow.plasma") as theirs,
+        client_worker(PLASMA_PYTHON, "pyarrow.plasma", socket) as mixed,
     ):
-
-        def both(size, count):
-            return {
-                "tfplasma": functools.partial(ours, size, count),
-                "Plasma 11": functools.partial(theirs, size, count),
-            }
-
-        small = race("1 KiB put + get + delete", both(KIB, 1000))
-        cores = len(os.sched_getaffinity(0))
-        copies = {
-            f"plain copy, threads: {threads}": functools.partial(
-                timed, threaded_copy(64 * MIB, threads), 20
+        times = {}
+        for name, size, count in [
+            ("1 KiB", KIB, 1000),
+            ("1 MiB", MIB, 200),
+            ("64 MiB", 64 * MIB, 20),
+        ]:
+            workers = {OURS: ours, PLASMA: theirs, MIXED: mixed}
+            contenders = {who: functools.partial(run, size, count) for who, run in workers.items()}
+            times[name] = race(
+                f"{name} put + get + delete", contenders | (copies if size > MIB else {})
             )
-            for threads in sorted({min(cores, n) for n in (1, 2, 4, 8)})
-        }
-        large = race("64 MiB put + get + delete", both(64 * MIB, 20) | copies)
+    small, large = times["1 KiB"], times["64 MiB"]
     best_copy = min(large[name] for name in copies)
     return [
-        at_least("1 KiB cycle, against Plasma", small["Plasma 11"] / small["tfplasma"], 3),
-        at_least("64 MiB cycle, against Plasma", large["Plasma 11"] / large["tfplasma"], 2),
-        at_least("64 MiB cycle, against the best plain copy", best_copy / large["tfplasma"], 0.8),
+        at_least("1 KiB cycle, against Plasma", small[PLASMA] / small[OURS], 3),
+        at_least("64 MiB cycle, against Plasma", large[PLASMA] / large[OURS], 2),
+        at_least("64 MiB cycle, against the best plain copy", best_copy / large[OURS], 0.8),
+        *(
+            at_least(
+                f"{name} cycle of pyarrow 11, our store against Plasma", t[PLASMA] / t[MIXED], 1
+            )
+            for name, t in times.items()
+        ),
     ]
 
 
@@ -172,7 +185,7 @@ def main():
     rows = bench_clients() + bench_ops()
     print()
     for name, figure, target, met in rows:
-        print(f"{name:<50}{figure:>10}   {target:<16}{'met' if met else 'MISSED'}")
+        print(f"{name:<56}{figure:>10}   {target:<16}{'met' if met else 'MISSED'}")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -18,23 +19,30 @@ import (
 )
 
 type storeFlags struct {
-	socket, memory, directory string
-	readyFD, parentPID        int
+	socket, memory, directory, externalStore string
+	hugePages                                bool
+	readyFD, parentPID                       int
 }
 
-func newStoreCommand() *cobra.Command {
+// newStoreCommand returns the command that runs a store. Plasma's -h means huge pages, not help.
+func newStoreCommand(name string, asPlasma bool) *cobra.Command {
 	var f storeFlags
 	command := &cobra.Command{
-		Use:     "store -s SOCKET -m SIZE",
-		Short:   "Run a store until SIGINT or SIGTERM",
-		Example: "  tfplasma store -s /tmp/tfplasma.sock -m 2GiB",
-		Args:    cobra.NoArgs,
-		RunE:    func(command *cobra.Command, _ []string) error { return runStore(command.Context(), f) },
+		Use:   name + " -s SOCKET -m SIZE",
+		Short: "Run a store until SIGINT or SIGTERM",
+		Args:  cobra.NoArgs,
+		RunE:  func(command *cobra.Command, _ []string) error { return runStore(command.Context(), f) },
 	}
-	flags := command.Flags()
+	flags, hugePagesLetter := command.Flags(), ""
+	if asPlasma {
+		flags.Bool("help", false, "show this help")
+		hugePagesLetter = "h"
+	}
 	flags.StringVarP(&f.socket, "socket", "s", "", "`path` of the socket that clients connect to")
 	flags.StringVarP(&f.memory, "memory", "m", "", "capacity: a `size` such as 2GiB, 500MB or 1e9")
 	flags.StringVarP(&f.directory, "directory", "d", "", "keep objects in an unnamed file in this `directory`, not in a memfd")
+	flags.BoolVarP(&f.hugePages, "huge-pages", hugePagesLetter, false, "use the system's reserved huge pages, if there are enough")
+	flags.StringVarP(&f.externalStore, "external-store", "e", "", "with the `URL` hashtable://NAME, keep evicted objects in the store's heap")
 	flags.IntVar(&f.readyFD, "ready-fd", 0, "write a line to this `descriptor` and close it: \"ready\", or why not")
 	flags.IntVar(&f.parentPID, "parent-pid", 0, "exit when the parent process, which has this `pid`, has ended")
 	cobra.CheckErr(errors.Join(command.MarkFlagRequired("socket"), command.MarkFlagRequired("memory")))
@@ -71,7 +79,13 @@ func startStore(f storeFlags) (*store.Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--memory: %w", err)
 	}
-	running, err := store.Start(store.Config{Socket: f.socket, Capacity: capacity, Directory: f.directory})
+	if f.externalStore != "" && !strings.HasPrefix(f.externalStore, "hashtable:") {
+		return nil, fmt.Errorf("--external-store: %q is unknown; the only one is hashtable://NAME", f.externalStore)
+	}
+	running, err := store.Start(store.Config{
+		Socket: f.socket, Capacity: capacity, Directory: f.directory,
+		HugePages: f.hugePages, KeepEvicted: f.externalStore != "",
+	})
 	if err == nil && f.readyFD == 0 {
 		slog.Info("store ready", "socket", f.socket, "capacity", bytesize.Format(capacity))
 	}

@@ -61,6 +61,31 @@ func TestServesUntilASignalAndRemovesItsSocket(t *testing.T) {
 	}
 }
 
+func TestUnderPlasmasNamesItTakesPlasmasFlags(t *testing.T) {
+	for _, name := range []string{"plasma_store", "/opt/bin/plasma-store-server"} {
+		socket := storetest.SocketPath(t)
+		cmd := command(t, "-s", socket, "-m", "1000", "-h", "-d", t.TempDir(), "-e", "hashtable://test")
+		cmd.Args[0] = name
+		check.OK(t, cmd.Start())
+		var client *plasma.Client
+		check.Eventually(t, "the store is up", func() bool {
+			client, _ = plasma.Connect(t.Context(), socket)
+			return client != nil
+		})
+		for id := range byte(2) {
+			check.OK(t, client.Put(t.Context(), plasma.ObjectID{id}, make([]byte, 1000), nil))
+		}
+		spilled, err := client.Get(t.Context(), plasma.ObjectID{0})
+		check.OK(t, err)
+		_, err = client.Get(t.Context(), plasma.ObjectID{1})
+		check.Fails(t, err, plasma.ErrFull, "spilled")
+		spilled.Release()
+		check.OK(t, client.Close())
+		check.OK(t, cmd.Process.Signal(syscall.SIGTERM))
+		check.OK(t, cmd.Wait())
+	}
+}
+
 func TestAContextEndsACallToAStoppedStore(t *testing.T) {
 	cmd, client, _ := startReady(t)
 	check.OK(t, cmd.Process.Signal(syscall.SIGSTOP))
@@ -83,10 +108,11 @@ func TestAContextEndsACallToAStoppedStore(t *testing.T) {
 func TestMistakesGetOneLine(t *testing.T) {
 	socket := storetest.SocketPath(t)
 	for phrase, arguments := range map[string][]string{
-		`"memory" not set`:     {"-s", socket},
-		`"lots" is not a size`: {"-s", socket, "-m", "lots"},
-		"capacity must be":     {"-s", socket, "-m", "0"},
-		"--ready-fd 99":        {"-s", socket, "-m", "1", "--ready-fd", "99"},
+		`"memory" not set`:          {"-s", socket},
+		`"lots" is not a size`:      {"-s", socket, "-m", "lots"},
+		"capacity must be":          {"-s", socket, "-m", "0"},
+		"the only one is hashtable": {"-s", socket, "-m", "1", "-e", "redis://x"},
+		"--ready-fd 99":             {"-s", socket, "-m", "1", "--ready-fd", "99"},
 	} {
 		cmd := command(t, append([]string{"store"}, arguments...)...)
 		output, _ := cmd.CombinedOutput()

@@ -42,18 +42,19 @@ type Arena struct {
 }
 
 // New makes an arena for capacity live bytes: a memfd, or an unnamed file in directory.
-func New(capacity int64, directory string) (*Arena, error) {
+// With reserved set, a memfd uses the system's reserved huge pages if there are enough.
+func New(capacity int64, directory string, reserved bool) (*Arena, error) {
 	if capacity <= 0 || capacity > maxCapacity {
 		return nil, fmt.Errorf("the capacity must be from 1 byte to %s, not %d", bytesize.Format(maxCapacity), capacity)
 	}
 	// The worst fragmentation grows with the logarithm of the largest size; 32 times covers it.
 	span := min(roundUp(32*capacity+1<<30, shm.HugePage), maxSpan)
-	f, err := createFile(directory, span)
+	f, err := createFile(directory, reserved && reservedBytes() > capacity, capacity, span)
 	if err != nil {
 		return nil, err
 	}
 	a := &Arena{file: f, budget: capacity + capacity/16 + 4*shm.HugePage, free: newExtentSet(), warm: newExtentSet()}
-	a.free.add(extent{0, span})
+	a.free.add(extent{0, int64(len(a.Bytes()))})
 	return a, nil
 }
 
@@ -62,6 +63,9 @@ func (a *Arena) FD() int { return a.file.fd }
 
 // Bytes is the whole file.
 func (a *Arena) Bytes() []byte { return a.file.mapping.Bytes }
+
+// OnReservedPages reports whether the file is on hugetlbfs.
+func (a *Arena) OnReservedPages() bool { return a.file.pageSize == shm.HugePage }
 
 // Close leaves the contents alone, so that clients' views stay readable.
 func (a *Arena) Close() error { return a.file.close() }
@@ -196,7 +200,7 @@ func (a *Arena) takeExcess(limit int64) (hole extent, ok bool) {
 	}
 	hole.start = max(hole.start, roundDown(hole.end-excess, shm.HugePage))
 	// A page shared with a cold neighbour was kept when that was punched.
-	hole = hole.outward(pageSize).intersect(a.free.floor(hole.start))
+	hole = hole.outward(a.file.pageSize).intersect(a.free.floor(hole.start))
 	a.take(hole)
 	return hole, true
 }

@@ -20,7 +20,7 @@ func newArena(t interface {
 	Cleanup(func())
 }, capacity int64,
 ) *Arena {
-	a, err := New(capacity, "")
+	a, err := New(capacity, "", false)
 	check.OK(t, err)
 	t.Cleanup(func() { check.OK(t, a.Close()) })
 	return a

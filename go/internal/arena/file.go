@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -12,31 +14,64 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/status"
 )
 
-var pageSize = int64(os.Getpagesize())
-
 // A file is the sparse file under an arena, and the server's mapping of it.
 type file struct {
 	handle    *os.File
 	fd        int
 	directory string // Empty for a memfd.
+	pageSize  int64
 	mapping   *shm.Mapping
 }
 
-func createFile(directory string, size int64) (*file, error) {
-	handle, err := openUnnamed(directory)
+// reservedBytes is how much of the system's pool of huge pages is free.
+func reservedBytes() int64 {
+	count := func(name string) int64 {
+		text, _ := os.ReadFile("/sys/kernel/mm/hugepages/hugepages-2048kB/" + name)
+		pages, _ := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
+		return pages
+	}
+	return (count("free_hugepages") - count("resv_hugepages")) * shm.HugePage
+}
+
+func createFile(directory string, reserved bool, capacity, size int64) (*file, error) {
+	handle, err := openUnnamed(directory, reserved)
 	if err != nil {
 		return nil, fmt.Errorf("create the store's memory file: %w", err)
 	}
-	f := &file{handle: handle, fd: int(handle.Fd()), directory: directory}
-	if err = f.prepare(size); err != nil {
+	f := &file{handle: handle, fd: int(handle.Fd()), directory: directory, pageSize: int64(os.Getpagesize())}
+	if size, err = f.fitHugetlbfs(capacity, size); err == nil {
+		err = f.prepare(size)
+	}
+	if err != nil {
 		return nil, errors.Join(err, handle.Close())
 	}
 	return f, nil
 }
 
-func openUnnamed(directory string) (*os.File, error) {
+// fitHugetlbfs keeps a file there within the pool, because a Plasma client reserves all that it maps.
+func (f *file) fitHugetlbfs(capacity, size int64) (int64, error) {
+	var fs unix.Statfs_t
+	if err := unix.Fstatfs(f.fd, &fs); err != nil || fs.Type != unix.HUGETLBFS_MAGIC {
+		return size, err
+	}
+	if f.pageSize = fs.Bsize; f.pageSize != shm.HugePage {
+		return 0, fmt.Errorf("%s has pages of %s, and only those of 2 MiB are supported", f.directory, bytesize.Format(f.pageSize))
+	}
+	pool := reservedBytes()
+	if pool < capacity {
+		return 0, fmt.Errorf("%s has %s of free huge pages, less than the capacity of %s: raise vm.nr_hugepages",
+			f.directory, bytesize.Format(pool), bytesize.Format(capacity))
+	}
+	return min(size, pool), nil
+}
+
+func openUnnamed(directory string, reserved bool) (*os.File, error) {
 	if directory == "" {
-		fd, err := unix.MemfdCreate("tfplasma", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+		flags := unix.MFD_CLOEXEC | unix.MFD_ALLOW_SEALING
+		if reserved {
+			flags |= unix.MFD_HUGETLB | unix.MFD_HUGE_2MB
+		}
+		fd, err := unix.MemfdCreate("tfplasma", flags)
 		if err != nil {
 			return nil, err
 		}
@@ -62,7 +97,7 @@ func (f *file) prepare(size int64) (err error) {
 		if err != nil {
 			return fmt.Errorf("seal the store's memory file: %w", err)
 		}
-	} else if err := f.punch(extent{0, pageSize}); err != nil {
+	} else if err := f.punch(extent{0, f.pageSize}); err != nil {
 		return fmt.Errorf("the file system of %s cannot punch holes: %w", f.directory, err)
 	}
 	f.mapping, err = shm.Map(f.fd, size, unix.PROT_READ|unix.PROT_WRITE)
@@ -95,14 +130,14 @@ func (f *file) back(e extent) error {
 // tryHugePage works even where transparent huge pages are off for shared memory.
 // Collapsing needs one small page to start from, and Linux 6.1.
 func (f *file) tryHugePage(e extent) {
-	if f.fallocate(0, extent{e.start, e.start + pageSize}) == nil {
+	if f.fallocate(0, extent{e.start, e.start + f.pageSize}) == nil {
 		_ = unix.Madvise(f.mapping.Bytes[e.start:e.end], unix.MADV_COLLAPSE)
 	}
 }
 
 // punch gives the whole pages inside e back to the system.
 func (f *file) punch(e extent) error {
-	if e = e.inward(pageSize); e.size() <= 0 {
+	if e = e.inward(f.pageSize); e.size() <= 0 {
 		return nil
 	}
 	return f.fallocate(unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, e)

@@ -32,6 +32,7 @@ var arrowPreamble, _ = hex.DecodeString("" +
 // Numbers from Arrow's schemas.
 const (
 	arrowContinuation = 0xffffffff
+	arrowStreamStart  = 16
 	arrowVersion5     = 4
 	arrowTensorHeader = 4
 	arrowInt          = 2
@@ -45,6 +46,13 @@ type arrowType struct {
 	tag    byte
 	width  int32 // An integer's bits, or a float's precision.
 	signed bool
+}
+
+// guardHeader stands before what pyarrow 11 could not read: an empty stream, at which its get raises.
+func guardHeader() []byte {
+	header := make([]byte, alignment)
+	binary.LittleEndian.PutUint32(header[arrowStreamStart:], arrowContinuation)
+	return header
 }
 
 // arrowHeader returns all that precedes the elements of an array. Its size is a multiple of 64.
@@ -95,7 +103,10 @@ func arrowHeader(dtype DType, shape []int64, size int64) []byte {
 func parseArrowHeader(data []byte) (tensors []Tensor, start int64, err error) {
 	rest, ok := bytes.CutPrefix(data, arrowPreamble)
 	if !ok || len(rest) < 8 || binary.LittleEndian.Uint32(rest) != arrowContinuation {
-		return nil, 0, invalid("it does not hold tensors")
+		if len(data) >= arrowStreamStart+4 && binary.LittleEndian.Uint32(data[arrowStreamStart:]) == arrowContinuation {
+			return nil, 0, invalid("it was serialized by pyarrow 11, of whose values only arrays of ints and floats can be read")
+		}
+		return nil, 0, invalid("it does not hold tensors, but raw bytes")
 	}
 	defer func() {
 		if recover() != nil { // The flatbuffers package leaves bounds to Go's checks.
@@ -138,11 +149,16 @@ func parseArrowTensor(tensor table) (t Tensor, err error) {
 	if strides != 0 && strides != rank {
 		return t, errDamagedHeader()
 	}
-	rowMajor := t.Size
-	for i := range strides {
-		if rowMajor /= t.Shape[i]; t.Shape[i] > 1 && tensor.GetInt64(first+8*i) != rowMajor {
-			return t, invalid("its array is not in row-major order")
+	rowMajor, columnMajor := true, true
+	for i, outer, inner := flatbuffers.UOffsetT(0), t.Size, dtypes[t.DType].itemSize; i < strides; i++ {
+		if outer /= t.Shape[i]; t.Shape[i] > 1 {
+			stride := tensor.GetInt64(first + 8*i)
+			rowMajor, columnMajor = rowMajor && stride == outer, columnMajor && stride == inner
 		}
+		inner *= t.Shape[i]
+	}
+	if t.ColumnMajor = !rowMajor; !rowMajor && !columnMajor {
+		return t, invalid("its array is not contiguous")
 	}
 	return t, nil
 }

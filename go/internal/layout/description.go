@@ -5,6 +5,9 @@ import "github.com/tfplasma/tfplasma/go/internal/wire"
 // descriptionMagic opens the metadata that says what Arrow's header cannot. Its last byte is a version.
 const descriptionMagic = "\x93TENSOR\x01"
 
+// pythonMagic opens the metadata of the Python client's other values.
+const pythonMagic = "\x93PYTHON"
+
 func describe(tensors []Tensor, list bool, start int64) []byte {
 	f := wire.Frame(descriptionMagic).Bool(list).I64(start).U32(uint32(len(tensors)))
 	for _, t := range tensors {

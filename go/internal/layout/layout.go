@@ -23,6 +23,8 @@ type Tensor struct {
 	Shape  []int64
 	Size   int64 // In bytes.
 	Offset int64
+	// ColumnMajor is set only by Parse, for an array in Fortran order that pyarrow 11 wrote.
+	ColumnMajor bool
 }
 
 // A Plan is an object to write: Header at its start, and each tensor at its offset.
@@ -106,7 +108,7 @@ func NewPlan(tensors []Tensor, list bool) (Plan, error) {
 	plain := joined(tensors) && dtypes[first.DType].arrow.tag != 0
 	switch {
 	case !plain:
-		plan.Header = arrowHeader(Uint8, []int64{size}, size)
+		plan.Header = guardHeader()
 	case list:
 		plan.Header = arrowHeader(first.DType, []int64{size / dtypes[first.DType].itemSize}, size)
 	default:
@@ -130,6 +132,8 @@ func Parse(data, metadata []byte) ([]Tensor, error) {
 	var err error
 	if description, ok := bytes.CutPrefix(metadata, []byte(descriptionMagic)); ok {
 		tensors, start, err = parseDescription(description)
+	} else if bytes.HasPrefix(metadata, []byte(pythonMagic)) {
+		err = invalid("it holds a Python value that is not a tensor")
 	} else {
 		tensors, start, err = parseArrowHeader(data)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tfplasma/tfplasma/go/internal/shm"
 	"github.com/tfplasma/tfplasma/go/internal/status"
 	"github.com/tfplasma/tfplasma/go/internal/wire"
 )
@@ -54,12 +55,12 @@ func (l *Link) greet() (err error) {
 		return err
 	}
 	// The store sends the welcome in one piece.
-	frame, control := make([]byte, 1024), make([]byte, unix.CmsgSpace(4))
+	frame, control := make([]byte, 1024), shm.NewControlBuffer()
 	n, controlSize, _, _, err := l.conn.ReadMsgUnix(frame, control)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	fd := descriptorIn(control[:controlSize])
+	fd := shm.DescriptorIn(control[:controlSize])
 	if fd >= 0 {
 		defer unix.Close(fd)
 	}
@@ -80,13 +81,4 @@ func (l *Link) greet() (err error) {
 	}
 	l.memory, err = openMemory(fd, l.welcome.FileSize)
 	return err
-}
-
-func descriptorIn(control []byte) int {
-	if messages, _ := unix.ParseSocketControlMessage(control); len(messages) > 0 {
-		if fds, _ := unix.ParseUnixRights(&messages[0]); len(fds) > 0 {
-			return fds[0]
-		}
-	}
-	return -1
 }

@@ -119,8 +119,8 @@ func (l *Link) Call(ctx context.Context, request wire.Frame, undo func(body []by
 
 // Release gives up one hold. The store can see that as soon as it returns, unless it has stalled.
 func (l *Link) Release(handle objects.Handle) {
-	var buffer [wire.HeaderSize + 16]byte
-	flushed := l.sender.send(wire.NewFrame(buffer[:], wire.Release).Handle(handle).U64(1).Finish(0))
+	var buffer [wire.HeaderSize + 17]byte
+	flushed := l.sender.send(wire.NewFrame(buffer[:], wire.Release).Handle(handle).U64(1).Bool(false).Finish(0))
 	if flushed != nil && !l.stalled.Load() {
 		select {
 		case <-flushed:

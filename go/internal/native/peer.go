@@ -3,77 +3,50 @@
 package native
 
 import (
-	"bytes"
 	"encoding/binary"
 
-	"github.com/tfplasma/tfplasma/go/internal/arena"
-	"github.com/tfplasma/tfplasma/go/internal/eventloop"
 	"github.com/tfplasma/tfplasma/go/internal/objects"
+	"github.com/tfplasma/tfplasma/go/internal/protocol"
 	"github.com/tfplasma/tfplasma/go/internal/status"
 	"github.com/tfplasma/tfplasma/go/internal/wire"
 )
 
 const (
-	maxBacklogBytes = 1 << 20
-	maxBacking      = 8 // Creates of one peer that wait for memory.
-	maxKeptScratch  = 4 << 10
+	maxWorking     = 8 // Requests of one peer for which the store backs or hashes memory.
+	maxKeptScratch = 4 << 10
 )
 
-// A Store is what all peers share.
-type Store struct {
-	Loop  *eventloop.Loop
-	Arena *arena.Arena
-	Table *objects.Table
-}
-
-// A Transport carries bytes to one client. No method blocks.
-type Transport interface {
-	// Send copies b.
-	Send(b []byte)
-	// SendWithFD must come before any Send.
-	SendWithFD(b []byte, fd int)
-	// Congested reports whether the client is far behind in reading. Peer.Resume follows when it is not.
-	Congested() bool
-	// PauseInput stops or restarts the calls of Peer.Receive.
-	PauseInput(paused bool)
-}
-
 // A Peer is one client.
-//
-// Its requests start in the order of their arrival. One goes to the backlog if the client is not
-// reading its replies, or if its answer depends on releases that other clients may have sent:
-// then it runs after the loop's next round, which reads them. Releases never wait.
 type Peer struct {
-	Store
-	transport Transport
+	protocol.Store
+	*protocol.Queue
+	transport protocol.Transport
 	session   *objects.Session
 	greeted   bool
 
-	backlog      []request
-	backlogBytes int
-	resuming     bool
-
 	cancels map[uint32]func() // Of the requests that have started and have no reply yet.
-	backing int
+	working int
+	closed  bool
 
 	frame []byte       // Scratch for replies.
 	ids   []objects.ID // Scratch for requests.
 }
 
-type request struct {
-	wire.Header
-	body  []byte
-	round uint64
-}
-
 // NewPeer starts to serve the process pid.
-func NewPeer(store Store, transport Transport, pid int32) *Peer {
-	return &Peer{Store: store, transport: transport, session: store.Table.NewSession(pid), cancels: map[uint32]func(){}}
+func NewPeer(store protocol.Store, transport protocol.Transport, pid int32) *Peer {
+	p := &Peer{Store: store, transport: transport, session: store.Table.NewSession(pid), cancels: map[uint32]func(){}}
+	p.Queue = protocol.NewQueue(store.Loop, transport, protocol.Handler{
+		Handle:            p.handle,
+		DependsOnReleases: p.dependsOnReleases,
+		Busy:              func() bool { return p.working >= maxWorking },
+	})
+	return p
 }
 
 // Close lets go of all that the client had.
 func (p *Peer) Close() {
-	p.backlog = nil
+	p.closed = true
+	p.Clear()
 	p.session.Close()
 }
 
@@ -98,7 +71,11 @@ func (p *Peer) Receive(input []byte) (consumed int, err error) {
 		if header.Size > uint64(len(rest)) {
 			break
 		}
-		p.admit(request{header, rest[:header.Size], p.Loop.Round()})
+		if request := (protocol.Request{Kind: header.Kind, Number: header.Request, Body: rest[:header.Size]}); header.Kind == wire.Release {
+			p.handle(request)
+		} else {
+			p.Admit(request)
+		}
 		consumed += wire.HeaderSize + int(header.Size)
 	}
 	return consumed, nil
@@ -121,41 +98,15 @@ func (p *Peer) greet(version uint64) error {
 	return nil
 }
 
-func (p *Peer) admit(r request) {
-	if r.Kind == wire.Release || len(p.backlog) == 0 && !p.overloaded() && !p.dependsOnReleases(r) {
-		p.handle(r)
-		return
-	}
-	r.body = bytes.Clone(r.body)
-	p.backlog = append(p.backlog, r)
-	p.countBacklog(wire.HeaderSize + len(r.body))
-	p.Resume()
+// startWork notes a request that takes the store's time. Its cancel must call finishWork.
+func (p *Peer) startWork(request uint32, cancel func()) {
+	p.working++
+	p.cancels[request] = cancel
 }
 
-func (p *Peer) overloaded() bool { return p.transport.Congested() || p.backing >= maxBacking }
-
-func (p *Peer) countBacklog(change int) {
-	p.backlogBytes += change
-	p.transport.PauseInput(p.backlogBytes > maxBacklogBytes)
-}
-
-// Resume schedules the backlog.
-func (p *Peer) Resume() {
-	if len(p.backlog) > 0 && !p.resuming && !p.overloaded() {
-		p.resuming = true
-		p.Loop.AfterNextRound(p.runBacklog)
-	}
-}
-
-func (p *Peer) runBacklog() {
-	for len(p.backlog) > 0 && !p.overloaded() && p.backlog[0].round < p.Loop.Round() {
-		r := p.backlog[0]
-		p.backlog[0] = request{}
-		p.backlog = p.backlog[1:]
-		p.countBacklog(-wire.HeaderSize - len(r.body))
-		p.handle(r)
-	}
-	p.resuming = false
+func (p *Peer) finishWork(request uint32) {
+	delete(p.cancels, request)
+	p.working--
 	p.Resume()
 }
 

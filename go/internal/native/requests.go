@@ -4,94 +4,11 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/tfplasma/tfplasma/go/internal/digest"
 	"github.com/tfplasma/tfplasma/go/internal/objects"
 	"github.com/tfplasma/tfplasma/go/internal/status"
 	"github.com/tfplasma/tfplasma/go/internal/wire"
 )
-
-func (p *Peer) handle(r request) {
-	body := wire.NewReader(r.body)
-	switch cancel := p.cancels[r.Request]; {
-	case r.Kind == wire.Release:
-		p.session.Release(body.Handle(), body.U64())
-	case r.Kind == wire.Forked:
-		// A parent's claim that differs from the kernel's comes from another PID namespace.
-		if parent, child := int32(body.U32()), int32(body.U32()); parent == p.session.PID {
-			p.session.PID = child
-		}
-	case r.Kind == wire.Cancel:
-		if cancel != nil {
-			cancel()
-		}
-	case cancel != nil:
-		p.fail(r.Request, status.Errorf(status.InvalidArgument, "request number %d is in use", r.Request))
-	default:
-		if err := p.start(r.Kind, r.Request, body); err != nil {
-			p.fail(r.Request, err)
-		}
-	}
-}
-
-// start replies to a request, at once or later, unless it returns an error.
-func (p *Peer) start(kind, request uint32, body wire.Reader) error {
-	switch kind {
-	case wire.Create:
-		return p.create(request, body)
-	case wire.Seal:
-		return p.seal(request, body)
-	case wire.Abort:
-		return p.abort(request, body)
-	case wire.Put:
-		return p.put(request, body)
-	case wire.Get:
-		return p.get(request, body)
-	case wire.Contains:
-		return p.contains(request, body)
-	case wire.Delete:
-		return p.delete(request, body)
-	case wire.Pin:
-		return p.pin(request, body)
-	case wire.List:
-		return p.list(request)
-	case wire.Adopt:
-		return p.adopt(request, body)
-	}
-	return status.Errorf(status.Unimplemented, "this store does not know requests of kind %d", kind)
-}
-
-// dependsOnReleases reports whether a release by another client could change the answer to r.
-func (p *Peer) dependsOnReleases(r request) bool {
-	body := wire.NewReader(r.body)
-	switch r.Kind {
-	case wire.List:
-		return true
-	case wire.Create, wire.Put:
-		id, size := body.ID(), body.I64()+body.I64()
-		return !p.Table.Fits(size) || p.session.HeldByOthers(id)
-	case wire.Contains:
-		return p.session.HeldByOthers(body.ID())
-	case wire.Delete:
-		return slices.ContainsFunc(p.readIDs(&body), p.session.HeldByOthers)
-	}
-	return false
-}
-
-// readIDs returns memory that the next call reuses.
-func (p *Peer) readIDs(body *wire.Reader) []objects.ID {
-	ids := body.IDs(p.ids)
-	if cap(ids)*len(objects.ID{}) <= maxKeptScratch {
-		p.ids = ids
-	}
-	return ids
-}
-
-// acknowledge sends an empty reply, unless there is an error to return.
-func (p *Peer) acknowledge(request uint32, err error) error {
-	if err == nil {
-		p.reply(request, p.ok())
-	}
-	return err
-}
 
 func (p *Peer) create(request uint32, body wire.Reader) error {
 	id, dataSize, metadataSize := body.ID(), body.I64(), body.I64()
@@ -114,7 +31,7 @@ func (p *Peer) put(request uint32, body wire.Reader) error {
 	}
 	ready, err := p.allocate(request, id, dataSize, metadataSize, func(ref objects.Ref) {
 		copy(p.Arena.Bytes()[ref.Offset:], contents)
-		_ = p.session.Seal(ref.Handle, pin) // It is this session's, unsealed and backed.
+		_ = p.session.Seal(objects.Seal{Handle: ref.Handle, Pin: pin}) // It is this session's, unsealed and backed.
 		p.session.Release(ref.Handle, 1)
 		p.reply(request, p.ok())
 	})
@@ -127,26 +44,23 @@ func (p *Peer) put(request uint32, body wire.Reader) error {
 // allocate creates an object and calls then when its memory is ready, which may be at once.
 func (p *Peer) allocate(request uint32, id objects.ID, dataSize, metadataSize int64, then func(objects.Ref)) (ready bool, err error) {
 	finish := func(ref objects.Ref, err error) {
-		delete(p.cancels, request)
-		p.backing--
-		p.Resume()
+		p.finishWork(request)
 		if err != nil {
 			p.fail(request, err)
 		} else {
 			then(ref)
 		}
 	}
-	ref, ready, err := p.session.Create(id, dataSize, metadataSize, finish)
+	ref, ready, err := p.session.Create(objects.Request{ID: id, DataSize: dataSize, MetadataSize: metadataSize}, finish)
 	switch {
 	case err != nil:
 	case ready:
 		then(ref)
 	default:
-		p.backing++
-		p.cancels[request] = func() {
+		p.startWork(request, func() {
 			p.session.Release(ref.Handle, 1)
 			finish(ref, status.Errorf(status.Cancelled, "the creation of object %s was cancelled", id))
-		}
+		})
 	}
 	return ready, err
 }
@@ -156,7 +70,7 @@ func (p *Peer) seal(request uint32, body wire.Reader) error {
 	if body.Err() != nil {
 		return body.Err()
 	}
-	return p.acknowledge(request, p.session.Seal(handle, pin))
+	return p.acknowledge(request, p.session.Seal(objects.Seal{Handle: handle, Pin: pin}))
 }
 
 func (p *Peer) abort(request uint32, body wire.Reader) error {
@@ -240,4 +154,61 @@ func (p *Peer) adopt(request uint32, body wire.Reader) error {
 		return body.Err()
 	}
 	return p.acknowledge(request, p.session.Adopt(parent, handles))
+}
+
+func (p *Peer) reclaim(request uint32, body wire.Reader) error {
+	id := body.ID()
+	if body.Err() != nil {
+		return body.Err()
+	}
+	ref, err := p.session.Reclaim(id)
+	if err == nil {
+		p.reply(request, p.ok().Ref(ref))
+	}
+	return err
+}
+
+func (p *Peer) evict(request uint32, body wire.Reader) error {
+	p.reply(request, p.ok().I64(p.Table.Evict(body.I64()))) // Of nothing if the body is malformed.
+	return nil
+}
+
+func (p *Peer) setQuota(request uint32, body wire.Reader) error {
+	limit := body.I64()
+	if body.Err() != nil {
+		return body.Err()
+	}
+	return p.acknowledge(request, p.session.SetQuota(limit))
+}
+
+func (p *Peer) hash(request uint32, body wire.Reader) error {
+	id := body.ID()
+	if body.Err() != nil {
+		return body.Err()
+	}
+	handle, err := p.Table.HandleOf(id)
+	if err != nil {
+		return err
+	}
+	cancelled := false
+	p.startWork(request, func() {
+		cancelled = true
+		p.finishWork(request)
+		p.fail(request, status.Errorf(status.Cancelled, "the hashing of object %s was cancelled", id))
+	})
+	wanted := func() bool { return !cancelled && !p.closed }
+	digest.Ensure(p.Store, []objects.Info{{ID: id, Handle: handle}}, wanted, func() {
+		p.finishWork(request)
+		if sum, ok := p.Table.Digest(id, handle); ok {
+			p.reply(request, append(p.ok(), sum[:]...))
+		} else {
+			p.fail(request, status.Errorf(status.NotFound, "object %s went while it was being hashed", id))
+		}
+	})
+	return nil
+}
+
+func (p *Peer) describe(request uint32) error {
+	p.reply(request, append(p.ok(), p.Table.String()...))
+	return nil
 }

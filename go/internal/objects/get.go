@@ -17,6 +17,7 @@ const (
 	Absent
 	Unsealed
 	Evicted // Recently; later it is Absent.
+	NoRoom  // It is spilled, and does not fit back in. No get waits for it.
 )
 
 // A Result answers one ID of a get. If the object was Found, the session has one more hold on it.
@@ -42,13 +43,20 @@ type waiter struct {
 	previous, next *waiter
 }
 
+// pending reports whether a wait goes on for this result.
+func (r Result) pending() bool { return r.Presence != Found && r.Presence != NoRoom }
+
 // Get holds the object if it is sealed.
 func (s *Session) Get(id ID) Result {
-	if o := s.table.sealed(id); o != nil {
-		s.hold(o)
-		return Result{o.Ref, Found}
+	o := s.table.sealed(id)
+	switch {
+	case o == nil:
+		return Result{Presence: s.table.whyMissing(id)}
+	case o.spilled && s.table.restore(o) != nil:
+		return Result{Presence: NoRoom}
 	}
-	return Result{Presence: s.table.whyMissing(id)}
+	s.hold(o)
+	return Result{o.Ref, Found}
 }
 
 // Await gets the objects, and calls done once when all are sealed or the Wait is ended.
@@ -59,7 +67,7 @@ func (s *Session) Await(ids []ID, done func([]Result)) (*Wait, error) {
 	}
 	w := &Wait{session: s, results: make([]Result, len(ids)), waiters: make([]waiter, len(ids)), done: done}
 	for i, id := range ids {
-		if w.results[i] = s.Get(id); w.results[i].Presence != Found {
+		if w.results[i] = s.Get(id); w.results[i].pending() {
 			w.waiters[i] = waiter{id: id, wait: w, index: i}
 			s.table.link(&w.waiters[i])
 			w.missing++
@@ -83,7 +91,7 @@ func (w *Wait) End() {
 func (w *Wait) detach() {
 	s := w.session
 	for i := range w.results {
-		if w.results[i].Presence != Found {
+		if w.results[i].pending() {
 			s.table.unlinkWaiter(&w.waiters[i])
 			w.results[i].Presence = s.table.whyMissing(w.waiters[i].id)
 		}

@@ -1,10 +1,14 @@
 package objects
 
-import "iter"
+import (
+	"fmt"
+	"iter"
+)
 
 // Info describes an object in a listing.
 type Info struct {
 	ID                     ID
+	Handle                 Handle
 	DataSize, MetadataSize int64
 	CreatedAt, SealedAt    int64 // Unix nanoseconds; SealedAt is 0 until the seal.
 	Sealed, Pinned         bool
@@ -23,7 +27,7 @@ func (t *Table) All() iter.Seq[Info] {
 		}
 		for _, o := range t.objects {
 			info := Info{
-				ID: o.id, DataSize: o.DataSize, MetadataSize: o.MetadataSize,
+				ID: o.id, Handle: o.Handle, DataSize: o.DataSize, MetadataSize: o.MetadataSize,
 				CreatedAt: o.createdAt, SealedAt: o.sealedAt,
 				Sealed: o.state == sealed, Pinned: o.pinned, PendingDelete: o.doomed,
 				Holders: holders[o.Handle],
@@ -33,4 +37,10 @@ func (t *Table) All() iter.Seq[Info] {
 			}
 		}
 	}
+}
+
+// String sums up the table for people.
+func (t *Table) String() string {
+	return fmt.Sprintf("objects: %d\nspilled objects: %d\nconnections: %d\nallocated bytes: %d\nallocation limit: %d\nevictable bytes: %d\nbytes reserved by quotas: %d",
+		len(t.objects), len(t.spill), len(t.sessions), t.used, t.capacity, t.lru.bytes, t.reserved)
 }

@@ -10,6 +10,9 @@ func (id ID) String() string { return hex.EncodeToString(id[:]) }
 // A Handle names one object for good, whatever later objects take its ID.
 type Handle uint64
 
+// A Digest is Plasma's hash of an object.
+type Digest [8]byte
+
 // A Ref tells a holder where an object lies. Its metadata follows its data.
 type Ref struct {
 	Handle       Handle
@@ -26,18 +29,23 @@ type state uint8
 const (
 	created state = iota // Its writer is filling it.
 	sealed
-	removed // It has lost its ID, and waits for its last holder.
+	abandoned // It has lost its ID, but its writer may still reclaim it.
+	removed   // It has lost its ID, and waits for its last holder.
 )
 
 type object struct {
 	Ref
-	id      ID
-	state   state
-	pinned  bool
-	doomed  bool     // Deleted while held.
-	backing bool     // Its memory is not ready.
-	holders int32    // Sessions, however many holds each has.
-	writer  *Session // Until it is sealed or removed.
+	id        ID
+	state     state
+	pinned    bool
+	doomed    bool // Deleted while held.
+	backing   bool // Its memory is not ready.
+	spilled   bool // Its bytes are in Table.spill, and it takes none of the capacity.
+	hasDigest bool
+	digest    Digest
+	quota     *quota   // Whose list it is on, in place of the LRU's.
+	holders   int32    // Sessions, however many holds each has.
+	writer    *Session // Until it is sealed or removed.
 
 	createdAt, sealedAt int64 // Unix nanoseconds.
 	older, newer        *object

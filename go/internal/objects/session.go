@@ -9,10 +9,12 @@ type Session struct {
 	// PID is the client's process, for listings.
 	PID int32
 
-	table    *Table
-	holds    map[Handle]hold
-	waits    map[*Wait]struct{}
-	awaiting int // The IDs of all waits.
+	table     *Table
+	holds     map[Handle]hold
+	waits     map[*Wait]struct{}
+	awaiting  int // The IDs of all waits.
+	abandoned map[ID]*object
+	quota     *quota
 }
 
 type hold struct {
@@ -33,8 +35,12 @@ func (s *Session) Close() {
 	for w := range s.waits {
 		w.detach()
 	}
+	s.endQuota()
 	for handle, h := range s.holds {
 		s.Release(handle, h.count)
+	}
+	for id := range s.abandoned {
+		s.discardAbandoned(id)
 	}
 	delete(s.table.sessions, s.ID)
 }
@@ -52,8 +58,8 @@ func (s *Session) Release(handle Handle, count uint64) {
 	}
 	delete(s.holds, handle)
 	h.object.holders--
-	if h.object.writer == s {
-		s.table.unlink(h.object)
+	if h.object.state == created && h.object.writer == s {
+		s.table.remove(h.object)
 	}
 	s.table.settle(h.object)
 }

@@ -11,6 +11,7 @@ type Memory interface {
 	Allocate(size int64) (offset int64, back func() error, err error)
 	Free(offset, size int64)
 	CheckRoom(size, freeing int64) error
+	Bytes() []byte
 }
 
 // Background runs work on another goroutine, and then passes its result to then, serialized
@@ -22,7 +23,8 @@ type Background func(work func() error, then func(error))
 // An object is created, then sealed, and at last removed; an abort skips the seal.
 //
 //  1. An object's memory is freed only when it is removed and no session holds it.
-//  2. The LRU list has exactly the sealed objects that are neither held nor pinned.
+//  2. The LRU list has exactly the sealed or abandoned objects in memory that are neither held,
+//     pinned, nor within a quota.
 //  3. used is the size of every object whose memory is not freed, and is at most capacity.
 //  4. A call that returns an error has changed nothing.
 type Table struct {
@@ -36,6 +38,9 @@ type Table struct {
 	evicted  recentIDs
 	waiters  map[ID]*waiter
 	sessions map[uint64]*Session
+	watchers map[*watcher]struct{}
+	spill    map[ID][]byte // Nil unless evicted objects are kept.
+	reserved int64         // By quotas.
 
 	lastHandle  Handle
 	lastSession uint64
@@ -50,6 +55,7 @@ func NewTable(capacity int64, memory Memory, background Background) *Table {
 		objects:    map[ID]*object{},
 		waiters:    map[ID]*waiter{},
 		sessions:   map[uint64]*Session{},
+		watchers:   map[*watcher]struct{}{},
 	}
 }
 
@@ -59,20 +65,40 @@ func (t *Table) Capacity() int64 { return t.capacity }
 // Contains reports whether a sealed object has this ID.
 func (t *Table) Contains(id ID) bool { return t.sealed(id) != nil }
 
+// A Deletion says what Delete did.
+type Deletion uint8
+
+// The outcomes of Delete.
+const (
+	Deleted Deletion = iota
+	Unknown
+	DeferredUnsealed
+	DeferredHeld
+)
+
 // Delete removes an object, pinned or not: at once, or when its last holder lets go.
-// Until then it can still be read. An unknown ID is ignored.
-func (t *Table) Delete(id ID) {
-	if o := t.objects[id]; o != nil {
-		o.doomed = true
-		t.settle(o)
+// Until then it can still be read.
+func (t *Table) Delete(id ID) Deletion {
+	o := t.objects[id]
+	if o == nil {
+		return Unknown
 	}
+	o.doomed = true
+	t.settle(o)
+	switch o.state {
+	case created:
+		return DeferredUnsealed
+	case sealed:
+		return DeferredHeld
+	}
+	return Deleted
 }
 
 // Pin keeps a sealed object from eviction, or ends that. Pins do not nest.
 func (t *Table) Pin(id ID, pinned bool) error {
-	o := t.sealed(id)
-	if o == nil {
-		return status.Errorf(status.NotFound, "the store has no sealed object %s", id)
+	o, err := t.find(id)
+	if err != nil {
+		return err
 	}
 	if o.pinned != pinned {
 		o.pinned = pinned
@@ -88,9 +114,32 @@ func (t *Table) sealed(id ID) *object {
 	return nil
 }
 
-// unlink frees the ID of o.
-func (t *Table) unlink(o *object) {
-	delete(t.objects, o.id)
+func (t *Table) find(id ID) (*object, error) {
+	if o := t.sealed(id); o != nil {
+		return o, nil
+	}
+	return nil, status.Errorf(status.NotFound, "the store has no sealed object %s", id)
+}
+
+func (t *Table) bytes(o *object) []byte {
+	if o.spilled {
+		return t.spill[o.id]
+	}
+	return t.memory.Bytes()[o.Offset:][:o.Size()]
+}
+
+// remove takes its ID from o. The caller then settles it.
+func (t *Table) remove(o *object) {
+	switch o.state {
+	case abandoned:
+		delete(o.writer.abandoned, o.id)
+	case sealed:
+		t.announce(true, o)
+		fallthrough
+	default:
+		delete(t.objects, o.id)
+	}
+	o.leaveQuota()
 	o.state, o.writer = removed, nil
 }
 
@@ -101,12 +150,19 @@ func (t *Table) settle(o *object) {
 		return
 	}
 	if o.doomed && o.state != removed {
-		t.unlink(o)
+		t.remove(o)
 	}
-	if o.state == removed {
-		t.memory.Free(o.Offset, o.Size())
-		t.used -= o.Size()
-	} else if !o.pinned {
+	switch {
+	case o.state == removed && o.spilled:
+		delete(t.spill, o.id)
+	case o.state == removed:
+		t.free(o)
+	case !o.pinned && !o.spilled && o.quota == nil:
 		t.lru.push(o)
 	}
+}
+
+func (t *Table) free(o *object) {
+	t.memory.Free(o.Offset, o.Size())
+	t.used -= o.Size()
 }

@@ -33,6 +33,7 @@ func (m *testMemory) Allocate(size int64) (int64, func() error, error) {
 	}, nil
 }
 
+func (m *testMemory) Bytes() []byte              { return make([]byte, 100) }
 func (m *testMemory) Free(_, size int64)         { m.allocated -= size }
 func (m *testMemory) CheckRoom(_, _ int64) error { return m.roomErr }
 
@@ -42,9 +43,9 @@ func newTable(capacity int64) (*Table, *testMemory) {
 }
 
 func put(t check.T, s *Session, id ID, size int64) {
-	ref, _, err := s.Create(id, size, 0, nil)
+	ref, _, err := s.Create(Request{ID: id, DataSize: size}, nil)
 	check.OK(t, err)
-	check.OK(t, s.Seal(ref.Handle, false))
+	check.OK(t, s.Seal(Seal{Handle: ref.Handle}))
 	s.Release(ref.Handle, 1)
 }
 
@@ -131,7 +132,7 @@ func TestAgreesWithAModel(t *testing.T) {
 		}
 		create := func() (*modelObject, int) {
 			s, id, size := anySession(), anyID(), rapid.Int64Range(0, 60).Draw(t, "size")
-			ref, _, err := sessions[s].Create(id, size-size/4, size/4, nil)
+			ref, _, err := sessions[s].Create(Request{ID: id, DataSize: size - size/4, MetadataSize: size / 4}, nil)
 			switch {
 			case m.named(id) != nil:
 				check.Fails(t, err, status.AlreadyExists)
@@ -152,7 +153,7 @@ func TestAgreesWithAModel(t *testing.T) {
 		}
 		seal := func(o *modelObject, s int, pin bool) {
 			allowed := o.named && !o.sealed && o.writer == s
-			check.Equal(t, sessions[s].Seal(o.handle, pin) == nil, allowed)
+			check.Equal(t, sessions[s].Seal(Seal{Handle: o.handle, Pin: pin}) == nil, allowed)
 			if allowed {
 				o.sealed, o.pinned = true, pin
 			}
@@ -256,7 +257,7 @@ func TestWaitsEndWithTheLastSealOrSayWhatIsMissing(t *testing.T) {
 	got = nil
 	wait, err := reader.Await([]ID{a, evicted, unsealed, {9}}, record)
 	check.OK(t, err)
-	_, _, err = writer.Create(unsealed, 1, 0, nil)
+	_, _, err = writer.Create(Request{ID: unsealed, DataSize: 1}, nil)
 	check.OK(t, err)
 	wait.End()
 	check.Equal(t, got, []Presence{Found, Evicted, Unsealed, Absent})
@@ -271,10 +272,10 @@ func TestMemoryThatIsBeingBackedIsNotFreed(t *testing.T) {
 	table, memory := newTable(10)
 	memory.cold = true
 	s := table.NewSession(1)
-	ref, ready, err := s.Create(ID{1}, 10, 0, func(Ref, error) { t.Error("a closed session was answered") })
+	ref, ready, err := s.Create(Request{ID: ID{1}, DataSize: 10}, func(Ref, error) { t.Error("a closed session was answered") })
 	check.OK(t, err)
 	check.Equal(t, ready, false)
-	check.Fails(t, s.Seal(ref.Handle, false), status.FailedPrecondition)
+	check.Fails(t, s.Seal(Seal{Handle: ref.Handle}), status.FailedPrecondition)
 	s.Close()
 	check.Equal(t, memory.allocated, 10)
 	memory.finish()
@@ -288,9 +289,9 @@ func TestAFullDiskChangesNothing(t *testing.T) {
 	put(t, s, ID{1}, 5)
 	memory.cold, memory.backErr, memory.roomErr = true, full, full
 
-	_, _, err := s.Create(ID{2}, 6, 0, nil)
+	_, _, err := s.Create(Request{ID: ID{2}, DataSize: 6}, nil)
 	check.Fails(t, err, full)
-	_, _, err = s.Create(ID{2}, 5, 0, func(_ Ref, late error) { err = late })
+	_, _, err = s.Create(Request{ID: ID{2}, DataSize: 5}, func(_ Ref, late error) { err = late })
 	check.OK(t, err)
 	memory.finish()
 	check.Fails(t, err, full)

@@ -7,21 +7,29 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/status"
 )
 
+// A Request describes an object to create.
+type Request struct {
+	ID                     ID
+	DataSize, MetadataSize int64
+	Eviction               Eviction
+}
+
 // Create makes an unsealed object, evicting others if it must, and holds it once.
 //
 // If ready is false, its memory is still being prepared, and backed is called later unless the
 // object has been released or aborted by then. If backed gets an error, the object is gone.
-func (s *Session) Create(id ID, dataSize, metadataSize int64, backed func(Ref, error)) (ref Ref, ready bool, err error) {
+func (s *Session) Create(r Request, backed func(Ref, error)) (ref Ref, ready bool, err error) {
 	t := s.table
-	if dataSize < 0 || metadataSize < 0 || dataSize > math.MaxInt64-metadataSize {
+	if r.DataSize < 0 || r.MetadataSize < 0 || r.DataSize > math.MaxInt64-r.MetadataSize {
 		return ref, false, status.Errorf(status.InvalidArgument,
-			"an object cannot have %d bytes of data and %d of metadata", dataSize, metadataSize)
+			"an object cannot have %d bytes of data and %d of metadata", r.DataSize, r.MetadataSize)
 	}
-	if existing := t.objects[id]; existing != nil {
-		return ref, false, errExists(existing)
+	if err := t.CheckUnused(r.ID); err != nil {
+		return ref, false, err
 	}
-	size := dataSize + metadataSize
-	if err := t.makeRoom(size); err != nil {
+	s.discardAbandoned(r.ID)
+	size := r.DataSize + r.MetadataSize
+	if err := t.makeRoom(size, r.Eviction, s.quota); err != nil {
 		return ref, false, err
 	}
 	offset, back, err := t.memory.Allocate(size)
@@ -30,15 +38,16 @@ func (s *Session) Create(id ID, dataSize, metadataSize int64, backed func(Ref, e
 	}
 	t.lastHandle++
 	o := &object{
-		Ref:       Ref{t.lastHandle, offset, dataSize, metadataSize},
-		id:        id,
+		Ref:       Ref{t.lastHandle, offset, r.DataSize, r.MetadataSize},
+		id:        r.ID,
 		writer:    s,
 		backing:   back != nil,
 		createdAt: time.Now().UnixNano(),
 	}
-	t.objects[id] = o
+	t.objects[o.id] = o
 	t.used += size
-	t.evicted.forget(id)
+	t.evicted.forget(o.id)
+	s.quota.admit(o)
 	s.hold(o)
 	if o.backing {
 		t.background(back, func(err error) { s.finishBacking(o, err, backed) })
@@ -46,11 +55,15 @@ func (s *Session) Create(id ID, dataSize, metadataSize int64, backed func(Ref, e
 	return o.Ref, !o.backing, nil
 }
 
-func errExists(o *object) error {
-	detail := ""
-	if o.state == created {
+// CheckUnused returns an error if an object has this ID.
+func (t *Table) CheckUnused(id ID) error {
+	o, detail := t.objects[id], ""
+	switch {
+	case o == nil:
+		return nil
+	case o.state == created:
 		detail = ", unsealed"
-	} else if o.doomed {
+	case o.doomed:
 		detail = ": it was deleted, but a client still holds it"
 	}
 	return status.Errorf(status.AlreadyExists, "object %s already exists%s", o.id, detail)
@@ -60,6 +73,7 @@ func (s *Session) finishBacking(o *object, err error, backed func(Ref, error)) {
 	wanted := o.state == created
 	o.backing = false
 	if err != nil { // Memory has taken the range back.
+		o.leaveQuota()
 		s.table.used -= o.Size()
 		o.DataSize, o.MetadataSize = 0, 0
 	}
@@ -73,17 +87,37 @@ func (s *Session) finishBacking(o *object, err error, backed func(Ref, error)) {
 	backed(o.Ref, err)
 }
 
-// Seal makes the session's unsealed object readable and answers the waits for it. The hold stays.
-func (s *Session) Seal(handle Handle, pin bool) error {
-	o, err := s.unsealed(handle)
-	if err != nil {
-		return err
+// A Seal says how to seal an object.
+type Seal struct {
+	Handle Handle
+	Pin    bool
+	Digest *Digest // If the client has computed it.
+}
+
+// Seal makes the session's unsealed objects readable, all or none, and answers the waits for them.
+// The holds stay. No object may be named twice.
+func (s *Session) Seal(seals ...Seal) error {
+	all := make([]*object, 0, 1)
+	for _, seal := range seals {
+		o, err := s.unsealed(seal.Handle)
+		if err != nil {
+			return err
+		}
+		if o.backing {
+			return status.Errorf(status.FailedPrecondition, "object %s is still being created", o.id)
+		}
+		all = append(all, o)
 	}
-	if o.backing {
-		return status.Errorf(status.FailedPrecondition, "object %s is still being created", o.id)
+	for i, o := range all {
+		o.state, o.writer, o.pinned, o.sealedAt = sealed, nil, seals[i].Pin, time.Now().UnixNano()
+		if digest := seals[i].Digest; digest != nil {
+			o.digest, o.hasDigest = *digest, true
+		}
 	}
-	o.state, o.writer, o.pinned, o.sealedAt = sealed, nil, pin, time.Now().UnixNano()
-	s.table.wake(o)
+	s.table.announce(false, all...)
+	for _, o := range all {
+		s.table.wake(o)
+	}
 	return nil
 }
 
@@ -91,7 +125,7 @@ func (s *Session) Seal(handle Handle, pin bool) error {
 func (s *Session) Abort(handle Handle) error {
 	o, err := s.unsealed(handle)
 	if err == nil {
-		s.table.unlink(o)
+		s.table.remove(o)
 	}
 	return err
 }
@@ -103,7 +137,7 @@ func (s *Session) unsealed(handle Handle) (*object, error) {
 		return nil, status.Errorf(status.NotFound, "this connection does not hold handle %d", handle)
 	case o.state == sealed:
 		return nil, status.Errorf(status.FailedPrecondition, "object %s is already sealed", o.id)
-	case o.state == removed:
+	case o.state != created:
 		return nil, status.Errorf(status.FailedPrecondition, "object %s was aborted", o.id)
 	case o.writer != s:
 		return nil, status.Errorf(status.FailedPrecondition, "object %s was created by another process", o.id)

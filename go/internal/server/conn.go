@@ -5,6 +5,9 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tfplasma/tfplasma/go/internal/protocol"
+	"github.com/tfplasma/tfplasma/go/internal/shm"
 )
 
 // congestionLimit is how many unsent bytes make a client wait for its next replies.
@@ -12,23 +15,27 @@ const congestionLimit = 1 << 20
 
 // A conn is one client's socket. It never blocks, and an idle one has no buffers.
 type conn struct {
-	server   *Server
-	fd       int
-	pid      int32
-	protocol protocol // Nil until the opening bytes have come.
+	server *Server
+	fd     int
+	pid    int32
+	peer   protocol.Peer // Nil until the opening bytes have come.
 
-	partial []byte // The start of a message.
-	unsent  []byte
+	partial  []byte // The start of a message.
+	received int    // The last descriptor that the client sent, or -1.
+	outbox   outbox
 
 	events uint32
 	paused bool
+	ended  bool // Nothing more is read.
 	// A client that broke the protocol may still see memory, so it keeps its holds until it hangs up.
-	ignored bool
+	broken bool
 }
 
 func (c *conn) ready(events uint32) {
-	if events&unix.EPOLLOUT != 0 {
-		c.flush()
+	if events&unix.EPOLLOUT != 0 && c.outbox.unsent > 0 {
+		c.outbox.flush()
+		c.update()
+		c.peer.Resume()
 	}
 	if events&unix.EPOLLIN != 0 {
 		c.readQueued()
@@ -41,115 +48,113 @@ func (c *conn) ready(events uint32) {
 // readQueued handles all that the client has sent so far, and no more than that:
 // releases must be seen within one round, and a flood must not starve the other clients.
 func (c *conn) readQueued() {
-	if c.read() < len(c.server.readBuffer) {
+	if _, more := c.read(); !more {
 		return
 	}
 	queued, _ := unix.IoctlGetInt(c.fd, unix.SIOCINQ)
 	for n := 1; queued > 0 && n > 0; queued -= n {
-		n = c.read()
+		n, _ = c.read()
 	}
 }
 
-func (c *conn) read() int {
-	if c.paused || c.ignored {
-		return 0
+func (c *conn) read() (n int, more bool) {
+	if c.paused || c.ended {
+		return 0, false
 	}
-	n, err := unix.Read(c.fd, c.server.readBuffer) // The kernel closes any stray descriptors.
+	// With room for one descriptor, the kernel closes any others.
+	buffer, control := c.server.readBuffer, c.server.controlBuffer
+	n, controlSize, _, _, err := unix.Recvmsg(c.fd, buffer, control, unix.MSG_CMSG_CLOEXEC)
 	switch {
 	case n > 0:
-		c.receive(c.server.readBuffer[:n])
+		c.keepDescriptor(control[:controlSize])
+		c.receive(buffer[:n])
 	case !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR):
-		c.ignore()
+		c.ended = true
+		c.update()
 	}
-	return n
+	return n, n == len(buffer) || controlSize > 0 // A descriptor ends a read.
+}
+
+func (c *conn) keepDescriptor(control []byte) {
+	if fd := shm.DescriptorIn(control); fd >= 0 {
+		c.dropDescriptor()
+		c.received = fd
+	}
+}
+
+func (c *conn) dropDescriptor() {
+	if c.received >= 0 {
+		_ = unix.Close(c.received)
+		c.received = -1
+	}
 }
 
 func (c *conn) receive(input []byte) {
 	continued := len(c.partial) > 0
 	if continued {
-		input = append(c.partial, input...)
+		c.partial = append(c.partial, input...)
+		input = c.partial
 	}
-	if c.protocol == nil && len(input) >= openingSize {
-		if c.protocol = c.server.protocolFor(input[:openingSize], c); c.protocol == nil {
-			c.server.log.Warn("a client speaks an unknown protocol", "pid", c.pid)
-			_ = unix.Shutdown(c.fd, unix.SHUT_RDWR) // The next round reports a hang-up.
-			c.ignore()
-			return
-		}
-	}
-	var consumed int
-	if c.protocol != nil {
-		var err error
-		if consumed, err = c.protocol.Receive(input); err != nil {
-			c.server.log.Warn("a client broke the protocol and is no longer served", "pid", c.pid, "error", err)
-			c.ignore()
-			return
-		}
-	}
+	consumed, err := c.deliver(input)
 	switch {
+	case err != nil:
+		c.server.log.Warn("a client broke the protocol and is no longer served", "pid", c.pid, "error", err)
+		c.partial, c.ended, c.broken = nil, true, true
+		c.update()
 	case consumed == len(input):
 		c.partial = nil
-	case continued && consumed == 0:
-		c.partial = input
-	default:
+		c.dropDescriptor() // It was a stray.
+	case !continued || consumed > 0:
 		c.partial = slices.Clone(input[consumed:])
 	}
 }
 
-func (c *conn) ignore() {
-	c.ignored, c.partial = true, nil
-	c.updateEvents()
+func (c *conn) deliver(input []byte) (consumed int, err error) {
+	if c.peer == nil {
+		if len(input) < openingSize {
+			return 0, nil
+		}
+		if c.peer = c.server.peerFor(input[:openingSize], c); c.peer == nil {
+			return 0, errors.New("it opened with neither tfplasma's nor Plasma's greeting")
+		}
+	}
+	return c.peer.Receive(input)
 }
 
 func (c *conn) Send(b []byte) {
-	if len(c.unsent) == 0 {
-		b = b[c.write(b):]
-	}
-	c.unsent = append(c.unsent, b...)
-	c.updateEvents()
+	c.outbox.send(piece{bytes: b})
+	c.update()
 }
 
 func (c *conn) SendWithFD(b []byte, fd int) {
-	// The socket's buffer is empty, so this sends all or nothing.
-	if err := unix.Sendmsg(c.fd, b, unix.UnixRights(fd), nil, unix.MSG_NOSIGNAL); err != nil {
-		_ = unix.Shutdown(c.fd, unix.SHUT_RDWR)
-	}
+	c.outbox.send(piece{b, unix.UnixRights(fd)})
+	c.update()
 }
 
-func (c *conn) Congested() bool { return len(c.unsent) > congestionLimit }
+func (c *conn) Congested() bool { return c.outbox.unsent > congestionLimit }
 
 func (c *conn) PauseInput(paused bool) {
 	c.paused = paused
-	c.updateEvents()
+	c.update()
 }
 
-// write returns how much of b is done with. What a departed client cannot take is dropped.
-func (c *conn) write(b []byte) int {
-	n, err := unix.SendmsgN(c.fd, b, nil, nil, unix.MSG_NOSIGNAL)
-	if errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET) {
-		return len(b)
-	}
-	return max(n, 0)
+func (c *conn) Hangup() { _ = unix.Shutdown(c.fd, unix.SHUT_RDWR) }
+
+func (c *conn) TakeOutlet() (protocol.Outlet, error) {
+	fd := c.received
+	c.received = -1
+	return c.server.newOutlet(fd)
 }
 
-func (c *conn) flush() {
-	if len(c.unsent) == 0 {
-		return
-	}
-	if c.unsent = c.unsent[c.write(c.unsent):]; len(c.unsent) == 0 {
-		c.unsent = nil
-	}
-	c.updateEvents()
-	c.protocol.Resume()
-}
-
-func (c *conn) updateEvents() {
+func (c *conn) update() {
 	var events uint32
-	if !c.paused && !c.ignored {
+	if !c.paused && !c.ended {
 		events |= unix.EPOLLIN
 	}
-	if len(c.unsent) > 0 {
+	if c.outbox.unsent > 0 {
 		events |= unix.EPOLLOUT
+	} else if c.broken {
+		_ = unix.Shutdown(c.fd, unix.SHUT_WR) // Its next read fails, where it would have hung.
 	}
 	if events != c.events {
 		c.events = events
@@ -158,10 +163,15 @@ func (c *conn) updateEvents() {
 }
 
 func (c *conn) close() {
-	if c.protocol != nil {
-		c.protocol.Close()
+	if c.peer != nil {
+		c.peer.Close()
 	}
 	c.server.store.Loop.Unwatch(c.fd)
-	_ = unix.Close(c.fd)
+	c.closeDescriptors()
 	delete(c.server.conns, c)
+}
+
+func (c *conn) closeDescriptors() {
+	c.dropDescriptor()
+	_ = unix.Close(c.fd)
 }

@@ -14,6 +14,9 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/eventloop"
 	"github.com/tfplasma/tfplasma/go/internal/native"
 	"github.com/tfplasma/tfplasma/go/internal/objects"
+	"github.com/tfplasma/tfplasma/go/internal/plasmaproto"
+	"github.com/tfplasma/tfplasma/go/internal/protocol"
+	"github.com/tfplasma/tfplasma/go/internal/shm"
 	"github.com/tfplasma/tfplasma/go/internal/wire"
 )
 
@@ -23,49 +26,62 @@ const (
 	acceptPause = 100 * time.Millisecond
 )
 
-// A protocol serves one connection. See native.Peer.
-type protocol interface {
-	Receive(input []byte) (consumed int, err error)
-	Resume()
-	Close()
+// Config is store.Config, which documents it.
+type Config struct {
+	Socket      string
+	Capacity    int64
+	Directory   string
+	HugePages   bool
+	KeepEvicted bool
+	Logger      *slog.Logger
 }
 
 // A Server is a running store.
 type Server struct {
-	store    native.Store
+	store    protocol.Store
 	listener *listener
 	log      *slog.Logger
 
 	// These belong to the loop.
 	conns         map[*conn]struct{}
+	outlets       map[*outlet]struct{}
 	readBuffer    []byte
+	controlBuffer []byte
 	acceptFailing bool
 
 	done chan struct{}
 	err  error // Set before done is closed.
 }
 
-// Start returns once clients can connect to socket.
-func Start(socket string, capacity int64, directory string, log *slog.Logger) (*Server, error) {
-	memory, err := arena.New(capacity, directory)
+// Start returns once clients can connect.
+func Start(config Config) (*Server, error) {
+	memory, err := arena.New(config.Capacity, config.Directory, config.HugePages)
 	if err != nil {
 		return nil, err
+	}
+	if config.HugePages && !memory.OnReservedPages() {
+		config.Logger.Warn("using transparent huge pages: too few are reserved, or the directory is not on hugetlbfs")
 	}
 	loop, err := eventloop.New()
 	if err != nil {
 		return nil, errors.Join(err, memory.Close())
 	}
-	listener, err := listen(socket)
+	listener, err := listen(config.Socket)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("listen on %s: %w", socket, err), loop.Close(), memory.Close())
+		return nil, errors.Join(fmt.Errorf("listen on %s: %w", config.Socket, err), loop.Close(), memory.Close())
 	}
 	s := &Server{
-		store:      native.Store{Loop: loop, Arena: memory, Table: objects.NewTable(capacity, memory, loop.Background)},
-		listener:   listener,
-		log:        log,
-		conns:      map[*conn]struct{}{},
-		readBuffer: make([]byte, 256<<10),
-		done:       make(chan struct{}),
+		store:         protocol.Store{Loop: loop, Arena: memory, Table: objects.NewTable(config.Capacity, memory, loop.Background)},
+		listener:      listener,
+		log:           config.Logger,
+		outlets:       map[*outlet]struct{}{},
+		controlBuffer: shm.NewControlBuffer(),
+		conns:         map[*conn]struct{}{},
+		readBuffer:    make([]byte, 256<<10),
+		done:          make(chan struct{}),
+	}
+	if config.KeepEvicted {
+		s.store.Table.KeepEvicted()
 	}
 	if err := loop.Watch(listener.fd, s.accept); err != nil {
 		return nil, errors.Join(err, listener.close(), loop.Close(), memory.Close())
@@ -94,7 +110,10 @@ func (s *Server) run() {
 	cooler.Wait()
 	// The sessions stay as they are: freed memory could be punched under a client's view.
 	for c := range s.conns {
-		err = errors.Join(err, unix.Close(c.fd))
+		c.closeDescriptors()
+	}
+	for o := range s.outlets {
+		o.Close()
 	}
 	s.err = errors.Join(err, s.store.Loop.Close(), s.store.Arena.Close())
 }
@@ -129,7 +148,7 @@ func (s *Server) accept(uint32) {
 }
 
 func (s *Server) serve(fd int) error {
-	c := &conn{server: s, fd: fd, events: unix.EPOLLIN}
+	c := &conn{server: s, fd: fd, received: -1, outbox: outbox{fd: fd}, events: unix.EPOLLIN}
 	if peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
 		c.pid = peer.Pid
 	}
@@ -143,10 +162,13 @@ func (s *Server) serve(fd int) error {
 // openingSize is how many bytes tell the protocols apart.
 const openingSize = len(wire.Magic)
 
-// protocolFor returns nil if no protocol opens with these bytes.
-func (s *Server) protocolFor(opening []byte, c *conn) protocol {
-	if string(opening) == wire.Magic {
+// peerFor returns nil if no protocol opens with these bytes.
+func (s *Server) peerFor(opening []byte, c *conn) protocol.Peer {
+	switch string(opening) {
+	case wire.Magic:
 		return native.NewPeer(s.store, c, c.pid)
+	case plasmaproto.Opening:
+		return plasmaproto.NewPeer(s.store, c, c.pid)
 	}
 	return nil
 }

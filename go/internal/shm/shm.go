@@ -1,4 +1,4 @@
-// Package shm maps the store's memory file, for the server and for clients.
+// Package shm passes and maps the store's memory file, for the server and for clients.
 package shm
 
 import (

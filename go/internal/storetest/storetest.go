@@ -3,10 +3,14 @@ package storetest
 
 import (
 	"log/slog"
+	"net"
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
+	"github.com/tfplasma/tfplasma/go/internal/check"
+	"github.com/tfplasma/tfplasma/go/plasma"
 	"github.com/tfplasma/tfplasma/go/store"
 )
 
@@ -38,4 +42,34 @@ func Start(t testing.TB, config store.Config) *store.Store {
 		}
 	})
 	return running
+}
+
+// Survives requires that a store goes on after a client sends it input and leaves, and that all
+// its capacity comes back.
+func Survives(t testing.TB, input []byte) {
+	const capacity = 4096
+	running := Start(t, store.Config{Capacity: capacity, KeepEvicted: len(input)%2 == 1})
+	client, err := plasma.Connect(t.Context(), running.Socket())
+	check.OK(t, err)
+	defer client.Close()
+	// With warm memory, creates finish within their round.
+	check.OK(t, client.Put(t.Context(), plasma.NewObjectID(), []byte{0}, nil))
+	conn, err := net.Dial("unix", running.Socket())
+	check.OK(t, err)
+	check.OK(t, conn.SetWriteDeadline(time.Now().Add(time.Second)))
+	_, _ = conn.Write(input) // It may stop being served part of the way.
+	deleteAll := func() {
+		listing, err := client.List(t.Context())
+		check.OK(t, err)
+		for _, info := range listing {
+			check.OK(t, client.Delete(t.Context(), info.ID))
+		}
+	}
+	deleteAll()
+	deleteAll()
+	check.OK(t, conn.Close())
+	check.Eventually(t, "the store is empty", func() bool {
+		deleteAll()
+		return client.Put(t.Context(), plasma.NewObjectID(), make([]byte, capacity), nil) == nil
+	})
 }

@@ -37,6 +37,11 @@ const (
 	List
 	Adopt
 	Forked // No reply.
+	Reclaim
+	Evict
+	SetQuota
+	Hash
+	Describe
 )
 
 // A Header starts each frame.

@@ -1,0 +1,50 @@
+// Package protocol has what the store's protocols share. All of it runs on the event loop.
+package protocol
+
+import (
+	"github.com/tfplasma/tfplasma/go/internal/arena"
+	"github.com/tfplasma/tfplasma/go/internal/eventloop"
+	"github.com/tfplasma/tfplasma/go/internal/objects"
+)
+
+// A Store is what all peers share.
+type Store struct {
+	Loop  *eventloop.Loop
+	Arena *arena.Arena
+	Table *objects.Table
+}
+
+// A Peer serves one client.
+type Peer interface {
+	// Receive handles the whole messages at the start of input, and returns their size.
+	// After an error the stream makes no sense, and Receive is not called again.
+	Receive(input []byte) (consumed int, err error)
+	// Resume says that the transport may no longer be congested.
+	Resume()
+	// Close lets go of all that the client had.
+	Close()
+}
+
+// A Transport carries bytes to one client. No method blocks.
+type Transport interface {
+	// Send copies b.
+	Send(b []byte)
+	// SendWithFD sends b in a message of its own, with a descriptor that outlives the transport.
+	SendWithFD(b []byte, fd int)
+	// Congested reports whether the client is far behind in reading.
+	Congested() bool
+	// PauseInput stops or restarts the calls of Peer.Receive.
+	PauseInput(paused bool)
+	// Hangup ends the connection. Peer.Close follows.
+	Hangup()
+	// TakeOutlet opens the socket whose descriptor the client sent last.
+	TakeOutlet() (Outlet, error)
+}
+
+// An Outlet is a socket to which the store only writes. No method blocks.
+type Outlet interface {
+	// Send copies b. It is dropped once the other end has closed.
+	Send(b []byte)
+	Unsent() int
+	Close()
+}

@@ -1,0 +1,111 @@
+"""`put` and `get` carry any picklable value, and the arrays in it with no copy."""
+
+import collections
+import json
+import threading
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tfplasma as plasma
+from helpers import churn
+from tfplasma import _native
+
+Point = collections.namedtuple("Point", "x y")
+ODD_ARRAYS = [
+    np.arange(24.0).reshape(4, 6)[::2, ::-3],
+    np.asfortranarray(np.arange(6).reshape(2, 3)),
+    np.arange(5, dtype=">i4"),
+    np.array(2.5),
+    np.array(["é", "bc"]),
+    np.asfortranarray(np.array([[b"a", b"b"], [b"c", b"dd"]])),
+    np.array(["2020-01-01", "NaT"], "datetime64[s]"),
+    np.array([(1, 2.0)], [("a", "i1"), ("b", "f8")]),
+    np.ones(3, np.longdouble),
+]
+leaves = (
+    st.none() | st.booleans() | st.integers() | st.text() | st.binary() | st.floats(allow_nan=False)
+)
+values = st.recursive(
+    leaves | st.frozensets(leaves),
+    lambda inner: st.lists(inner) | st.tuples(inner, inner) | st.dictionaries(st.text(), inner),
+    max_leaves=8,
+)
+
+
+@given(value=values | st.just(Point(1, {2})) | st.just(np.float32(1)) | st.just(bytearray(b"a")))
+def test_values_come_back_equal(client, value):
+    got = client.get(client.put(value))
+    assert (type(got), got) == (type(value), value)
+
+
+@pytest.mark.parametrize("array", ODD_ARRAYS)
+@pytest.mark.parametrize("nested", [False, True])
+def test_arrays_are_aligned_read_only_views(client, array, nested):
+    object_id = client.put({"a": [1, (np.ones(3, np.int8), array)]} if nested else array)
+    got = client.get(object_id)["a"][1][1] if nested else client.get(object_id)
+    assert np.shares_memory(got, np.frombuffer(client.get_buffers([object_id])[0], np.uint8))
+    assert (got.ctypes.data % 64, got.flags.writeable) == (0, False)
+    churn(client)
+    np.testing.assert_array_equal(got, array)
+
+
+def test_subclasses_and_arrays_of_objects_keep_their_meaning(client):
+    masked = client.get(client.put(np.ma.masked_array([1, 2], [True, False])))
+    assert masked.tolist() == [None, 2]
+    assert client.get(client.put(np.array(["a", None], object))).tolist() == ["a", None]
+    assert client.get(client.put([np.empty((0, 2)), np.zeros(2, "U0")]))[0].shape == (0, 2)
+
+
+def test_a_reader_can_refuse_pickles(client, socket):
+    wary = plasma.connect(socket, allow_pickle=False)
+    assert wary.get([client.put(b""), client.put(b"bytes")]) == [b"", b"bytes"]
+    for array in [np.ones(2), np.ones(2, bool), np.array(["text"]), np.zeros(1, "timedelta64[s]")]:
+        np.testing.assert_array_equal(wary.get(client.put(array)), array)
+    pickled = client.put([1])
+    for refuse in [lambda: wary.get(pickled), lambda: client.get(pickled, allow_pickle=False)]:
+        with pytest.raises(ValueError, match="allow_pickle"):
+            refuse()
+    assert wary.get(pickled, allow_pickle=True) == [1]
+
+
+def test_a_value_that_cannot_be_pickled_stores_nothing(client):
+    with pytest.raises(TypeError, match="pickle"):
+        client.put([np.ones(3), threading.Lock()])
+    assert not client.list()
+
+
+def test_the_wrong_way_to_read_is_named(client):
+    with pytest.raises(ValueError, match="raw bytes"):
+        client.get(client.put_raw_buffer(b"abc"))
+    with pytest.raises(ValueError, match="Python value"):
+        client.get_arrays(client.put([1]))
+
+
+anything = (
+    st.none() | st.integers() | st.text(max_size=3) | st.lists(st.integers(-1, 99), max_size=2)
+)
+
+
+@given(
+    description=st.fixed_dictionaries(
+        {
+            "kind": st.sampled_from(["array", "bytes", "pickle", "other"]),
+            "sizes": st.just([16]) | anything,
+            "dtype": st.sampled_from(["O", "i8", "U1", "i4,O"]) | anything,
+            "shape": anything,
+            "order": st.just("C") | anything,
+        }
+    )
+)
+def test_a_forged_description_gives_an_error_or_a_safe_view(client, description):
+    metadata = _native.PYTHON_MAGIC + json.dumps(description).encode()
+    object_id = client.put_raw_buffer(b"\1" * 80, metadata=metadata)
+    try:
+        got = np.asarray(client.get(object_id, allow_pickle=False))
+    except ValueError:
+        return
+    assert not got.dtype.hasobject
+    assert got.nbytes <= 16

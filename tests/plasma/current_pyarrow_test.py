@@ -1,0 +1,93 @@
+"""Buffers and values work with today's pyarrow, pandas and TensorFlow."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import tfplasma as plasma
+from helpers import churn, run_python
+
+
+def test_a_table_is_written_and_read_in_place(client, oid):
+    table = pa.table({"x": np.arange(1000), "y": ["a", None] * 500})
+
+    def write(sink):
+        with pa.ipc.new_stream(sink, table.schema) as writer:
+            writer.write_table(table)
+
+    write(sizer := pa.MockOutputStream())
+    write(pa.FixedSizeBufferWriter(client.create(oid, sizer.size())))
+    client.seal(oid)
+    (buffer,) = client.get_buffers([oid])
+    assert isinstance(buffer, plasma.PlasmaBuffer)
+    got = pa.ipc.open_stream(pa.BufferReader(buffer)).read_all()
+    assert 0 <= got["x"].chunk(0).buffers()[1].address - buffer.address < buffer.size
+    del buffer
+    churn(client)
+    assert got.equals(table)
+    del got
+    assert client.list()[oid]["ref_count"] == 0
+
+
+def test_pyarrow_sees_a_sealed_buffer_as_read_only(client, oid):
+    buffer = client.create(oid, 8)
+    assert pa.Buffer.is_mutable.__get__(buffer)
+    client.seal(oid)
+    for sealed in [buffer, *client.get_buffers([oid])]:
+        assert memoryview(sealed).readonly
+        assert not pa.Buffer.is_mutable.__get__(sealed)
+
+
+def test_errors_are_arrow_exceptions_too(client, oid):
+    client.put(1, oid)
+    with pytest.raises(pa.ArrowException) as caught:
+        client.put(1, oid)
+    assert isinstance(caught.value, plasma.PlasmaObjectExists)
+    assert type(pickle.loads(pickle.dumps(caught.value))) is plasma.PlasmaObjectExists
+
+
+def test_arrow_values(client):
+    ours = client.get_buffers([client.put_raw_buffer(pa.py_buffer(b"abc"))])[0]
+    for value in [pa.py_buffer(b"abc"), ours, pa.array([1, None]), pa.table({"x": [1.5]})]:
+        assert client.get(client.put(value)).equals(value)
+
+
+def test_a_dataframe_comes_back_as_views(client):
+    frame = pd.DataFrame(
+        {
+            "f": np.linspace(0, 1, 104),
+            "i": np.arange(104),
+            "t": pd.date_range("2020-01-01", periods=104),
+            "s": ["a", "b"] * 52,
+            "c": pd.Categorical(["x", "y"] * 52),
+        }
+    )
+    object_id = client.put({"frame": frame})
+    got = client.get(object_id)["frame"]
+    pd.testing.assert_frame_equal(got, frame)
+    memory = np.frombuffer(client.get_buffers([object_id])[0], np.uint8)
+    for name in "fit":
+        column = got[name].to_numpy()
+        assert np.shares_memory(column, memory)
+        assert (column.ctypes.data % 64, column.flags.writeable) == (0, False)
+
+
+@pytest.mark.parametrize(
+    "imports", ["pyarrow as pa, tensorflow as tf", "tensorflow as tf, pyarrow as pa"]
+)
+def test_either_import_order(socket, imports):
+    source = f"""
+        import {imports}
+        plasma.build_plasma_tensorflow_op()
+        client, object_id = plasma.connect(sys.argv[1]), plasma.ObjectID.from_random()
+        buffer = client.create(object_id, 2)
+        pa.FixedSizeBufferWriter(buffer).write(b"\\1\\2")
+        print(tf.experimental.dlpack.from_dlpack(buffer.__dlpack__()).numpy())
+        client.seal(object_id)
+        print(pa.BufferReader(client.get_buffers([object_id])[0]).read())
+        print(plasma.tf_plasma_op.plasma_to_tensor(client.put(np.ones(1)).binary(), "float64", sys.argv[1]).numpy())
+    """
+    assert run_python(source, socket).splitlines() == ["[1 2]", r"b'\x01\x02'", "[1.]"]
