@@ -139,3 +139,11 @@ def test_we_have_every_public_name_and_argument(plasma11):
         assert [argument for argument in ours if argument != "arguments"][
             : len(theirs)
         ] == theirs, name
+
+
+def test_an_old_clients_mapping_is_aligned_for_huge_pages(plasma11, socket):
+    source = """
+        client = plasma.connect(sys.argv[1])
+        print(client.create(plasma.ObjectID.from_random(), 4 << 20).address % (2 << 20))
+    """
+    assert plasma11.run(source, socket) == "0"

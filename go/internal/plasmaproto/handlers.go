@@ -79,8 +79,9 @@ func (p *Peer) create(r request) {
 		}
 		p.hold(id, ref.Handle)
 		s := p.specOf(ref)
-		p.reply(create, b.table(b.id(id), s, nil, s.segment, p.announcedSize(s.segment)))
-		p.sendSegment(s.segment)
+		p.replyWithSegments([]int32{s.segment}, func() {
+			p.reply(create, b.table(b.id(id), s, nil, s.segment, p.announcedSize(s.segment)))
+		})
 	}
 	if r.device != 0 {
 		finish(objects.Ref{}, status.ResourceExhausted)
@@ -173,10 +174,10 @@ func (p *Peer) answerGet(ids []objects.ID, results []objects.Result) {
 			segments = append(segments, specs[i].segment)
 		}
 	}
-	b := p.builder
-	p.reply(get, b.table(b.ids(ids), vector(b, specs, specSize, b.prependSpec), vector(b, segments, 4, b.PrependInt32),
-		vector(b, segments, 8, func(segment int32) { b.PrependInt64(p.announcedSize(segment)) }), b.CreateVectorOfTables(nil)))
-	for _, segment := range segments {
-		p.sendSegment(segment)
-	}
+	p.replyWithSegments(segments, func() {
+		b := p.builder
+		sizes := vector(b, segments, 8, func(segment int32) { b.PrependInt64(p.announcedSize(segment)) })
+		p.reply(get, b.table(b.ids(ids), vector(b, specs, specSize, b.prependSpec),
+			vector(b, segments, 4, b.PrependInt32), sizes, b.CreateVectorOfTables(nil)))
+	})
 }

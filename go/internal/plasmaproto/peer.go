@@ -27,7 +27,7 @@ type Peer struct {
 	builder   builder
 
 	holds        map[objects.ID]hold // One release ends all the holds on an ID.
-	segmentsSent map[int32]bool
+	mapped       map[int32]int64     // The length of each segment that the client has been sent.
 	subscription *subscription
 
 	replying      bool // A request has started, and has no reply yet.
@@ -45,7 +45,7 @@ type hold struct {
 func NewPeer(store protocol.Store, transport protocol.Transport, pid int32) *Peer {
 	p := &Peer{
 		Store: store, transport: transport, session: store.Table.NewSession(pid), builder: newBuilder(),
-		holds: map[objects.ID]hold{}, segmentsSent: map[int32]bool{}, stopTimer: func() {},
+		holds: map[objects.ID]hold{}, mapped: map[int32]int64{}, stopTimer: func() {},
 	}
 	p.Queue = protocol.NewQueue(store.Loop, transport, protocol.Handler{
 		Handle:            p.handle,

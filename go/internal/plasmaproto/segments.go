@@ -1,6 +1,8 @@
 package plasmaproto
 
 import (
+	"maps"
+
 	"github.com/tfplasma/tfplasma/go/internal/objects"
 	"github.com/tfplasma/tfplasma/go/internal/shm"
 )
@@ -13,9 +15,6 @@ func (p *Peer) segmentSize(segment int32) int64 {
 	return min(first<<(segment-1), int64(len(p.Arena.Bytes())))
 }
 
-// announcedSize allows for the eight bytes that the client subtracts.
-func (p *Peer) announcedSize(segment int32) int64 { return p.segmentSize(segment) + 8 }
-
 func (p *Peer) specOf(ref objects.Ref) spec {
 	segment := int32(1)
 	for p.segmentSize(segment) < ref.Offset+ref.Size() {
@@ -24,10 +23,36 @@ func (p *Peer) specOf(ref objects.Ref) spec {
 	return spec{segment, ref}
 }
 
-// sendSegment must follow each reply that names the segment. The client expects its descriptor once.
-func (p *Peer) sendSegment(segment int32) {
-	if !p.segmentsSent[segment] {
-		p.segmentsSent[segment] = true
-		p.transport.SendWithFD([]byte{0}, p.Arena.FD())
+// announcedSize allows for the eight bytes that the client subtracts.
+func (p *Peer) announcedSize(segment int32) int64 { return p.mapped[segment] + 8 }
+
+// replyWithSegments calls reply, which names the segments, and then sends the descriptor of each
+// one that the client has not had yet.
+func (p *Peer) replyWithSegments(segments []int32, reply func()) {
+	fresh := map[int32]int64{}
+	for _, segment := range segments {
+		if p.mapped[segment] == 0 {
+			fresh[segment] = p.segmentSize(segment)
+		}
 	}
+	finish := func(error) {
+		if p.closed {
+			return
+		}
+		maps.Copy(p.mapped, fresh)
+		reply()
+		for range fresh {
+			p.transport.SendWithFD([]byte{0}, p.Arena.FD())
+		}
+	}
+	if len(fresh) == 0 || p.Arena.OnReservedPages() { // Linux aligns a mapping of those itself.
+		finish(nil)
+		return
+	}
+	p.Loop.Background(func() error {
+		for segment, size := range fresh {
+			fresh[segment] = alignedLength(p.session.PID, size)
+		}
+		return nil
+	}, finish)
 }
