@@ -43,7 +43,8 @@ def test_numeric_arrays_cross_both_ways(plasma11, go_peer, ops, client, socket, 
         ops.tensor_to_plasma([tensor, flat], named("ops", i).binary(), socket)
     read = """
         for i, array in enumerate(arrays):
-            for writer, want in [("python", array), ("go", array), ("ops", np.tile(array.ravel(), 2))]:
+            twice = np.tile(array.ravel(), 2)
+            for writer, want in [("python", array), ("go", array), ("ops", twice)]:
                 got = client.get(named(writer, i))
                 assert (got.dtype, got.shape) == (want.dtype, want.shape), (writer, i)
                 assert (got == want).all(), (writer, i)

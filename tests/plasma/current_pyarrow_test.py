@@ -88,6 +88,7 @@ def test_either_import_order(socket, imports):
         print(tf.experimental.dlpack.from_dlpack(buffer.__dlpack__()).numpy())
         client.seal(object_id)
         print(pa.BufferReader(client.get_buffers([object_id])[0]).read())
-        print(plasma.tf_plasma_op.plasma_to_tensor(client.put(np.ones(1)).binary(), "float64", sys.argv[1]).numpy())
+        ones = client.put(np.ones(1)).binary()
+        print(plasma.tf_plasma_op.plasma_to_tensor(ones, "float64", sys.argv[1]).numpy())
     """
     assert run_python(source, socket).splitlines() == ["[1 2]", r"b'\x01\x02'", "[1.]"]
