@@ -14,6 +14,11 @@ ARROW_DTYPES = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32,
 ARROW_DTYPES += ["float16", "float32", "float64"]
 NUMPY_DTYPES = [*ARROW_DTYPES, "bool", "complex64", "complex128"]
 
+# A shell's background jobs, such as a CI run, inherit an ignored SIGINT.
+_PROLOGUE = """import signal, sys, numpy as np, tfplasma as plasma
+signal.signal(signal.SIGINT, signal.default_int_handler)
+"""
+
 
 def sample(dtype, shape=(2, 3)):
     """Returns a seeded array of small values. The dtype `object` gives bytes."""
@@ -54,7 +59,7 @@ def eventually(condition):
 @contextlib.contextmanager
 def python_process(source, *arguments):
     """Runs `source`, with `plasma`, `np` and `sys` imported. Kills it at the end of the block."""
-    program = "import sys, numpy as np, tfplasma as plasma\n" + textwrap.dedent(source)
+    program = _PROLOGUE + textwrap.dedent(source)
     command = [sys.executable, "-u", "-c", program, *map(str, arguments)]
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
