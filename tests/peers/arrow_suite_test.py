@@ -24,8 +24,7 @@ subprocess.Popen = Popen
 """
 
 CHANGE_THE_IMPORT = """
-import os, sys, pyarrow, tfplasma
-os.environ["PANDAS_FUTURE_INFER_STRING"] = "0"  # RecordBatch.from_pandas fails on those.
+import sys, pyarrow, tfplasma
 pyarrow.plasma = sys.modules["pyarrow.plasma"] = tfplasma
 """
 
