@@ -30,6 +30,7 @@ check:
 # PHOTOS names a folder of your own photographs.
 demo: build
 	CGO_ENABLED=0 go run ./examples/photos $(if $(PHOTOS),-photos "$(PHOTOS)")
+	CGO_ENABLED=0 go run ./examples/digits
 
 test: lint
 	$(BAZEL) test //...
@@ -56,7 +57,8 @@ format: setup $(STAMPS)/linters
 	.venv/bin/ruff format
 
 bench: build $(STAMPS)/plasma11
-	.venv/bin/python tests/bench/run.py
+	.venv/bin/python tests/bench/objects.py
+	.venv/bin/python tests/bench/staging.py
 
 fuzz: check
 	scripts/fuzz $(FUZZ_TIME)

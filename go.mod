@@ -3,6 +3,7 @@ module github.com/tfplasma/tfplasma
 go 1.26.0
 
 require (
+	github.com/anishathalye/porcupine v1.3.1
 	github.com/cespare/xxhash/v2 v2.3.0
 	github.com/google/btree v1.1.3
 	github.com/google/flatbuffers v26.12.11+incompatible

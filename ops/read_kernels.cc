@@ -50,7 +50,7 @@ class ReadKernel : public StoreKernel {
     const auto id = ObjectIdInput(context);
     OP_REQUIRES_OK_ASYNC(context, id.status(), done);
     if (!delete_ && TryNow(context, *id)) return done();
-    RunBlocking(context, std::move(done), Wait::Milliseconds(timeout_ms_),
+    RunBlocking(context, std::move(done), socket(), Wait::Milliseconds(timeout_ms_),
                 [this, context, id = *id](Client& client, const Wait& wait) {
                   return Read(context, client, id, wait);
                 });
@@ -91,7 +91,7 @@ class ReadKernel : public StoreKernel {
     const auto outputs = Match(buffer.id(), *stored);
     if (!outputs.ok()) return outputs.status();
     const bool may_share = !copy_ && stored->reordered == nullptr;
-    const SharedObject object(std::move(buffer));
+    const SharedObject object(std::make_shared<Buffer>(std::move(buffer)));
     for (int i = 0; i < num_outputs(); ++i) {
       TF_RETURN_IF_ERROR(SetOutput(context, i, (*outputs)[i], may_share ? &object : nullptr));
     }

@@ -36,11 +36,12 @@ class BorrowedBuffer : public TensorBuffer {
 
 class RootBuffer final : public BorrowedBuffer {
  public:
-  explicit RootBuffer(Buffer hold) : BorrowedBuffer(hold.data()), hold_(std::move(hold)) {}
+  explicit RootBuffer(std::shared_ptr<const Buffer> hold)
+      : BorrowedBuffer(hold->data()), hold_(std::move(hold)) {}
   TensorBuffer* root_buffer() override { return this; }
 
  private:
-  const Buffer hold_;
+  const std::shared_ptr<const Buffer> hold_;
 };
 
 class ViewBuffer final : public BorrowedBuffer {
@@ -101,7 +102,7 @@ ParkedRoots* parked_roots = [] {
 
 }  // namespace
 
-SharedObject::SharedObject(Buffer buffer)
+SharedObject::SharedObject(std::shared_ptr<const Buffer> buffer)
     : root_(new RootBuffer(std::move(buffer)), [](TensorBuffer* root) {
         if (!ReleaseIfUnused(root)) parked_roots->Park(root);
       }) {}

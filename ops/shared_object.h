@@ -18,7 +18,7 @@ namespace tfplasma {
 // is that a slice dies unnoticed: a root that slices still use is parked, and swept later.
 class SharedObject {
  public:
-  explicit SharedObject(Buffer buffer);
+  explicit SharedObject(std::shared_ptr<const Buffer> buffer);
 
   // `bytes` must lie in the object's data, at a 64-byte boundary.
   tensorflow::Tensor View(tensorflow::DataType dtype, const tensorflow::TensorShape& shape,

@@ -35,21 +35,66 @@ StoreKernel::StoreKernel(tensorflow::OpKernelConstruction* construction)
   OP_REQUIRES_OK(construction, construction->GetAttr("plasma_store_socket_name", &socket_));
 }
 
-void StoreKernel::RunBlocking(tensorflow::OpKernelContext* context, DoneCallback done, Wait wait,
-                              std::function<absl::Status(Client&, const Wait&)> work) const {
-  static auto& threads =
-      *new tensorflow::UnboundedWorkQueue(tensorflow::Env::Default(), "tfplasma");
-  wait.interrupted = [manager = context->cancellation_manager(), sigints = SigintCount()] {
+absl::StatusOr<TensorView> ViewOf(const tensorflow::Tensor& tensor,
+                                  std::deque<std::string>& storage) {
+  const auto dtype = ToDType(tensor.dtype());
+  if (!dtype.ok()) return dtype.status();
+  const auto shape = tensor.shape().dim_sizes();
+  const std::string_view bytes = *dtype == DType::kString
+                                     ? storage.emplace_back(EncodeStrings(StringsOf(tensor)))
+                                     : tensor.tensor_data();
+  return TensorView{*dtype, {shape.begin(), shape.end()}, bytes};
+}
+
+std::vector<std::string_view> StringsOf(const tensorflow::Tensor& tensor) {
+  const auto elements = tensor.flat<tensorflow::tstring>();
+  std::vector<std::string_view> strings;
+  strings.reserve(elements.size());
+  for (int64_t i = 0; i < elements.size(); ++i) {
+    strings.emplace_back(elements(i).data(), elements(i).size());
+  }
+  return strings;
+}
+
+std::function<bool()> Interruption(tensorflow::CancellationManager* manager) {
+  return [manager, sigints = SigintCount()] {
     return (manager != nullptr && manager->IsCancelled()) || SigintCount() != sigints;
   };
+}
+
+void RunBlocking(tensorflow::OpKernelContext* context, tensorflow::AsyncOpKernel::DoneCallback done,
+                 const std::string& socket, Wait wait, Work work) {
+  static auto& threads =
+      *new tensorflow::UnboundedWorkQueue(tensorflow::Env::Default(), "tfplasma");
+  wait.interrupted = Interruption(context->cancellation_manager());
   threads.Schedule(
-      [this, context, done = std::move(done), wait = std::move(wait), work = std::move(work)] {
+      [context, socket, done = std::move(done), wait = std::move(wait), work = std::move(work)] {
         tfplasma_sweep_holds();
-        Result<Client*> client = ClientFor(socket_);
+        Result<Client*> client = ClientFor(socket);
         const absl::Status status = client.ok() ? work(**client, wait) : ToAbsl(client.status());
         if (!status.ok()) context->SetStatus(status);
         done();
       });
+}
+
+void RunPromptly(tensorflow::OpKernelContext* context, tensorflow::AsyncOpKernel::DoneCallback done,
+                 const std::string& socket, Wait wait, Work work) {
+  if (Client* const client = ReadyClientFor(socket)) {
+    // The grace lasts as long as the whole wait: a second try must know that the first had no
+    // effect.
+    const auto now = Wait::Clock::now();
+    const Wait briefly{
+        std::min(wait.deadline, now + std::chrono::microseconds(200)),
+        Interruption(context->cancellation_manager()),
+        std::min<Wait::Clock::duration>(wait.deadline - now, Wait::kCentury) + wait.grace};
+    tfplasma_sweep_holds();
+    const absl::Status status = work(*client, briefly);
+    if (!absl::IsDeadlineExceeded(status) || Wait::Clock::now() >= wait.deadline) {
+      if (!status.ok()) context->SetStatus(status);
+      return done();
+    }
+  }
+  RunBlocking(context, std::move(done), socket, std::move(wait), std::move(work));
 }
 
 }  // namespace tfplasma

@@ -226,8 +226,9 @@ Result<Contents> ParseArrowHeader(std::string_view data) {
   auto column_major = IsColumnMajor(message, strides, slot);
   if (!column_major.ok()) return column_major.status();
   slot.column_major = *column_major;
-  return Contents{
-      {std::move(slot)}, false, static_cast<int64_t>(kPreamble.size()) + 8 + message_size};
+  return Contents{{std::move(slot)},
+                  Grouping::kLone,
+                  static_cast<int64_t>(kPreamble.size()) + 8 + message_size};
 }
 
 }  // namespace tfplasma::internal

@@ -12,7 +12,8 @@
 namespace tfplasma {
 namespace internal {
 class Connection;
-}
+class Queue;
+}  // namespace internal
 
 // A view of an object in the store's memory, and a hold on it. The bytes stay valid until it is
 // destroyed, whatever becomes of the object, the client or the store, and on both sides of a fork.
@@ -30,6 +31,7 @@ class Buffer {
  private:
   friend class Client;
   friend class Draft;
+  friend class internal::Queue;
 
   Buffer(std::shared_ptr<internal::Connection> connection, const ObjectId& id,
          const internal::Ref& ref, bool draft);
@@ -56,6 +58,7 @@ class Draft {
 
  private:
   friend class Client;
+  friend class internal::Queue;
 
   explicit Draft(Buffer buffer) : buffer_(std::move(buffer)) {}
   Status Call(std::string request, const Wait& wait);

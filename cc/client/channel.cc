@@ -26,26 +26,27 @@ std::optional<Result<std::string>> Channel::Call(std::string& request, const Wai
   Finish(request, number);
   Write(request);
   if (lost_) return std::nullopt;
-  if (cancel_all_) WriteCancel(number);
+  if (cancel_all_) WriteSignal(Kind::kCancel, number);
 
   Caller caller;
   pending_[number] = {&caller, undo};
-  const Code ended = Await(lock, caller, wait);
-  if (ended != Code::kOk) {
-    WriteCancel(number);
-    Wait grace;
-    grace.deadline = Clock::now() + wait.grace;
-    Await(lock, caller, grace);
+  Code ended = Await(lock, caller, wait);
+  if (ended != Code::kOk) WriteSignal(Kind::kCancel, number);
+  if (ended == Code::kDeadlineExceeded &&
+      Await(lock, caller, {Clock::now() + wait.grace, wait.interrupted}) == Code::kCancelled) {
+    ended = Code::kCancelled;
   }
+  if (ended == Code::kCancelled) Await(lock, caller, {Clock::now() + Wait::kDefaultGrace, nullptr});
   HandOver();
   if (caller.reply) {
     const Status& status = caller.reply->status();
-    if (status.code() == Code::kCancelled && ended != Code::kOk) {
+    if (status.code() == Code::kDeadlineExceeded && ended != Code::kOk) {
       return Status(ended, status.message());
     }
     return std::move(caller.reply);
   }
   pending_[number].caller = nullptr;
+  WriteSignal(Kind::kGiveUp, number);
   if (lost_) return Status(Code::kUnavailable, "lost the connection to the store at " + path_);
   return Status(ended, "the store at " + path_ + " does not answer");
 }
@@ -167,10 +168,10 @@ void Channel::Write(std::string_view frames) {
   }
 }
 
-void Channel::WriteCancel(uint32_t number) {
-  std::string cancel = Frame(Kind::kCancel);
-  Finish(cancel, number);
-  Write(cancel);
+void Channel::WriteSignal(Kind kind, uint32_t number) {
+  std::string frame = Frame(kind);
+  Finish(frame, number);
+  Write(frame);
 }
 
 void Channel::Lose() {
@@ -200,7 +201,7 @@ void Channel::CancelAll() {
   if (lost_) return;
   const Lock lock(mutex_);
   cancel_all_ = true;
-  for (const auto& [number, pending] : pending_) WriteCancel(number);
+  for (const auto& [number, pending] : pending_) WriteSignal(Kind::kCancel, number);
 }
 
 }  // namespace tfplasma::internal

@@ -13,6 +13,7 @@
 #include "cc/client/descriptor.h"
 #include "cc/client/status.h"
 #include "cc/client/wait.h"
+#include "cc/client/wire.h"
 
 namespace tfplasma::internal {
 
@@ -66,7 +67,7 @@ class Channel {
   void Dispatch();
   void HandOver();
   void Write(std::string_view frames);
-  void WriteCancel(uint32_t number);
+  void WriteSignal(Kind kind, uint32_t number);
   void Lose();
 
   // Needs the reader's role, and no lock. Returns false at the end of the stream.

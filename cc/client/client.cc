@@ -99,7 +99,9 @@ Result<Client::Reply> Client::Call(std::string request, const Wait& wait,
                     "a request may have at most " + std::to_string(limit) + " bytes");
     }
     if (auto reply = connection->channel().Call(request, wait, undo)) {
-      if (!reply->ok()) return reply->status();
+      // Disconnect ends waits as a deadline does.
+      const bool ended = reply->status().code() == Code::kDeadlineExceeded;
+      if (!reply->ok()) return ended && !CheckOpen().ok() ? Disconnected() : reply->status();
       return Reply{std::move(connection), std::move(**reply)};
     }
   }
@@ -217,8 +219,7 @@ Result<std::vector<ObjectInfo>> Client::List(const Wait& wait) {
       *field = reader.Take<int64_t>();
     }
     for (bool* flag : {&info.sealed, &info.pinned, &info.pending_delete}) *flag = reader.TakeBool();
-    info.holders.resize(reader.TakeCount(sizeof(int32_t)));
-    for (int32_t& pid : info.holders) pid = reader.Take<int32_t>();
+    info.holders = reader.TakeList<int32_t>();
   }
   return listing;
 }

@@ -79,6 +79,7 @@ class Client {
   Result<std::string> DebugString(const Wait& wait = {});
 
  private:
+  friend class internal::Queue;
   using ConnectionPtr = std::shared_ptr<internal::Connection>;
 
   struct Reply {

@@ -28,6 +28,10 @@ enum class DType : uint32_t {
   kUint64 = 23,
 };
 
+// How an object's tensors belong together. Python's `get` returns a lone one with its shape, and a
+// list as one flat vector, for which tensors of one dtype lie end to end. An element is a queue's.
+enum class Grouping : uint8_t { kLone, kList, kElement };
+
 struct DTypeInfo {
   DType dtype;
   std::string_view name;  // TensorFlow's, and but for strings NumPy's too.

@@ -5,6 +5,7 @@
 
 #include "cc/client/arrow_header.h"
 #include "cc/client/wire.h"
+#include "cc/copy/copy.h"
 
 namespace tfplasma::internal {
 namespace {
@@ -31,19 +32,19 @@ Status Check(const Slot& slot) {
 }
 
 // Whether the tensors, of which there is at least one, lie end to end.
-bool Joined(const std::vector<Slot>& slots) {
+bool Joined(const std::vector<Slot>& slots, Grouping grouping) {
   const DType dtype = slots.front().dtype;
-  return dtype != DType::kString &&
+  return grouping != Grouping::kElement && dtype != DType::kString &&
          std::all_of(slots.begin(), slots.end(), [&](const Slot& s) { return s.dtype == dtype; });
 }
 
 // Checks the slots, sets their offsets from `start` on, and returns their end.
-Result<int64_t> Place(std::vector<Slot>& slots, int64_t start) {
+Result<int64_t> Place(std::vector<Slot>& slots, Grouping grouping, int64_t start) {
   if (slots.empty() || slots.size() > kMaxTensors) {
     return Invalid("an object holds from 1 to " + std::to_string(kMaxTensors) + " tensors, not " +
                    std::to_string(slots.size()));
   }
-  const bool joined = Joined(slots);
+  const bool joined = Joined(slots, grouping);
   int64_t end = start;
   for (Slot& slot : slots) {
     if (Status status = Check(slot); !status.ok()) return status;
@@ -55,9 +56,9 @@ Result<int64_t> Place(std::vector<Slot>& slots, int64_t start) {
   return end;
 }
 
-std::string Describe(const std::vector<Slot>& slots, bool list, int64_t start) {
+std::string Describe(const std::vector<Slot>& slots, Grouping grouping, int64_t start) {
   std::string description(kDescriptionMagic);
-  Append(description, uint8_t{list}, start, static_cast<uint32_t>(slots.size()));
+  Append(description, grouping, start, static_cast<uint32_t>(slots.size()));
   for (const Slot& slot : slots) {
     Append(description, slot.dtype, slot.size, static_cast<uint32_t>(slot.shape.size()));
     for (const int64_t dimension : slot.shape) Append(description, dimension);
@@ -68,13 +69,12 @@ std::string Describe(const std::vector<Slot>& slots, bool list, int64_t start) {
 Result<Contents> ParseDescription(std::string_view description) {
   constexpr size_t kLeastEntrySize = 16;
   Reader reader(description);
-  Contents contents{{}, reader.TakeBool(), reader.Take<int64_t>()};
+  Contents contents{{}, reader.Take<Grouping>(), reader.Take<int64_t>()};
   contents.slots.resize(reader.TakeCount(kLeastEntrySize));
   for (Slot& slot : contents.slots) {
     slot.dtype = reader.Take<DType>();
     slot.size = reader.Take<int64_t>();
-    slot.shape.resize(reader.TakeCount(sizeof(int64_t)));
-    for (int64_t& dimension : slot.shape) dimension = reader.Take<int64_t>();
+    slot.shape = reader.TakeList<int64_t>();
   }
   if (!reader.ok()) return Invalid("its description of its tensors is cut short");
   return contents;
@@ -99,25 +99,45 @@ Result<int64_t> ByteSize(DType dtype, const std::vector<int64_t>& shape) {
   return std::count(shape.begin(), shape.end(), 0) > 0 ? 0 : size;
 }
 
-Result<Plan> MakePlan(std::vector<Slot>& slots, bool list) {
-  if (!list && slots.size() > 1) return Invalid("several tensors must be stored as a list");
-  auto size = Place(slots, 0);
+Result<Plan> MakePlan(std::vector<Slot>& slots, Grouping grouping) {
+  if (grouping == Grouping::kLone && slots.size() > 1)
+    return Invalid("several tensors must be stored as a list");
+  auto size = Place(slots, grouping, 0);
   if (!size.ok()) return size.status();
   const Slot& first = slots.front();
-  const bool plain = Joined(slots) && ArrowHasType(first.dtype);
+  const bool plain = Joined(slots, grouping) && ArrowHasType(first.dtype);
   Plan plan;
   if (!plain) {
     plan.header = GuardHeader();
-  } else if (list) {
+  } else if (grouping == Grouping::kList) {
     plan.header = ArrowHeader(first.dtype, {*size / FindDType(first.dtype)->item_size}, *size);
   } else {
     plan.header = ArrowHeader(first.dtype, first.shape, *size);
   }
   const int64_t start = plan.header.size();
   for (Slot& slot : slots) slot.offset += start;
-  if (list || !plain) plan.metadata = Describe(slots, list, start);
+  if (grouping != Grouping::kLone || !plain) plan.metadata = Describe(slots, grouping, start);
   plan.data_size = start + *size;
   return plan;
+}
+
+std::vector<Slot> SlotsFor(const std::vector<TensorView>& tensors) {
+  std::vector<Slot> slots;
+  slots.reserve(tensors.size());
+  for (const TensorView& tensor : tensors) {
+    slots.push_back({tensor.dtype, tensor.shape, static_cast<int64_t>(tensor.bytes.size())});
+  }
+  return slots;
+}
+
+void Fill(char* data, const Plan& plan, const std::vector<Slot>& slots,
+          const std::vector<TensorView>& tensors) {
+  int64_t end = plan.header.copy(data, plan.header.size());
+  for (size_t i = 0; i < slots.size(); ++i) {
+    std::memset(data + end, 0, slots[i].offset - end);
+    Copy(data + slots[i].offset, tensors[i].bytes.data(), slots[i].size);
+    end = slots[i].offset + slots[i].size;
+  }
 }
 
 Result<Contents> ParseContents(std::string_view data, std::string_view metadata) {
@@ -132,7 +152,7 @@ Result<Contents> ParseContents(std::string_view data, std::string_view metadata)
   if (start < 0 || start > size || start % kAlignment != 0) {
     return Invalid("its tensors cannot start at byte " + std::to_string(start));
   }
-  auto end = Place(contents->slots, start);
+  auto end = Place(contents->slots, contents->grouping, start);
   if (!end.ok()) return end.status();
   if (*end > size) {
     return Invalid("its tensors need " + std::to_string(*end) + " bytes, and it has " +

@@ -12,6 +12,7 @@
 #include "cc/client/buffer.h"
 #include "cc/client/dtype.h"
 #include "cc/client/status.h"
+#include "cc/client/tensors.h"
 
 namespace tfplasma::internal {
 
@@ -39,7 +40,7 @@ struct Plan {
 
 struct Contents {
   std::vector<Slot> slots;
-  bool list;
+  Grouping grouping;
   int64_t start;
 };
 
@@ -47,7 +48,13 @@ struct Contents {
 Result<int64_t> ByteSize(DType dtype, const std::vector<int64_t>& shape);
 
 // Sets the slots' offsets too.
-Result<Plan> MakePlan(std::vector<Slot>& slots, bool list);
+Result<Plan> MakePlan(std::vector<Slot>& slots, Grouping grouping);
+
+std::vector<Slot> SlotsFor(const std::vector<TensorView>& tensors);
+
+// Writes an object's data.
+void Fill(char* data, const Plan& plan, const std::vector<Slot>& slots,
+          const std::vector<TensorView>& tensors);
 
 // Every slot of the result lies inside `data`.
 Result<Contents> ParseContents(std::string_view data, std::string_view metadata);

@@ -25,7 +25,8 @@ Object RandomObject(std::mt19937& random) {
     slot.size = *ByteSize(slot.dtype, slot.shape);
     object.slots.push_back(slot);
   }
-  auto plan = MakePlan(object.slots, object.slots.size() > 1);
+  auto plan =
+      MakePlan(object.slots, static_cast<Grouping>(object.slots.size() > 1 ? 1 + random() % 2 : 0));
   object.data = plan->header;
   object.data.resize(plan->data_size);
   object.metadata = plan->metadata;
@@ -91,7 +92,7 @@ TEST(Layout, LimitsAreRefused) {
            {{DType::kFloat32, {2}, 7}},
            {{DType{20}, {}, 1}},
        }) {
-    EXPECT_EQ(MakePlan(slots, true).status().code(), Code::kInvalidArgument);
+    EXPECT_EQ(MakePlan(slots, Grouping::kList).status().code(), Code::kInvalidArgument);
   }
 }
 

@@ -1,10 +1,8 @@
 #include "cc/client/tensors.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "cc/client/layout.h"
-#include "cc/copy/copy.h"
 
 namespace tfplasma {
 
@@ -25,21 +23,10 @@ char* ToRowMajor(const Slot& slot, size_t axis, const char* from, int64_t stride
 
 Status PutTensors(Client& client, const ObjectId& id, const std::vector<TensorView>& tensors,
                   Grouping grouping, bool pin, const Wait& wait) {
-  std::vector<Slot> slots;
-  slots.reserve(tensors.size());
-  for (const TensorView& tensor : tensors) {
-    slots.push_back({tensor.dtype, tensor.shape, static_cast<int64_t>(tensor.bytes.size())});
-  }
-  auto plan = internal::MakePlan(slots, grouping == Grouping::kList);
+  std::vector<Slot> slots = internal::SlotsFor(tensors);
+  auto plan = internal::MakePlan(slots, grouping);
   if (!plan.ok()) return plan.status();
-  const auto fill = [&](char* data) {
-    int64_t end = plan->header.copy(data, plan->header.size());
-    for (size_t i = 0; i < slots.size(); ++i) {
-      std::memset(data + end, 0, slots[i].offset - end);
-      Copy(data + slots[i].offset, tensors[i].bytes.data(), slots[i].size);
-      end = slots[i].offset + slots[i].size;
-    }
-  };
+  const auto fill = [&](char* data) { internal::Fill(data, *plan, slots, tensors); };
   return client.Put(id, plan->data_size, fill, plan->metadata, pin, wait);
 }
 
@@ -51,7 +38,7 @@ Result<TensorDraft> CreateTensor(Client& client, const ObjectId& id, DType dtype
   auto size = internal::ByteSize(dtype, shape);
   if (!size.ok()) return size.status();
   std::vector<Slot> slots = {{dtype, shape, *size}};
-  auto plan = internal::MakePlan(slots, false);
+  auto plan = internal::MakePlan(slots, Grouping::kLone);
   if (!plan.ok()) return plan.status();
   auto draft = client.Create(id, plan->data_size, plan->metadata, wait);
   if (!draft.ok()) return draft.status();
@@ -62,7 +49,7 @@ Result<TensorDraft> CreateTensor(Client& client, const ObjectId& id, DType dtype
 Result<StoredTensors> ReadTensors(const Buffer& buffer) {
   auto contents = internal::ParseContents(buffer);
   if (!contents.ok()) return contents.status();
-  StoredTensors stored{contents->list ? Grouping::kList : Grouping::kLone, {}, nullptr};
+  StoredTensors stored{contents->grouping, {}, nullptr};
   for (Slot& slot : contents->slots) {
     const char* bytes = buffer.data().data() + slot.offset;
     if (slot.column_major) {

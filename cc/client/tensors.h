@@ -23,9 +23,6 @@ struct TensorView {
   std::string_view bytes;
 };
 
-// Python's `get` returns a lone tensor with its shape, and a list joined as one flat vector.
-enum class Grouping : uint8_t { kLone, kList };
-
 struct StoredTensors {
   Grouping grouping;
   // At least one. Those of one dtype other than string lie end to end. Otherwise each is 64-byte

@@ -16,13 +16,14 @@ struct Wait {
   using Clock = std::chrono::steady_clock;
   static constexpr std::chrono::milliseconds kInterruptPeriod{20};
   static constexpr std::chrono::seconds kDefaultGrace{1};
+  // The clock overflows not long after.
+  static constexpr std::chrono::milliseconds kCentury = std::chrono::hours(100 * 365 * 24);
 
   // A negative timeout means no deadline.
   static Wait Milliseconds(int64_t timeout) {
-    constexpr int64_t kCentury = 100LL * 365 * 24 * 3600 * 1000;  // The clock overflows later.
     Wait wait;
     if (timeout >= 0) {
-      wait.deadline = Clock::now() + std::chrono::milliseconds(std::min(timeout, kCentury));
+      wait.deadline = Clock::now() + std::min(std::chrono::milliseconds(timeout), kCentury);
     }
     return wait;
   }

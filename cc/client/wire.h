@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "fields are copied as they lie");
 
@@ -37,6 +38,12 @@ enum class Kind : uint32_t {
   kSetQuota,
   kHash,
   kDescribe,
+  kOpen,
+  kOffer,
+  kCommit,
+  kTake,
+  kControl,
+  kGiveUp,
 };
 
 struct Header {
@@ -62,6 +69,11 @@ template <typename... Fields>
 void Append(std::string& bytes, const Fields&... fields) {
   static_assert((std::has_unique_object_representations_v<Fields> && ...));
   (bytes.append(reinterpret_cast<const char*>(&fields), sizeof(fields)), ...);
+}
+
+inline void AppendText(std::string& bytes, std::string_view text) {
+  Append(bytes, static_cast<uint32_t>(text.size()));
+  bytes += text;
 }
 
 // Completes the header of a frame. Number 0 is for frames whose reply, if any, nobody awaits.
@@ -105,6 +117,20 @@ class Reader {
     const auto count = Take<uint32_t>();
     ok_ = ok_ && count <= rest_.size() / least_item_size;
     return ok_ ? count : 0;
+  }
+
+  std::string_view TakeText() {
+    const uint32_t size = TakeCount(1);
+    const std::string_view text = rest_.substr(0, size);
+    rest_.remove_prefix(size);
+    return text;
+  }
+
+  template <typename Field>
+  std::vector<Field> TakeList() {
+    std::vector<Field> fields(TakeCount(sizeof(Field)));
+    for (Field& field : fields) field = Take<Field>();
+    return fields;
   }
 
   bool ok() const { return ok_; }

@@ -29,13 +29,13 @@ const (
 // String returns TensorFlow's name for the type.
 func (d DType) String() string { return layout.DType(d).String() }
 
-// Element is a Go type that a tensor's memory can be viewed as.
+// Scalar is a Go type that a tensor's memory can be viewed as.
 // For other types, such as Float16, use Tensor.Bytes and TensorFromBytes.
-type Element interface {
+type Scalar interface {
 	bool | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | float64 | complex64 | complex128
 }
 
-func dtypeOf[T Element]() DType {
+func dtypeOf[T Scalar]() DType {
 	switch any(*new(T)).(type) {
 	case bool:
 		return Bool

@@ -16,7 +16,7 @@ type Tensor struct {
 }
 
 // NewTensor views values, without copying them. No shape means a scalar.
-func NewTensor[T Element](values []T, shape ...int64) (Tensor, error) {
+func NewTensor[T Scalar](values []T, shape ...int64) (Tensor, error) {
 	return TensorFromBytes(dtypeOf[T](), reinterpret[byte](values), shape...)
 }
 
@@ -60,7 +60,7 @@ func (t Tensor) Strings() ([]string, error) {
 
 // Values returns the tensor's elements, with no copy.
 // Those of an Object are read-only, and dangle once it is released.
-func Values[T Element](t Tensor) ([]T, error) {
+func Values[T Scalar](t Tensor) ([]T, error) {
 	if err := t.expect(dtypeOf[T]()); err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func (t Tensor) spec() layout.Tensor {
 	return layout.Tensor{DType: layout.DType(t.dtype), Shape: t.shape, Size: int64(len(t.bytes))}
 }
 
-func reinterpret[To, From Element](values []From) []To {
+func reinterpret[To, From Scalar](values []From) []To {
 	if len(values) == 0 {
 		return nil
 	}

@@ -11,42 +11,48 @@ import (
 
 // PutTensor stores a copy of one tensor, as Python's put stores an array.
 func (c *Client) PutTensor(ctx context.Context, id ObjectID, tensor Tensor, options ...Option) error {
-	return c.putTensors(ctx, id, []Tensor{tensor}, false, options)
+	return c.putTensors(ctx, id, []Tensor{tensor}, layout.Lone, options)
 }
 
 // PutTensors stores a copy of a list of tensors, as the op tensor_to_plasma does.
 func (c *Client) PutTensors(ctx context.Context, id ObjectID, tensors []Tensor, options ...Option) error {
-	return c.putTensors(ctx, id, tensors, true, options)
+	return c.putTensors(ctx, id, tensors, layout.List, options)
 }
 
-func (c *Client) putTensors(ctx context.Context, id ObjectID, tensors []Tensor, list bool, options []Option) error {
+func (c *Client) putTensors(ctx context.Context, id ObjectID, tensors []Tensor, grouping layout.Grouping, options []Option) error {
+	plan, fill, err := planFor(tensors, grouping)
+	if err != nil {
+		return err
+	}
+	return c.put(ctx, id, plan.DataSize, plan.Metadata, options, fill)
+}
+
+// planFor lays out the tensors, and returns a function that writes the data.
+func planFor(tensors []Tensor, grouping layout.Grouping) (plan layout.Plan, fill func([]byte), err error) {
 	specs := make([]layout.Tensor, len(tensors))
 	for i, t := range tensors {
 		specs[i] = t.spec()
 	}
-	plan, err := layout.NewPlan(specs, list)
-	if err != nil {
-		return err
-	}
-	return c.put(ctx, id, plan.DataSize, plan.Metadata, options, func(data []byte) {
+	plan, err = layout.NewPlan(specs, grouping)
+	return plan, func(data []byte) {
 		end := int64(copy(data, plan.Header))
 		for i, spec := range specs {
 			clear(data[end:spec.Offset])
 			memcopy.Copy(data[spec.Offset:], tensors[i].bytes)
 			end = spec.Offset + spec.Size
 		}
-	})
+	}, err
 }
 
 // CreateTensor makes a draft of one tensor, and returns its elements for the caller to fill.
 // They start with arbitrary values, and last as long as the draft's Data.
-func CreateTensor[T Element](ctx context.Context, c *Client, id ObjectID, shape ...int64) (*Draft, []T, error) {
+func CreateTensor[T Scalar](ctx context.Context, c *Client, id ObjectID, shape ...int64) (*Draft, []T, error) {
 	dtype := layout.DType(dtypeOf[T]())
 	size, err := layout.ByteSize(dtype, shape)
 	if err != nil {
 		return nil, nil, err
 	}
-	plan, err := layout.NewPlan([]layout.Tensor{{DType: dtype, Shape: shape, Size: size}}, false)
+	plan, err := layout.NewPlan([]layout.Tensor{{DType: dtype, Shape: shape, Size: size}}, layout.Lone)
 	if err != nil {
 		return nil, nil, err
 	}

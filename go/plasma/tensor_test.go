@@ -14,7 +14,7 @@ func tensorsOf(t *testing.T, client *plasma.Client, id plasma.ObjectID) []plasma
 	return tensors
 }
 
-func fillInPlace[T plasma.Element](t *testing.T, client *plasma.Client, name string, want ...T) {
+func fillInPlace[T plasma.Scalar](t *testing.T, client *plasma.Client, name string, want ...T) {
 	id := plasma.NewObjectID()
 	draft, values, err := plasma.CreateTensor[T](t.Context(), client, id, 1, int64(len(want)))
 	check.OK(t, err)

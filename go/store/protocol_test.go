@@ -130,7 +130,7 @@ func TestCancellingACreateLeavesNothing(t *testing.T) {
 	c := greet(t, running)
 	create := frame(wire.Create).ID(objects.ID{}).I64(64 << 20).I64(0).Finish(1)
 	c.send(slices.Concat(create, frame(wire.Cancel).Finish(1)))
-	check.Fails(t, c.reply(), status.Cancelled)
+	check.Fails(t, c.reply(), status.WaitEnded)
 	check.Equal(t, len(list(t, connect(t, running))), 0)
 }
 

@@ -10,6 +10,7 @@
 #include "cc/copy/copy.h"
 #include "python/native/buffer_support.h"
 #include "python/native/python_calls.h"
+#include "python/native/queues.h"
 #include "python/native/view.h"
 
 namespace tfplasma::python {
@@ -20,12 +21,6 @@ std::vector<ObjectId> ToIds(const nb::list& list) {
   ids.reserve(list.size());
   for (const nb::handle bytes : list) ids.push_back(ToId(bytes));
   return ids;
-}
-
-Shape ToShape(nb::handle dimensions) {
-  Shape shape;
-  for (const nb::handle dimension : dimensions) shape.push_back(nb::cast<int64_t>(dimension));
-  return shape;
 }
 
 ObjectView Create(Client& client, nb::handle id_bytes, int64_t size, const nb::bytes& metadata) {
@@ -61,18 +56,14 @@ void Put(Client& client, nb::handle id_bytes, const nb::list& parts, const nb::b
   Call([&](const Wait& wait) { return client.Put(id, size, fill, text, pin, wait); });
 }
 
-// Each tensor is a dtype, a shape and bytes.
 void PutManyTensors(Client& client, nb::handle id_bytes, const nb::list& tensors, bool is_list,
                     bool pin) {
   const ObjectId id = ToId(id_bytes);
-  std::deque<BorrowedBytes> borrowed;
-  std::vector<TensorView> views;
-  for (const nb::handle tensor : tensors) {
-    views.push_back({static_cast<DType>(nb::cast<int>(tensor[0])), ToShape(tensor[1]),
-                     borrowed.emplace_back(tensor[2]).bytes()});
-  }
+  const BorrowedTensors borrowed(tensors);
   const Grouping grouping = is_list ? Grouping::kList : Grouping::kLone;
-  Call([&](const Wait& wait) { return PutTensors(client, id, views, grouping, pin, wait); });
+  Call([&](const Wait& wait) {
+    return PutTensors(client, id, borrowed.views, grouping, pin, wait);
+  });
 }
 
 ObjectView Get(Client& client, nb::handle id_bytes, int64_t timeout_ms) {
@@ -94,11 +85,10 @@ nb::list GetEach(Client& client, const nb::list& id_list, int64_t timeout_ms) {
 nb::list List(Client& client) {
   nb::list listing;
   for (const ObjectInfo& info : Call([&](const Wait& wait) { return client.List(wait); })) {
-    nb::list holders;
-    for (const int32_t pid : info.holders) holders.append(pid);
     listing.append(nb::make_tuple(nb::bytes(info.id.bytes.data(), ObjectId::kSize), info.data_size,
                                   info.metadata_size, info.created_at_ns, info.sealed_at_ns,
-                                  info.sealed, info.pinned, info.pending_delete, holders));
+                                  info.sealed, info.pinned, info.pending_delete,
+                                  ToList(info.holders)));
   }
   return listing;
 }
@@ -179,6 +169,7 @@ NB_MODULE(_native, module) {
   BindObjectView(module);
   BindClient(module);
   BindBufferSupport(module);
+  BindQueues(module);
   module.attr("GUARD_HEADER") = ToBytes(internal::GuardHeader());
   module.attr("PYTHON_MAGIC") = ToBytes(internal::kPythonMagic);
   module.def("encode_strings", EncodeStringList);

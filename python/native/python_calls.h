@@ -5,10 +5,13 @@
 
 #include <nanobind/nanobind.h>
 
+#include <deque>
 #include <string_view>
+#include <vector>
 
 #include "cc/client/object_id.h"
 #include "cc/client/status.h"
+#include "cc/client/tensors.h"
 #include "cc/client/wait.h"
 
 namespace tfplasma::python {
@@ -76,6 +79,32 @@ class BorrowedBytes {
 
  private:
   Py_buffer view_;
+};
+
+inline Shape ToShape(nb::handle dimensions) {
+  Shape shape;
+  for (const nb::handle dimension : dimensions) shape.push_back(nb::cast<int64_t>(dimension));
+  return shape;
+}
+
+template <typename Number>
+nb::list ToList(const std::vector<Number>& numbers) {
+  nb::list list;
+  for (const Number number : numbers) list.append(number);
+  return list;
+}
+
+// Views tensors that are each given as a dtype, a shape and bytes.
+struct BorrowedTensors {
+  explicit BorrowedTensors(const nb::list& tensors) {
+    for (const nb::handle tensor : tensors) {
+      views.push_back({static_cast<DType>(nb::cast<int>(tensor[0])), ToShape(tensor[1]),
+                       borrowed.emplace_back(tensor[2]).bytes()});
+    }
+  }
+
+  std::deque<BorrowedBytes> borrowed;
+  std::vector<TensorView> views;
 };
 
 }  // namespace tfplasma::python

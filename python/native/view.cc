@@ -17,19 +17,12 @@ int Export(PyObject* self, Py_buffer* out, int flags) {
                            flags);
 }
 
-Draft& DraftOf(ObjectView& view) {
-  if (Draft* draft = std::get_if<Draft>(&view.hold)) return *draft;
-  throw nb::value_error("the object is already sealed");
-}
-
 // Returns whether the object is a list, and for each tensor its dtype, its shape, its offset or its
 // strings, and NumPy's letter for its order.
 nb::tuple DescribeTensors(ObjectView& view) {
   const internal::Contents contents = Check(internal::ParseContents(view.buffer()));
   nb::list tensors;
   for (const internal::Slot& slot : contents.slots) {
-    nb::list shape;
-    for (const int64_t dimension : slot.shape) shape.append(dimension);
     nb::object place = nb::int_(slot.offset);
     if (slot.dtype == DType::kString) {
       const TensorView tensor{slot.dtype, slot.shape, view.data().substr(slot.offset, slot.size)};
@@ -39,17 +32,22 @@ nb::tuple DescribeTensors(ObjectView& view) {
       }
       place = strings;
     }
-    tensors.append(
-        nb::make_tuple(static_cast<int>(slot.dtype), shape, place, slot.column_major ? "F" : "C"));
+    tensors.append(nb::make_tuple(static_cast<int>(slot.dtype), ToList(slot.shape), place,
+                                  slot.column_major ? "F" : "C"));
   }
-  return nb::make_tuple(contents.list, tensors);
+  return nb::make_tuple(contents.grouping == Grouping::kList, tensors);
 }
 
 }  // namespace
 
 const Buffer& ObjectView::buffer() const {
   const Draft* draft = std::get_if<Draft>(&hold);
-  return draft != nullptr ? draft->buffer() : std::get<Buffer>(hold);
+  return draft != nullptr ? draft->buffer() : *std::get<0>(hold);
+}
+
+Draft& ObjectView::draft() {
+  if (Draft* draft = std::get_if<Draft>(&hold)) return *draft;
+  throw nb::value_error("the object is already sealed");
 }
 
 std::string_view ObjectView::data() {
@@ -64,7 +62,7 @@ void BindObjectView(nb::module_& module) {
       .def("tensors", DescribeTensors)
       .def("seal",
            [](ObjectView& view, bool pin) {
-             Draft& draft = DraftOf(view);
+             Draft& draft = view.draft();
              Call([&](const Wait& wait) {
                Status status = draft.Seal(pin, wait);
                if (status.ok()) view.writable = false;  // Even if Ctrl-C comes at the same time.
@@ -72,7 +70,7 @@ void BindObjectView(nb::module_& module) {
              });
            })
       .def("abort", [](ObjectView& view) {
-        Draft& draft = DraftOf(view);
+        Draft& draft = view.draft();
         Call([&](const Wait& wait) { return draft.Abort(wait); });
       });
 }

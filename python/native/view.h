@@ -2,6 +2,7 @@
 #define TFPLASMA_PYTHON_NATIVE_VIEW_H_
 
 #include <atomic>
+#include <memory>
 #include <variant>
 
 #include "cc/client/buffer.h"
@@ -11,7 +12,8 @@ namespace tfplasma::python {
 
 // An object's data, exported through the buffer protocol. It holds the object while it lives.
 struct ObjectView {
-  explicit ObjectView(Buffer buffer) : hold(std::move(buffer)) {}
+  explicit ObjectView(std::shared_ptr<const Buffer> buffer) : hold(std::move(buffer)) {}
+  explicit ObjectView(Buffer buffer) : hold(std::make_shared<const Buffer>(std::move(buffer))) {}
   explicit ObjectView(Draft draft) : hold(std::move(draft)), writable(true) {
     std::get<Draft>(hold).MakeReclaimable();
   }
@@ -19,9 +21,10 @@ struct ObjectView {
       : hold(std::move(other.hold)), writable(other.writable.load()) {}
 
   const Buffer& buffer() const;
+  Draft& draft();
   std::string_view data();
 
-  std::variant<Buffer, Draft> hold;
+  std::variant<std::shared_ptr<const Buffer>, Draft> hold;
   std::atomic<bool> writable{false};
 };
 

@@ -10,7 +10,14 @@ from types import ModuleType as _ModuleType
 
 from tfplasma._buffer import PlasmaBuffer
 from tfplasma._client import ObjectNotAvailable, PlasmaClient, connect
-from tfplasma._errors import PlasmaObjectExists, PlasmaObjectNotFound, PlasmaStoreFull
+from tfplasma._errors import (
+    OutOfRange,
+    PlasmaObjectExists,
+    PlasmaObjectNotFound,
+    PlasmaStoreFull,
+    ProducerFailed,
+    QueueClosed,
+)
 from tfplasma._object_id import ObjectID
 from tfplasma._store import start_plasma_store
 
@@ -18,11 +25,14 @@ __all__ = [
     "TF_PLASMA_OP_PATH",
     "ObjectID",
     "ObjectNotAvailable",
+    "OutOfRange",
     "PlasmaBuffer",
     "PlasmaClient",
     "PlasmaObjectExists",
     "PlasmaObjectNotFound",
     "PlasmaStoreFull",
+    "ProducerFailed",
+    "QueueClosed",
     "build_plasma_tensorflow_op",
     "connect",
     "load_plasma_tensorflow_op",
@@ -38,10 +48,10 @@ tf_plasma_op: _ModuleType | None = None
 
 def load_plasma_tensorflow_op() -> None:
     """Import TensorFlow, load the op library, and set `tf_plasma_op`."""
-    from tfplasma.tensorflow import _load_ops
+    from tfplasma.tensorflow._library import load_ops
 
     global tf_plasma_op
-    tf_plasma_op = _load_ops(TF_PLASMA_OP_PATH)
+    tf_plasma_op = load_ops()
 
 
 def build_plasma_tensorflow_op() -> None:

@@ -18,6 +18,7 @@ from tfplasma import _buffer, _native, _notifications, _tensors, _values
 from tfplasma._buffer import PlasmaBuffer
 from tfplasma._drafts import Drafts
 from tfplasma._object_id import ObjectID, id_bytes
+from tfplasma._queues import Barrier, Shape, StagingArea, declare
 from tfplasma._store import default_socket
 from tfplasma._tensors import Array
 
@@ -246,6 +247,33 @@ class PlasmaClient:
                 "holders": holders,
             }
         return listing
+
+    def staging_area(
+        self,
+        name: str,
+        dtypes: Sequence[npt.DTypeLike] | None = None,
+        shapes: Sequence[Shape | None] | None = None,
+        names: Sequence[str] | None = None,
+        capacity: int = 0,
+        memory_limit: int = 0,
+        producers: int = 0,
+    ) -> StagingArea:
+        """Open or create a staging area. Without `dtypes`, the first put sets them."""
+        return StagingArea(
+            self._native, name, declare(dtypes, shapes, names), capacity, memory_limit, producers
+        )
+
+    def barrier(
+        self,
+        name: str,
+        dtypes: Sequence[npt.DTypeLike] | None = None,
+        shapes: Sequence[Shape] | None = None,
+        producers: int = 0,
+    ) -> Barrier:
+        """Open or create a barrier. Without `shapes`, its components are scalars."""
+        if shapes is None and dtypes is not None:
+            shapes = [()] * len(dtypes)
+        return Barrier(self._native, name, declare(dtypes, shapes, None), 0, 0, producers)
 
     def hash(self, object_id: ObjectID) -> bytes:
         """Return Plasma's eight-byte digest of a sealed object's data and metadata."""

@@ -16,13 +16,28 @@ class PlasmaStoreFull(Exception):
     """The object does not fit, even with everything evictable gone. Nothing was evicted."""
 
 
+class QueueClosed(Exception):
+    """The staging area or barrier takes no more."""
+
+
+class OutOfRange(Exception):
+    """The staging area or barrier is closed, and too little is left."""
+
+
+class ProducerFailed(Exception):
+    """A producer died or raised, and too little is left."""
+
+
 _BY_CODE: dict[int, type[Exception]] = {
+    1: QueueClosed,
     3: ValueError,
     4: TimeoutError,
     5: PlasmaObjectNotFound,
     6: PlasmaObjectExists,
     8: PlasmaStoreFull,
     9: ValueError,
+    10: ProducerFailed,
+    11: OutOfRange,
     14: ConnectionError,
 }
 

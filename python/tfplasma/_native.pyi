@@ -60,3 +60,48 @@ class Client:
 def encode_strings(strings: list[bytes], /) -> bytes: ...
 def set_request_hook(address: int, /) -> None: ...
 def swap_fields(first: object, second: object, /) -> None: ...
+
+Component = tuple[bytes, int, list[int] | None]
+Value = tuple[bytes, Buffer | None, int, list[int], int | list[bytes]]
+Tensors = list[tuple[int, tuple[int, ...], object]]
+
+def queue_spec(
+    barrier: bool,
+    name: bytes,
+    incarnation: int,
+    capacity: int,
+    memory_limit: int,
+    producers: int,
+    components: list[Component],
+    /,
+) -> bytes: ...
+def queue_open(
+    client: Client, spec: bytes, complete: bool, timeout_ms: int, /
+) -> tuple[int, list[Component]]: ...
+def queue_control(
+    client: Client, spec: bytes, action: int, producer: int, failure: bytes, timeout_ms: int, /
+) -> tuple[int, int]: ...
+def queue_write(
+    client: Client,
+    spec: bytes,
+    producer: int,
+    component: int,
+    keys: tuple[bytes, ...],
+    tensors: Tensors,
+    timeout_ms: int,
+    /,
+) -> None: ...
+def queue_reserve(
+    client: Client, spec: bytes, producer: int, tensors: Tensors, timeout_ms: int, /
+) -> tuple[ObjectView, list[int]]: ...
+def queue_commit(view: ObjectView, /) -> None: ...
+def queue_take(
+    client: Client,
+    spec: bytes,
+    count: int,
+    peek: bool,
+    allow_small: bool,
+    epoch: int,
+    timeout_ms: int,
+    /,
+) -> tuple[int, list[int], list[bytes], list[Value]]: ...

@@ -1,20 +1,26 @@
 """Converts between NumPy arrays and the store's tensors."""
 
+from __future__ import annotations
+
 import functools
 import importlib
 import math
 from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias, TypeGuard
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeGuard
 
 import numpy as np
 import numpy.typing as npt
 
 from tfplasma import _native
 
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+
 Array: TypeAlias = npt.NDArray[Any]
 Encoded: TypeAlias = tuple[int, tuple[int, ...], object]
 
 _CODES = {name: code for code, name in _native.DTYPE_NAMES.items()}
+_TEXT_KINDS = "OSUT"
 _STRING = _CODES["string"]
 
 
@@ -28,6 +34,12 @@ def numeric_code(dtype: np.dtype[Any]) -> int:
     if code is None:
         raise TypeError(f"a tensor cannot have dtype {dtype}")
     return code
+
+
+def code_of(dtype: npt.DTypeLike) -> int:
+    """Return the number of a declared dtype. Text and objects mean strings."""
+    dtype = np.dtype(dtype)
+    return _STRING if dtype.kind in _TEXT_KINDS else numeric_code(dtype)
 
 
 @functools.cache
@@ -56,17 +68,35 @@ def is_tensor(value: object) -> bool:
     return _numeric_code(dtype if dtype.isnative else dtype.newbyteorder()) is not None
 
 
+def as_array(value: Any, code: int | None) -> Array:
+    """Convert a value. Python's numbers take the declared type if it is of their kind."""
+    array = np.asarray(value)
+    if isinstance(value, (np.ndarray, np.generic)) or hasattr(value, "__array__"):
+        return array
+    if array.dtype.kind in _TEXT_KINDS or (code == _STRING and array.size == 0):
+        return np.array(value, dtype=object)  # Fixed widths would drop trailing zeros.
+    if code is None or code == _STRING:
+        return array
+    wanted = _numpy_dtype(code)
+    whole = array.dtype.kind in "iu" and wanted.kind in "iu"
+    if array.size == 0 or np.can_cast(array.dtype, wanted, "same_kind") or whole:
+        if whole and not np.array_equal(array.astype(wanted), array):
+            raise ValueError(f"{value!r:.100} does not fit {wanted}")
+        return array.astype(wanted)
+    return array
+
+
 def encode(array: Array) -> Encoded:
     """Return what `Client.put_tensors` takes. Text becomes UTF-8."""
-    if array.dtype.kind in "OSUT":
-        strings = [_to_bytes(item) for item in array.ravel().tolist()]
+    if array.dtype.kind in _TEXT_KINDS:
+        strings = [to_bytes(item) for item in array.ravel().tolist()]
         return _STRING, array.shape, _native.encode_strings(strings)
     if not array.dtype.isnative or not array.flags.c_contiguous:
         array = array.astype(array.dtype.newbyteorder("="), order="C")
     return numeric_code(array.dtype), array.shape, array
 
 
-def _to_bytes(item: object) -> bytes:
+def to_bytes(item: object) -> bytes:
     if isinstance(item, str):
         return item.encode()
     if isinstance(item, bytes):
@@ -75,7 +105,7 @@ def _to_bytes(item: object) -> bytes:
 
 
 def array_over(
-    view: _native.ObjectView,
+    view: Buffer | None,
     code: int,
     shape: Sequence[int],
     contents: int | list[bytes],

@@ -14,10 +14,7 @@ SMALL_DTYPES = [
     *("float4_e2m1fn", "int4", "uint4", "int2", "uint2"),
 ]
 
-
-@pytest.fixture(autouse=True)
-def _default_store(socket, monkeypatch):
-    monkeypatch.setenv("TFPLASMA_SOCKET", socket)
+pytestmark = pytest.mark.usefixtures("default_store")
 
 
 @pytest.mark.parametrize("device", ["/cpu", "/gpu"])

@@ -55,3 +55,8 @@ def oid():
 def ops():
     plasma.build_plasma_tensorflow_op()
     return plasma.tf_plasma_op
+
+
+@pytest.fixture
+def default_store(socket, monkeypatch):
+    monkeypatch.setenv("TFPLASMA_SOCKET", socket)

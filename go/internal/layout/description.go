@@ -1,6 +1,10 @@
 package layout
 
-import "github.com/tfplasma/tfplasma/go/internal/wire"
+import (
+	"bytes"
+
+	"github.com/tfplasma/tfplasma/go/internal/wire"
+)
 
 // descriptionMagic opens the metadata that says what Arrow's header cannot. Its last byte is a version.
 const descriptionMagic = "\x93TENSOR\x01"
@@ -8,8 +12,8 @@ const descriptionMagic = "\x93TENSOR\x01"
 // pythonMagic opens the metadata of the Python client's other values.
 const pythonMagic = "\x93PYTHON"
 
-func describe(tensors []Tensor, list bool, start int64) []byte {
-	f := wire.Frame(descriptionMagic).Bool(list).I64(start).U32(uint32(len(tensors)))
+func describe(tensors []Tensor, grouping Grouping, start int64) []byte {
+	f := wire.Frame(descriptionMagic).U8(uint8(grouping)).I64(start).U32(uint32(len(tensors)))
 	for _, t := range tensors {
 		f = f.U32(uint32(t.DType)).I64(t.Size).U32(uint32(len(t.Shape)))
 		for _, dimension := range t.Shape {
@@ -19,15 +23,16 @@ func describe(tensors []Tensor, list bool, start int64) []byte {
 	return f
 }
 
-func parseDescription(description []byte) (tensors []Tensor, start int64, err error) {
+// ParseDescription finds the tensors that metadata describes in dataSize bytes.
+func ParseDescription(metadata []byte, dataSize int64) (tensors []Tensor, err error) {
 	const leastEntrySize = 16
+	description, ok := bytes.CutPrefix(metadata, []byte(descriptionMagic))
 	r := wire.NewReader(description)
-	r.Bool() // Only Python treats a list of one unlike a lone tensor.
-	start = r.I64()
+	grouping, start := Grouping(r.U8()), r.I64()
 	for range r.Count(leastEntrySize) {
 		dtype := r.U32()
 		if dtype >= uint32(len(dtypes)) {
-			return nil, 0, invalid("dtype %d cannot be stored", dtype)
+			return nil, invalid("dtype %d cannot be stored", dtype)
 		}
 		t := Tensor{DType: DType(dtype), Size: r.I64(), Shape: make([]int64, r.Count(8))}
 		for i := range t.Shape {
@@ -35,8 +40,8 @@ func parseDescription(description []byte) (tensors []Tensor, start int64, err er
 		}
 		tensors = append(tensors, t)
 	}
-	if r.Err() != nil {
-		return nil, 0, invalid("its description of its tensors is cut short")
+	if !ok || r.Err() != nil {
+		return nil, invalid("its description of its tensors is cut short")
 	}
-	return tensors, start, nil
+	return placeWithin(tensors, grouping, start, dataSize)
 }

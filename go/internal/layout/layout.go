@@ -27,6 +27,16 @@ type Tensor struct {
 	ColumnMajor bool
 }
 
+// A Grouping says how an object's tensors belong together.
+type Grouping uint8
+
+// The description carries these numbers.
+const (
+	Lone    Grouping = iota
+	List             // End to end if they have one dtype, so that they can be read as one vector.
+	Element          // Of a staging area or barrier: each is aligned.
+)
+
 // A Plan is an object to write: Header at its start, and each tensor at its offset.
 type Plan struct {
 	Header   []byte
@@ -69,18 +79,18 @@ func (t Tensor) Check() error {
 }
 
 // joined reports whether the tensors lie end to end, so that they can be read as one vector.
-func joined(tensors []Tensor) bool {
+func joined(tensors []Tensor, grouping Grouping) bool {
 	dtype := tensors[0].DType
-	return dtype != String && !slices.ContainsFunc(tensors, func(t Tensor) bool { return t.DType != dtype })
+	return grouping != Element && dtype != String && !slices.ContainsFunc(tensors, func(t Tensor) bool { return t.DType != dtype })
 }
 
 // place checks the tensors, sets their offsets from start on, and returns their end.
-func place(tensors []Tensor, start int64) (end int64, err error) {
+func place(tensors []Tensor, grouping Grouping, start int64) (end int64, err error) {
 	if len(tensors) == 0 || len(tensors) > maxTensors {
 		return 0, invalid("an object holds from 1 to %d tensors, not %d", maxTensors, len(tensors))
 	}
 	end = start
-	packed := joined(tensors)
+	packed := joined(tensors, grouping)
 	for i := range tensors {
 		if err := tensors[i].Check(); err != nil {
 			return 0, err
@@ -97,19 +107,19 @@ func place(tensors []Tensor, start int64) (end int64, err error) {
 	return end, nil
 }
 
-// NewPlan lays out the tensors and sets their offsets. Unless they are a list there must be one.
-func NewPlan(tensors []Tensor, list bool) (Plan, error) {
-	size, err := place(tensors, 0)
+// NewPlan lays out the tensors and sets their offsets. A Lone one must be alone.
+func NewPlan(tensors []Tensor, grouping Grouping) (Plan, error) {
+	size, err := place(tensors, grouping, 0)
 	if err != nil {
 		return Plan{}, err
 	}
 	var plan Plan
 	first := tensors[0]
-	plain := joined(tensors) && dtypes[first.DType].arrow.tag != 0
+	plain := joined(tensors, grouping) && dtypes[first.DType].arrow.tag != 0
 	switch {
 	case !plain:
 		plan.Header = guardHeader()
-	case list:
+	case grouping == List:
 		plan.Header = arrowHeader(first.DType, []int64{size / dtypes[first.DType].itemSize}, size)
 	default:
 		plan.Header = arrowHeader(first.DType, first.Shape, size)
@@ -118,8 +128,8 @@ func NewPlan(tensors []Tensor, list bool) (Plan, error) {
 	for i := range tensors {
 		tensors[i].Offset += start
 	}
-	if list || !plain {
-		plan.Metadata = describe(tensors, list, start)
+	if grouping != Lone || !plain {
+		plan.Metadata = describe(tensors, grouping, start)
 	}
 	plan.DataSize = start + size
 	return plan, nil
@@ -127,28 +137,29 @@ func NewPlan(tensors []Tensor, list bool) (Plan, error) {
 
 // Parse finds the tensors in an object. Each lies inside data, aligned for its type if data is.
 func Parse(data, metadata []byte) ([]Tensor, error) {
-	var tensors []Tensor
-	var start int64
-	var err error
-	if description, ok := bytes.CutPrefix(metadata, []byte(descriptionMagic)); ok {
-		tensors, start, err = parseDescription(description)
-	} else if bytes.HasPrefix(metadata, []byte(pythonMagic)) {
-		err = invalid("it holds a Python value that is not a tensor")
-	} else {
-		tensors, start, err = parseArrowHeader(data)
+	switch {
+	case bytes.HasPrefix(metadata, []byte(descriptionMagic)):
+		return ParseDescription(metadata, int64(len(data)))
+	case bytes.HasPrefix(metadata, []byte(pythonMagic)):
+		return nil, invalid("it holds a Python value that is not a tensor")
 	}
+	tensors, start, err := parseArrowHeader(data)
 	if err != nil {
 		return nil, err
 	}
-	if start < 0 || start > int64(len(data)) || start%alignment != 0 {
+	return placeWithin(tensors, Lone, start, int64(len(data)))
+}
+
+func placeWithin(tensors []Tensor, grouping Grouping, start, dataSize int64) ([]Tensor, error) {
+	if start < 0 || start > dataSize || start%alignment != 0 {
 		return nil, invalid("its tensors cannot start at byte %d", start)
 	}
-	end, err := place(tensors, start)
+	end, err := place(tensors, grouping, start)
 	if err != nil {
 		return nil, err
 	}
-	if end > int64(len(data)) {
-		return nil, invalid("its tensors need %d bytes, and it has %d", end, len(data))
+	if end > dataSize {
+		return nil, invalid("its tensors need %d bytes, and it has %d", end, dataSize)
 	}
 	return tensors, nil
 }

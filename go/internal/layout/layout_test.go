@@ -9,8 +9,8 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/status"
 )
 
-func write(t check.T, tensors []Tensor, list bool) (data, metadata []byte) {
-	plan, err := NewPlan(tensors, list)
+func write(t check.T, tensors []Tensor, grouping Grouping) (data, metadata []byte) {
+	plan, err := NewPlan(tensors, grouping)
 	check.OK(t, err)
 	data = make([]byte, plan.DataSize)
 	copy(data, plan.Header)
@@ -34,7 +34,7 @@ func TestParseFindsWhatWasPlanned(t *testing.T) {
 			check.OK(t, err)
 			tensors[i] = Tensor{DType: dtype, Shape: shape, Size: size}
 		}
-		got, err := Parse(write(t, tensors, len(tensors) > 1 || rapid.Bool().Draw(t, "list")))
+		got, err := Parse(write(t, tensors, Grouping(rapid.IntRange(min(len(tensors)-1, 1), 2).Draw(t, "grouping"))))
 		check.OK(t, err)
 		check.Equal(t, got, tensors)
 		check.Equal(t, got[0].Offset%alignment, 0)
@@ -50,7 +50,7 @@ func TestLimits(t *testing.T) {
 		"cannot have 3 bytes":   {{DType: Float32, Size: 3}},
 		"dtype 20":              {{DType: 20}},
 	} {
-		_, err := NewPlan(tensors, true)
+		_, err := NewPlan(tensors, List)
 		check.Fails(t, err, status.InvalidArgument, phrase)
 	}
 }
@@ -67,7 +67,7 @@ func FuzzParse(f *testing.F) {
 		{{DType: Float32, Shape: []int64{2, 3}, Size: 24}},
 		{{DType: String, Shape: []int64{2}, Size: 20}, {DType: Bool, Size: 1}},
 	} {
-		data, metadata := write(f, seed, len(seed) > 1)
+		data, metadata := write(f, seed, Grouping(len(seed)-1))
 		f.Add(data, metadata)
 	}
 	f.Fuzz(func(t *testing.T, data, metadata []byte) {

@@ -17,8 +17,8 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/wire"
 )
 
-// grace is how long a stalled store may delay a cancellation or a release.
-const grace = time.Second
+// Grace is how long a stalled store may delay a cancellation or a release.
+const Grace = time.Second
 
 // A Link stays open while it has references: its client's, each call's, and each view's.
 // Closing it is what tells the store that none of its memory is visible here.
@@ -103,12 +103,13 @@ func (l *Link) Call(ctx context.Context, request wire.Frame, undo func(body []by
 	l.sender.send(wire.NewFrame(nil, wire.Cancel).Finish(number))
 	select {
 	case reply := <-replies:
-		if status.CodeOf(reply.Err) == status.Cancelled {
+		if status.CodeOf(reply.Err) == status.WaitEnded {
 			return nil, fmt.Errorf("%w: %w", reply.Err, context.Cause(ctx))
 		}
 		return reply.Body, reply.Err
-	case <-time.After(grace):
+	case <-time.After(Grace):
 	}
+	l.sender.send(wire.NewFrame(nil, wire.GiveUp).Finish(number))
 	go func() {
 		if reply := <-replies; reply.Err == nil && undo != nil {
 			undo(reply.Body)
@@ -124,7 +125,7 @@ func (l *Link) Release(handle objects.Handle) {
 	if flushed != nil && !l.stalled.Load() {
 		select {
 		case <-flushed:
-		case <-time.After(grace):
+		case <-time.After(Grace):
 			l.stalled.Store(true)
 		}
 	}

@@ -18,6 +18,9 @@ func (p *Peer) handle(r protocol.Request) {
 			p.session.Abandon(handle)
 		}
 		p.session.Release(handle, count)
+		p.member.Released(handle)
+	case r.Kind == wire.GiveUp:
+		p.member.Undo(r.Number)
 	case r.Kind == wire.Forked:
 		// A parent's claim that differs from the kernel's comes from another PID namespace.
 		if parent, child := int32(body.U32()), int32(body.U32()); parent == p.session.PID {
@@ -69,6 +72,16 @@ func (p *Peer) start(kind, request uint32, body wire.Reader) error {
 		return p.hash(request, body)
 	case wire.Describe:
 		return p.describe(request)
+	case wire.Open:
+		return p.open(request, body)
+	case wire.Offer:
+		return p.offer(request, body)
+	case wire.Commit:
+		return p.commit(request, body)
+	case wire.Take:
+		return p.take(request, body)
+	case wire.Control:
+		return p.control(request, body)
 	}
 	return status.Errorf(status.Unimplemented, "this store does not know requests of kind %d", kind)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tfplasma/tfplasma/go/internal/objects"
 	"github.com/tfplasma/tfplasma/go/internal/protocol"
+	"github.com/tfplasma/tfplasma/go/internal/queues"
 	"github.com/tfplasma/tfplasma/go/internal/status"
 	"github.com/tfplasma/tfplasma/go/internal/wire"
 )
@@ -22,6 +23,7 @@ type Peer struct {
 	*protocol.Queue
 	transport protocol.Transport
 	session   *objects.Session
+	member    *queues.Member
 	greeted   bool
 
 	cancels map[uint32]func() // Of the requests that have started and have no reply yet.
@@ -35,6 +37,7 @@ type Peer struct {
 // NewPeer starts to serve the process pid.
 func NewPeer(store protocol.Store, transport protocol.Transport, pid int32) *Peer {
 	p := &Peer{Store: store, transport: transport, session: store.Table.NewSession(pid), cancels: map[uint32]func(){}}
+	p.member = store.Queues.NewMember(p.session)
 	p.Queue = protocol.NewQueue(store.Loop, transport, protocol.Handler{
 		Handle:            p.handle,
 		DependsOnReleases: p.dependsOnReleases,
@@ -47,6 +50,7 @@ func NewPeer(store protocol.Store, transport protocol.Transport, pid int32) *Pee
 func (p *Peer) Close() {
 	p.closed = true
 	p.Clear()
+	p.member.Close()
 	p.session.Close()
 }
 

@@ -59,7 +59,7 @@ func (p *Peer) allocate(request uint32, id objects.ID, dataSize, metadataSize in
 	default:
 		p.startWork(request, func() {
 			p.session.Release(ref.Handle, 1)
-			finish(ref, status.Errorf(status.Cancelled, "the creation of object %s was cancelled", id))
+			finish(ref, status.Errorf(status.WaitEnded, "the creation of object %s was cancelled", id))
 		})
 	}
 	return ready, err
@@ -77,6 +77,9 @@ func (p *Peer) abort(request uint32, body wire.Reader) error {
 	handle := body.Handle()
 	if body.Err() != nil {
 		return body.Err()
+	}
+	if p.member.Abort(handle) {
+		return p.acknowledge(request, nil)
 	}
 	return p.acknowledge(request, p.session.Abort(handle))
 }
@@ -194,7 +197,7 @@ func (p *Peer) hash(request uint32, body wire.Reader) error {
 	p.startWork(request, func() {
 		cancelled = true
 		p.finishWork(request)
-		p.fail(request, status.Errorf(status.Cancelled, "the hashing of object %s was cancelled", id))
+		p.fail(request, status.Errorf(status.WaitEnded, "the hashing of object %s was cancelled", id))
 	})
 	wanted := func() bool { return !cancelled && !p.closed }
 	digest.Ensure(p.Store, []objects.Info{{ID: id, Handle: handle}}, wanted, func() {

@@ -41,6 +41,6 @@ func (t *Table) All() iter.Seq[Info] {
 
 // String sums up the table for people.
 func (t *Table) String() string {
-	return fmt.Sprintf("objects: %d\nspilled objects: %d\nconnections: %d\nallocated bytes: %d\nallocation limit: %d\nevictable bytes: %d\nbytes reserved by quotas: %d",
-		len(t.objects), len(t.spill), len(t.sessions), t.used, t.capacity, t.lru.bytes, t.reserved)
+	return fmt.Sprintf("objects: %d\nspilled objects: %d\nallocated bytes: %d\nallocation limit: %d\nevictable bytes: %d\nbytes reserved by quotas: %d",
+		len(t.objects), len(t.spill), t.used, t.capacity, t.lru.bytes, t.reserved)
 }

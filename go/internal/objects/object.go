@@ -40,6 +40,7 @@ type object struct {
 	pinned    bool
 	doomed    bool // Deleted while held.
 	backing   bool // Its memory is not ready.
+	unnamed   bool // It belongs to a queue, and never had an ID.
 	spilled   bool // Its bytes are in Table.spill, and it takes none of the capacity.
 	hasDigest bool
 	digest    Digest

@@ -82,6 +82,12 @@ func (s *Session) Adopt(parent uint64, handles []Handle) error {
 	return nil
 }
 
+// Share gives the session to one hold on an object that s holds.
+func (s *Session) Share(handle Handle, to *Session) { to.hold(s.holds[handle].object) }
+
+// Holds reports whether the session holds the object.
+func (s *Session) Holds(handle Handle) bool { return s.holds[handle].count > 0 }
+
 // HeldByOthers reports whether another session holds the object.
 func (s *Session) HeldByOthers(id ID) bool {
 	o := s.table.objects[id]

@@ -28,6 +28,9 @@ type Background func(work func() error, then func(error))
 //  3. used is the size of every object whose memory is not freed, and is at most capacity.
 //  4. A call that returns an error has changed nothing.
 type Table struct {
+	// OnRoom is called whenever Room may have grown. It must not call the table.
+	OnRoom func()
+
 	memory     Memory
 	background Background
 	capacity   int64
@@ -39,8 +42,9 @@ type Table struct {
 	waiters  map[ID]*waiter
 	sessions map[uint64]*Session
 	watchers map[*watcher]struct{}
-	spill    map[ID][]byte // Nil unless evicted objects are kept.
-	reserved int64         // By quotas.
+	spill    map[ID][]byte     // Nil unless evicted objects are kept.
+	onFree   map[Handle]func() // Of the unnamed objects.
+	reserved int64             // By quotas.
 
 	lastHandle  Handle
 	lastSession uint64
@@ -49,6 +53,8 @@ type Table struct {
 // NewTable returns an empty table for capacity bytes of data and metadata.
 func NewTable(capacity int64, memory Memory, background Background) *Table {
 	return &Table{
+		OnRoom:     func() {},
+		onFree:     map[Handle]func(){},
 		memory:     memory,
 		background: background,
 		capacity:   capacity,
@@ -130,10 +136,11 @@ func (t *Table) bytes(o *object) []byte {
 
 // remove takes its ID from o. The caller then settles it.
 func (t *Table) remove(o *object) {
-	switch o.state {
-	case abandoned:
+	switch {
+	case o.unnamed:
+	case o.state == abandoned:
 		delete(o.writer.abandoned, o.id)
-	case sealed:
+	case o.state == sealed:
 		t.announce(true, o)
 		fallthrough
 	default:
@@ -159,10 +166,20 @@ func (t *Table) settle(o *object) {
 		t.free(o)
 	case !o.pinned && !o.spilled && o.quota == nil:
 		t.lru.push(o)
+		t.OnRoom()
 	}
 }
 
 func (t *Table) free(o *object) {
 	t.memory.Free(o.Offset, o.Size())
 	t.used -= o.Size()
+	if o.unnamed {
+		freed := t.onFree[o.Handle]
+		delete(t.onFree, o.Handle)
+		freed()
+	}
+	t.OnRoom()
 }
+
+// Room is the size of the largest object that could be created now, with evictions.
+func (t *Table) Room() int64 { return t.capacity - t.used + t.lru.bytes }

@@ -12,6 +12,8 @@ type Request struct {
 	ID                     ID
 	DataSize, MetadataSize int64
 	Eviction               Eviction
+	// Freed, if set, makes an object with no ID, which lasts while it is held. It is called then.
+	Freed func()
 }
 
 // Create makes an unsealed object, evicting others if it must, and holds it once.
@@ -24,12 +26,16 @@ func (s *Session) Create(r Request, backed func(Ref, error)) (ref Ref, ready boo
 		return ref, false, status.Errorf(status.InvalidArgument,
 			"an object cannot have %d bytes of data and %d of metadata", r.DataSize, r.MetadataSize)
 	}
-	if err := t.CheckUnused(r.ID); err != nil {
+	unnamed, quota := r.Freed != nil, s.quota
+	if unnamed {
+		quota = nil
+	} else if err := t.CheckUnused(r.ID); err != nil {
 		return ref, false, err
+	} else {
+		s.discardAbandoned(r.ID)
 	}
-	s.discardAbandoned(r.ID)
 	size := r.DataSize + r.MetadataSize
-	if err := t.makeRoom(size, r.Eviction, s.quota); err != nil {
+	if err := t.makeRoom(size, r.Eviction, quota); err != nil {
 		return ref, false, err
 	}
 	offset, back, err := t.memory.Allocate(size)
@@ -44,10 +50,14 @@ func (s *Session) Create(r Request, backed func(Ref, error)) (ref Ref, ready boo
 		backing:   back != nil,
 		createdAt: time.Now().UnixNano(),
 	}
-	t.objects[o.id] = o
+	if o.unnamed = unnamed; unnamed {
+		t.onFree[o.Handle] = r.Freed
+	} else {
+		t.objects[o.id] = o
+		t.evicted.forget(o.id)
+	}
 	t.used += size
-	t.evicted.forget(o.id)
-	s.quota.admit(o)
+	quota.admit(o)
 	s.hold(o)
 	if o.backing {
 		t.background(back, func(err error) { s.finishBacking(o, err, backed) })
@@ -135,6 +145,8 @@ func (s *Session) unsealed(handle Handle) (*object, error) {
 	switch {
 	case o == nil:
 		return nil, status.Errorf(status.NotFound, "this connection does not hold handle %d", handle)
+	case o.unnamed:
+		return nil, status.Errorf(status.FailedPrecondition, "handle %d belongs to a staging area or barrier", handle)
 	case o.state == sealed:
 		return nil, status.Errorf(status.FailedPrecondition, "object %s is already sealed", o.id)
 	case o.state != created:

@@ -5,13 +5,15 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/arena"
 	"github.com/tfplasma/tfplasma/go/internal/eventloop"
 	"github.com/tfplasma/tfplasma/go/internal/objects"
+	"github.com/tfplasma/tfplasma/go/internal/queues"
 )
 
 // A Store is what all peers share.
 type Store struct {
-	Loop  *eventloop.Loop
-	Arena *arena.Arena
-	Table *objects.Table
+	Loop   *eventloop.Loop
+	Arena  *arena.Arena
+	Table  *objects.Table
+	Queues *queues.Registry
 }
 
 // A Peer serves one client.

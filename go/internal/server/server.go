@@ -16,6 +16,7 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/objects"
 	"github.com/tfplasma/tfplasma/go/internal/plasmaproto"
 	"github.com/tfplasma/tfplasma/go/internal/protocol"
+	"github.com/tfplasma/tfplasma/go/internal/queues"
 	"github.com/tfplasma/tfplasma/go/internal/shm"
 	"github.com/tfplasma/tfplasma/go/internal/wire"
 )
@@ -70,8 +71,9 @@ func Start(config Config) (*Server, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("listen on %s: %w", config.Socket, err), loop.Close(), memory.Close())
 	}
+	table := objects.NewTable(config.Capacity, memory, loop.Background)
 	s := &Server{
-		store:         protocol.Store{Loop: loop, Arena: memory, Table: objects.NewTable(config.Capacity, memory, loop.Background)},
+		store:         protocol.Store{Loop: loop, Arena: memory, Table: table, Queues: queues.NewRegistry(table, loop.AfterNextRound)},
 		listener:      listener,
 		log:           config.Logger,
 		outlets:       map[*outlet]struct{}{},

@@ -15,10 +15,13 @@ const (
 	OK                 Code = 0
 	Cancelled          Code = 1
 	InvalidArgument    Code = 3
+	WaitEnded          Code = 4 // The answer to a cancel. The client knows whether a deadline caused it.
 	NotFound           Code = 5
 	AlreadyExists      Code = 6
 	ResourceExhausted  Code = 8
 	FailedPrecondition Code = 9
+	Aborted            Code = 10
+	OutOfRange         Code = 11
 	Unimplemented      Code = 12
 	Internal           Code = 13
 	Unavailable        Code = 14
@@ -28,10 +31,13 @@ var names = map[Code]string{
 	OK:                 "ok",
 	Cancelled:          "cancelled",
 	InvalidArgument:    "invalid argument",
+	WaitEnded:          "the wait was ended",
 	NotFound:           "not found",
 	AlreadyExists:      "already exists",
 	ResourceExhausted:  "resource exhausted",
 	FailedPrecondition: "failed precondition",
+	Aborted:            "aborted",
+	OutOfRange:         "out of range",
 	Unimplemented:      "unimplemented",
 	Internal:           "internal error",
 	Unavailable:        "unavailable",

@@ -35,6 +35,12 @@ func (f Frame) Bool(v bool) Frame {
 	return append(f, 0)
 }
 
+// U8 appends one byte.
+func (f Frame) U8(v uint8) Frame { return append(f, v) }
+
+// Text appends a length and the bytes.
+func (f Frame) Text(v string) Frame { return append(f.U32(uint32(len(v))), v...) }
+
 // U32 appends four bytes.
 func (f Frame) U32(v uint32) Frame { return binary.LittleEndian.AppendUint32(f, v) }
 
@@ -88,6 +94,12 @@ func (r *Reader) More() bool { return len(r.rest) > 0 }
 
 // Bool takes one byte.
 func (r *Reader) Bool() bool { return r.take(1)[0] != 0 }
+
+// U8 takes one byte.
+func (r *Reader) U8() uint8 { return r.take(1)[0] }
+
+// Text takes a length and that many bytes.
+func (r *Reader) Text() string { return string(r.take(r.Count(1))) }
 
 // U32 takes four bytes.
 func (r *Reader) U32() uint32 { return binary.LittleEndian.Uint32(r.take(4)) }

@@ -56,12 +56,12 @@ func (r *Reader) Ref() objects.Ref {
 
 // Result appends result.
 func (f Frame) Result(result objects.Result) Frame {
-	return append(f, byte(result.Presence)).Ref(result.Ref)
+	return f.U8(uint8(result.Presence)).Ref(result.Ref)
 }
 
 // Result takes a Result.
 func (r *Reader) Result() objects.Result {
-	return objects.Result{Presence: objects.Presence(r.take(1)[0]), Ref: r.Ref()}
+	return objects.Result{Presence: objects.Presence(r.U8()), Ref: r.Ref()}
 }
 
 // Info appends info.

@@ -42,6 +42,12 @@ const (
 	SetQuota
 	Hash
 	Describe
+	Open
+	Offer
+	Commit
+	Take
+	Control
+	GiveUp // No reply.
 )
 
 // A Header starts each frame.

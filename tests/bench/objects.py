@@ -1,11 +1,10 @@
-"""`make bench`: measures tfplasma beside its peers. docs/performance.md gives the method."""
+"""`make bench`: objects and the ops, beside Plasma. docs/performance.md gives the method."""
 
 import contextlib
 import functools
 import json
 import mmap
 import os
-import statistics
 import subprocess
 import sys
 import time
@@ -14,13 +13,12 @@ from pathlib import Path
 
 import numpy as np
 from client_worker import CAPACITY
+from measure import GIB, KIB, MIB, at_least, race, report, status_bytes
 
 import tfplasma as plasma
 
 HERE = Path(__file__).parent
 PLASMA_PYTHON = HERE.parents[1] / ".tools/plasma11/bin/python"
-KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
-ROUNDS = 15
 OURS, PLASMA, MIXED = "tfplasma", "Plasma 11", "pyarrow 11 on our store"
 
 
@@ -46,19 +44,6 @@ def timed(work, count):
         work()
         times.append(time.perf_counter() - start)
     return times
-
-
-def race(title, contenders):
-    """Alternates the contenders, prints each one's times, and returns their medians."""
-    rounds = {name: [] for name in contenders}
-    for _ in range(ROUNDS):
-        for name, run in contenders.items():
-            rounds[name].append(statistics.median(run()))
-    print(f"\n{title}: median, and range of {ROUNDS} rounds")
-    for name, times in rounds.items():
-        low, middle, high = (1e6 * f(times) for f in (min, statistics.median, max))
-        print(f"  {name:<34}{middle:>10,.1f} µs   {low:,.1f} to {high:,.1f}", flush=True)
-    return {name: statistics.median(times) for name, times in rounds.items()}
 
 
 def threaded_copy(size, threads):
@@ -121,11 +106,6 @@ def bench_clients():
     ]
 
 
-def private_bytes():
-    fields = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())
-    return int(fields["RssAnon"].split()[0]) * KIB
-
-
 def bench_ops():
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     import tensorflow as tf
@@ -163,10 +143,10 @@ def bench_ops():
             },
         )
         read = reader(GIB)
-        before = private_bytes()
+        before = status_bytes("RssAnon")
         tensor = read()
         check(lambda: tensor, GIB)
-        growth = (private_bytes() - before) / MIB
+        growth = (status_bytes("RssAnon") - before) / MIB
     slowdown = times["64 MiB"] / times["1 MiB"]
     return [
         at_least(
@@ -177,16 +157,5 @@ def bench_ops():
     ]
 
 
-def at_least(name, ratio, target):
-    return name, f"{ratio:.2f}x", f"at least {target}x", ratio >= target
-
-
-def main():
-    rows = bench_clients() + bench_ops()
-    print()
-    for name, figure, target, met in rows:
-        print(f"{name:<56}{figure:>10}   {target:<16}{'met' if met else 'MISSED'}")
-
-
 if __name__ == "__main__":
-    main()
+    report(bench_clients() + bench_ops())

@@ -1,4 +1,4 @@
-"""The only part of tfplasma that imports TensorFlow."""
+"""Loads the op library, and serves as its host."""
 
 import ctypes
 import functools
@@ -9,10 +9,8 @@ from types import ModuleType
 
 import tensorflow as tf
 
-from tfplasma import _native
+from tfplasma import TF_PLASMA_OP_PATH, _native
 from tfplasma._store import default_socket
-
-__all__: list[str] = []
 
 
 def _start_private_store(text: int, capacity: int) -> int:
@@ -31,17 +29,17 @@ _STORE_STARTER = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t
 
 
 @functools.cache
-def _load_ops(path: str) -> ModuleType:
+def load_ops() -> ModuleType:
     # TensorFlow has no stable C++ ABI: another version's library may load and then crash.
-    built_for = Path(path).with_name("tensorflow_version").read_text()
+    built_for = Path(TF_PLASMA_OP_PATH).with_name("tensorflow_version").read_text()
     if built_for != tf.__version__:
         raise ImportError(
             f"tfplasma's op library was built for TensorFlow {built_for}, but this is "
             f"{tf.__version__}: install tensorflow=={built_for}, or build tfplasma again"
         )
-    ops: ModuleType = tf.load_op_library(path)
+    ops: ModuleType = tf.load_op_library(TF_PLASMA_OP_PATH)
 
-    library = ctypes.CDLL(path)  # ops/host.h describes these calls.
+    library = ctypes.CDLL(TF_PLASMA_OP_PATH)  # ops/host.h describes these calls.
     library.tfplasma_set_private_store_starter(_STORE_STARTER)
     _native.set_request_hook(ctypes.cast(library.tfplasma_sweep_holds, ctypes.c_void_p).value or 0)
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:

@@ -1,0 +1,165 @@
+// The kernels that use a staging area or barrier, given its handle.
+
+#include <map>
+
+#include "ops/queue_tensors.h"
+#include "ops/store_kernel.h"
+
+namespace tfplasma {
+namespace {
+
+using internal::Action;
+using internal::Queue;
+using tensorflow::OpKernelConstruction;
+using tensorflow::OpKernelContext;
+
+template <typename T, typename Result>
+absl::Status ReadScalar(OpKernelContext* context, int input, const char* message, Result& result) {
+  if (context->input(input).dims() != 0) return absl::InvalidArgumentError(message);
+  result = context->input(input).scalar<T>()();
+  return absl::OkStatus();
+}
+
+absl::Status ReadProducer(OpKernelContext* context, int64_t& producer) {
+  return ReadScalar<int64_t>(context, 1, "producer must be a scalar", producer);
+}
+
+class QueueKernel : public tensorflow::AsyncOpKernel {
+ public:
+  explicit QueueKernel(OpKernelConstruction* construction) : AsyncOpKernel(construction) {
+    ReadIfPresent(construction, "timeout_ms", timeout_ms_);
+  }
+
+  void ComputeAsync(OpKernelContext* context, DoneCallback done) final {
+    const auto handle = QueueHandle::Parse(context->input(0));
+    OP_REQUIRES_OK_ASYNC(context, handle.status(), done);
+    RunPromptly(context, std::move(done), handle->socket, Wait::Milliseconds(timeout_ms_),
+                [this, context, spec = handle->spec](Client& client, const Wait& wait) {
+                  return Run(context, Queue(client, spec), wait);
+                });
+  }
+
+ protected:
+  template <typename T>
+  static void ReadIfPresent(OpKernelConstruction* construction, const char* name, T& value) {
+    if (construction->HasAttr(name))
+      OP_REQUIRES_OK(construction, construction->GetAttr(name, &value));
+  }
+
+ private:
+  virtual absl::Status Run(OpKernelContext* context, Queue queue, const Wait& wait) const = 0;
+
+  int64_t timeout_ms_ = -1;
+};
+
+class WriteKernel final : public QueueKernel {
+ public:
+  explicit WriteKernel(OpKernelConstruction* construction)
+      : QueueKernel(construction), has_keys_(construction->HasAttr("component_index")) {
+    ReadIfPresent(construction, "component_index", component_);
+  }
+
+ private:
+  absl::Status Run(OpKernelContext* context, Queue queue, const Wait& wait) const override {
+    internal::Target target{0, component_, {}};
+    TF_RETURN_IF_ERROR(ReadProducer(context, target.producer));
+    int input = 2;
+    if (has_keys_) {
+      if (context->input(input).dims() != 1)
+        return absl::InvalidArgumentError("keys must be a vector");
+      target.keys = StringsOf(context->input(input++));
+    }
+    std::vector<TensorView> tensors;
+    std::deque<std::string> encodings;
+    for (; input < context->num_inputs(); ++input) {
+      auto view = ViewOf(context->input(input), encodings);
+      if (!view.ok()) return view.status();
+      tensors.push_back(std::move(*view));
+    }
+    return ToAbsl(queue.Write(target, tensors, wait));
+  }
+
+  const bool has_keys_;
+  int64_t component_ = 0;
+};
+
+class TakeKernel final : public QueueKernel {
+ public:
+  explicit TakeKernel(OpKernelConstruction* construction)
+      : QueueKernel(construction), has_keys_(construction->HasAttr("allow_small_batch")) {
+    ReadIfPresent(construction, "allow_small_batch", request_.allow_small);
+    request_.peek = type_string() == "PlasmaStagePeek";
+  }
+
+ private:
+  absl::Status Run(OpKernelContext* context, Queue queue, const Wait& wait) const override {
+    internal::TakeRequest request = request_;
+    if (context->num_inputs() > 1) {
+      const char* const message =
+          has_keys_ ? "num_elements must be a scalar." : "index must be scalar";
+      TF_RETURN_IF_ERROR(ReadScalar<int32_t>(context, 1, message, request.count));
+    }
+    auto taken = queue.Take(request, wait);
+    if (!taken.ok()) return ToAbsl(taken.status());
+    auto tensors = ToTensors(*taken, has_keys_, output_types(), context->get_allocator({}));
+    if (!tensors.ok()) return tensors.status();
+    for (int i = 0; i < num_outputs(); ++i) context->set_output(i, std::move((*tensors)[i]));
+    return absl::OkStatus();
+  }
+
+  const bool has_keys_;
+  internal::TakeRequest request_;
+};
+
+class ControlKernel final : public QueueKernel {
+ public:
+  explicit ControlKernel(OpKernelConstruction* construction) : QueueKernel(construction) {
+    const std::map<std::string, Action> actions = {
+        {"PlasmaQueueSize", Action::kSize}, {"PlasmaQueueJoin", Action::kJoin},
+        {"clear", Action::kClear},          {"close", Action::kClose},
+        {"delete", Action::kDelete},        {"close_and_cancel", Action::kCloseAndCancel},
+        {"end_epoch", Action::kEndEpoch},   {"finish", Action::kFinish}};
+    std::string action = type_string();
+    ReadIfPresent(construction, "action", action);
+    ReadIfPresent(construction, "incomplete", incomplete_);
+    const auto found = actions.find(action);
+    OP_REQUIRES(construction, found != actions.end(),
+                absl::InvalidArgumentError("unknown action " + action));
+    action_ = found->second;
+  }
+
+ private:
+  absl::Status Run(OpKernelContext* context, Queue queue, const Wait& wait) const override {
+    int64_t producer = 0;
+    std::string failure;
+    if (context->num_inputs() > 1) {
+      TF_RETURN_IF_ERROR(ReadProducer(context, producer));
+      TF_RETURN_IF_ERROR(
+          ReadScalar<tensorflow::tstring>(context, 2, "failure must be a scalar", failure));
+    }
+    auto answer = queue.Control(action_, producer, failure, wait);
+    if (!answer.ok()) return ToAbsl(answer.status());
+    if (action_ == Action::kJoin) context->set_output(0, tensorflow::Tensor(answer->first));
+    if (action_ == Action::kSize) {
+      context->set_output(0, tensorflow::Tensor(static_cast<int32_t>(incomplete_ ? answer->second
+                                                                                 : answer->first)));
+    }
+    return absl::OkStatus();
+  }
+
+  Action action_ = Action::kSize;
+  bool incomplete_ = false;
+};
+
+using tensorflow::DEVICE_CPU;
+REGISTER_KERNEL_BUILDER(Name("PlasmaStage").Device(DEVICE_CPU), WriteKernel);
+REGISTER_KERNEL_BUILDER(Name("PlasmaBarrierInsertMany").Device(DEVICE_CPU), WriteKernel);
+REGISTER_KERNEL_BUILDER(Name("PlasmaUnstage").Device(DEVICE_CPU), TakeKernel);
+REGISTER_KERNEL_BUILDER(Name("PlasmaStagePeek").Device(DEVICE_CPU), TakeKernel);
+REGISTER_KERNEL_BUILDER(Name("PlasmaBarrierTakeMany").Device(DEVICE_CPU), TakeKernel);
+REGISTER_KERNEL_BUILDER(Name("PlasmaQueueSize").Device(DEVICE_CPU), ControlKernel);
+REGISTER_KERNEL_BUILDER(Name("PlasmaQueueJoin").Device(DEVICE_CPU), ControlKernel);
+REGISTER_KERNEL_BUILDER(Name("PlasmaQueueControl").Device(DEVICE_CPU), ControlKernel);
+
+}  // namespace
+}  // namespace tfplasma

@@ -1,0 +1,151 @@
+"""TensorFlow's Barrier, in the store."""
+
+from __future__ import annotations
+
+import functools
+import os
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tfplasma.tensorflow._library import load_ops
+from tfplasma.tensorflow._queue import Queue, milliseconds
+
+_SCALAR = tf.TensorShape([])
+
+
+class BarrierTakeMany(NamedTuple):
+    indices: tf.Tensor
+    keys: tf.Tensor
+    values: list[tf.Tensor]
+
+
+def _checked_shapes(shapes: Any) -> list[tf.TensorShape]:
+    if isinstance(shapes, tf.TensorShape) or all(n is None or isinstance(n, int) for n in shapes):
+        shapes = [shapes]
+    checked = [tf.TensorShape(shape) for shape in shapes]
+    for i, shape in enumerate(checked):
+        if not shape.is_fully_defined():
+            raise ValueError(f"All shapes must be fully defined: {checked}")
+        if shape.num_elements() == 0:
+            raise ValueError(
+                f"Empty tensors are not supported, but received shape '{shape}' at index {i}"
+            )
+    return checked
+
+
+class Barrier(Queue):
+    """TensorFlow's class, with its arguments, methods and errors; docs/staging.md has the rest.
+
+    `store` is the socket, by default resolved where the kernels run.
+    """
+
+    def __init__(
+        self,
+        types: Any,
+        shapes: Any = None,
+        shared_name: str | None = None,
+        name: str = "barrier",
+        *,
+        store: str | os.PathLike[str] | None = None,
+        producers: int = 0,
+    ) -> None:
+        self._types = [
+            tf.as_dtype(t) for t in (types if isinstance(types, (list, tuple)) else [types])
+        ]
+        declared = (
+            [tf.TensorShape(None)] * len(self._types) if shapes is None else _checked_shapes(shapes)
+        )
+        self._shapes = [_SCALAR] * len(self._types) if shapes is None else declared
+        super().__init__(
+            functools.partial(load_ops().plasma_barrier, shared_name=shared_name or ""),
+            shared_name,
+            producers,
+            store,
+            name,
+            component_types=self._types,
+            shapes=declared,
+        )
+        self.name = name if self._eager else self._handle.op.name
+
+    @property
+    def barrier_ref(self) -> tf.Tensor:
+        """The handle. Evaluating it opens the barrier."""
+        return self._handle
+
+    def insert_many(
+        self,
+        component_index: int,
+        keys: Any,
+        values: Any,
+        name: str | None = None,
+        *,
+        timeout_ms: int | None = None,
+    ) -> tf.Operation:
+        """Give each key its row of `values` as one component, all or none."""
+        known = 0 <= component_index < len(self._types) and not hasattr(values, "dtype")
+        keys = tf.convert_to_tensor(keys, tf.string)
+        values = tf.convert_to_tensor(
+            values, dtype_hint=self._types[component_index] if known else None
+        )
+        if not tf.executing_eagerly():
+            keys.shape.with_rank(1).assert_is_compatible_with(
+                values.shape.with_rank_at_least(1)[:1]
+            )
+        insert = load_ops().plasma_barrier_insert_many
+        return self._call(
+            insert,
+            self._producer,
+            keys,
+            values,
+            component_index,
+            milliseconds(timeout_ms),
+            name=name,
+        )
+
+    def take_many(
+        self,
+        num_elements: Any,
+        allow_small_batch: bool = False,
+        timeout: int | None = None,
+        name: str | None = None,
+    ) -> BarrierTakeMany:
+        """Wait for complete keys, for at most `timeout` milliseconds, and remove them."""
+        count = None if tf.executing_eagerly() else tf.get_static_value(num_elements)
+        rows = tf.TensorShape([None if count is None or allow_small_batch else count])
+        take = load_ops().plasma_barrier_take_many
+        indices, keys, values = self._call(
+            take, num_elements, self._types, allow_small_batch, milliseconds(timeout), name=name
+        )
+        if not tf.executing_eagerly():
+            for tensor, shape in zip(
+                [indices, keys, *values], [_SCALAR, _SCALAR, *self._shapes], strict=True
+            ):
+                tensor.set_shape(rows.concatenate(shape))
+        return BarrierTakeMany(indices, keys, list(values))
+
+    def close(self, cancel_pending_enqueues: bool = False, name: str | None = None) -> tf.Operation:
+        """Refuse new keys, and if asked, drop the incomplete ones."""
+        return self._control("close_and_cancel" if cancel_pending_enqueues else "close", name)
+
+    def ready_size(self, name: str | None = None) -> tf.Tensor:
+        return self._size(False, name)
+
+    def incomplete_size(self, name: str | None = None) -> tf.Tensor:
+        return self._size(True, name)
+
+    def dataset(
+        self, batch_size: int = 1, *, with_keys: bool = False, timeout_ms: int | None = None
+    ) -> tf.data.Dataset:
+        """Return a source of batches: tuples of components, or (indices, keys, components).
+
+        Each of its iterators reads one epoch, whose last batch may be short.
+        """
+        values = tuple(
+            tf.TensorSpec([None, *shape], dtype)
+            for shape, dtype in zip(self._shapes, self._types, strict=True)
+        )
+        spec = values if len(values) > 1 else values[0]
+        if with_keys:
+            spec = tf.TensorSpec([None], tf.int64), tf.TensorSpec([None], tf.string), spec
+        return self._dataset(spec, batch_size, with_keys, timeout_ms)

@@ -1,0 +1,216 @@
+"""`make bench`: staging areas and barriers, beside their peers, as docs/performance.md says."""
+
+import contextlib
+import itertools
+import multiprocessing
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from measure import KIB, MIB, at_least, race, report, status_bytes
+
+import tfplasma as plasma
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+SHAPE = (32, 224, 224, 3)
+KEYS, CALLS = 1000, 20
+CAPACITY = 256 * MIB
+processes = multiprocessing.get_context("spawn")
+
+
+@contextlib.contextmanager
+def running(target, *arguments):
+    process = processes.Process(target=target, args=arguments)
+    process.start()
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.join()
+
+
+def batch():
+    return np.ones(SHAPE, np.float32)
+
+
+def fill_area(socket, name, capacity):
+    area, array = plasma.connect(socket).staging_area(name, capacity=capacity), batch()
+    while True:
+        area.put(array)
+
+
+def fill_queue(queue):
+    array = batch()
+    while True:
+        queue.put(array)
+
+
+def serve_tf_data(addresses):
+    import tensorflow as tf
+
+    service = tf.data.experimental.service
+    dispatcher = service.DispatchServer()
+    worker = service.WorkerServer(service.WorkerConfig(dispatcher.target.split("://")[1]))
+    addresses.put(dispatcher.target)
+    worker.join()
+
+
+def seconds_per_batch(dataset, count):
+    """Returns a timing of `count` batches. It first reads past all that may be buffered."""
+    import tensorflow as tf
+
+    iterator = iter(dataset.map(tf.reduce_sum))
+
+    def run():
+        for _ in range(8):
+            next(iterator)
+        start = time.perf_counter()
+        sums = [next(iterator) for _ in range(count)]
+        seconds = time.perf_counter() - start
+        assert all(total == np.prod(SHAPE) for total in sums)
+        time.sleep(0.5)  # Its buffers refill before the next contender starts.
+        return [seconds / count]
+
+    return run
+
+
+def bench_batches(socket):
+    import tensorflow as tf
+
+    from tfplasma.tensorflow import StagingArea
+
+    queue, addresses = processes.Queue(4), processes.Queue()
+    with (
+        running(fill_area, socket, "batches", 4),
+        running(fill_queue, queue),
+        running(serve_tf_data, addresses),
+    ):
+        ours = StagingArea([tf.float32], [SHAPE], shared_name="batches", store=socket).dataset()
+        distribute = tf.data.experimental.service.distribute(
+            "parallel_epochs", addresses.get(), compression=None, max_outstanding_requests=4
+        )
+        service = tf.data.Dataset.from_tensors(batch()).repeat().apply(distribute)
+        generated = tf.data.Dataset.from_generator(
+            lambda: (queue.get() for _ in itertools.count()), output_signature=tf.TensorSpec(SHAPE)
+        )
+        times = race(
+            "One 32x224x224x3 float32 batch from another process, summed",
+            {
+                "staging area": seconds_per_batch(ours, 200),
+                "tf.data service": seconds_per_batch(service, 30),
+                "multiprocessing.Queue": seconds_per_batch(generated, 20),
+            },
+            count=5,
+        )
+    plasma.connect(socket).staging_area("batches").delete()
+    return [
+        at_least(
+            "Batches, against the tf.data service",
+            times["tf.data service"] / times["staging area"],
+            10,
+        ),
+        at_least(
+            "Batches, against multiprocessing.Queue",
+            times["multiprocessing.Queue"] / times["staging area"],
+            20,
+        ),
+    ]
+
+
+def barrier_steps(barrier_class, **arguments):
+    """Returns functions that insert both components of 1,000 new keys, and that take as many."""
+    import tensorflow as tf
+
+    with tf.Graph().as_default():
+        barrier = barrier_class([tf.float32] * 2, [[KIB // 4]] * 2, **arguments)
+        keys, values = tf.compat.v1.placeholder(tf.string, [KEYS]), tf.ones([KEYS, KIB // 4])
+        inserts = [barrier.insert_many(i, keys, values) for i in range(2)]
+        taken = barrier.take_many(KEYS)
+        corners = [value[-1, -1] for value in taken.values]
+        session = tf.compat.v1.Session()
+    names = [np.array([b"%d/%d" % (call, k) for k in range(KEYS)], object) for call in range(CALLS)]
+
+    def take():
+        assert session.run(corners) == [1, 1]
+
+    return lambda call: session.run(inserts, {keys: names[call]}), take
+
+
+def insert_when_told(socket, orders):
+    from tfplasma.tensorflow import Barrier
+
+    insert, _ = barrier_steps(Barrier, shared_name="keys", store=socket)
+    while orders.recv():
+        for call in range(CALLS):
+            insert(call)
+
+
+def bench_barrier(socket):
+    from tensorflow.python.ops import data_flow_ops
+
+    from tfplasma.tensorflow import Barrier
+
+    def seconds_per_call(start_inserting, take):
+        start = time.perf_counter()
+        start_inserting()
+        for _ in range(CALLS):
+            take()
+        return [(time.perf_counter() - start) / CALLS]
+
+    orders, theirs = processes.Pipe()
+    _, take_ours = barrier_steps(Barrier, shared_name="keys", store=socket)
+    insert, take = barrier_steps(data_flow_ops.Barrier)
+    with running(insert_when_told, socket, theirs), ThreadPoolExecutor(1) as inserter:
+        contenders = {
+            "across processes": lambda: seconds_per_call(lambda: orders.send(True), take_ours),
+            "TensorFlow's, in one process": lambda: seconds_per_call(
+                lambda: inserter.map(insert, range(CALLS)), take
+            ),
+        }
+        for warm_up in contenders.values():
+            warm_up()
+        ours, builtin = race("1,000 keys through a barrier", contenders).values()
+    return [at_least("Barrier, against TensorFlow's in one process", builtin / ours, 2)]
+
+
+def bench_memory(socket, store):
+    import tensorflow as tf
+
+    from tfplasma.tensorflow import StagingArea
+
+    # With no limit on the area, the store stays full.
+    with running(fill_area, socket, "stream", 0) as producer:
+        area = StagingArea([tf.float32], [SHAPE], shared_name="stream", store=socket)
+        iterator, samples = iter(area.dataset().map(tf.reduce_sum)), []
+        for _ in range(10):
+            for _ in range(10 * CAPACITY // batch().nbytes + 1):
+                next(iterator)
+            pids = {"store": store.pid, "producer": producer.pid, "reader": "self"}
+            samples.append({name: status_bytes("RssAnon", pid) / MIB for name, pid in pids.items()})
+            file = next(
+                f"/proc/{store.pid}/fd/{fd}"
+                for fd in os.listdir(f"/proc/{store.pid}/fd")
+                if "memfd" in os.readlink(f"/proc/{store.pid}/fd/{fd}")
+            )
+            samples[-1]["shared"] = os.stat(file).st_blocks * 512 / MIB
+    print("\nMiB of memory, after each ten times the capacity")
+    rows = []
+    for name in samples[0]:
+        series = [sample[name] for sample in samples]
+        print(f"  {name:<10}", *(f"{value:6.0f}" for value in series))
+        growth = max(series[5:]) - max(series[:5])
+        rows.append(
+            (
+                f"Growth of the {name} memory over the second half",
+                f"{growth:+.1f} MiB",
+                "flat",
+                growth < 8,
+            )
+        )
+    return rows
+
+
+if __name__ == "__main__":
+    with plasma.start_plasma_store(CAPACITY) as (path, process):
+        report(bench_batches(path) + bench_barrier(path) + bench_memory(path, process))
