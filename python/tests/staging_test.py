@@ -73,12 +73,14 @@ def test_sixty_batches_pass_through_a_small_store_to_a_late_reader(client):
 
 
 @pytest.mark.parametrize("capacity", [8 * MIB])
-def test_pinned_objects_shrink_what_a_reader_may_keep(client):
+@pytest.mark.parametrize("peeking", [False, True])
+def test_pinned_objects_shrink_what_a_reader_may_keep(client, peeking):
     client.put(np.zeros(5 * MIB, np.uint8), pin=True)
     area, kept = client.staging_area("a"), []
     for _ in range(20):
         area.put(np.zeros(MIB, np.uint8), timeout_ms=5000)
-        kept.append(area.get())
+        kept.append(area.peek(0) if peeking else area.get())
+        area.clear()
     assert len(kept) == 20
 
 

@@ -99,6 +99,6 @@ func (q *queue) retire(it *item) {
 func (q *queue) dropIncomplete() {
 	for _, it := range q.incomplete {
 		q.retire(it)
-		q.forget(it, returning)
+		q.forget(it)
 	}
 }

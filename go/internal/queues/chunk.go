@@ -26,6 +26,7 @@ type chunk struct {
 	size    int64
 	counted int64 // Against an area's memory limit.
 	use     use
+	lent    bool // A reader may keep it, even if that one only peeked.
 
 	rows       int // That are still in the queue.
 	incomplete int
@@ -53,15 +54,17 @@ func (c *chunk) review() {
 	}
 }
 
-// forget takes an item's rows out of the queue. A chunk that has none left gets the given use.
-func (q *queue) forget(it *item, afterwards use) {
+// forget takes an item's rows out of the queue.
+func (q *queue) forget(it *item) {
 	for _, p := range it.parts {
 		if p.chunk == nil {
 			continue
 		}
 		if p.rows--; p.rows == 0 {
 			q.counted -= p.counted
-			p.set(afterwards)
+			if p.set(returning); p.lent {
+				p.set(lent)
+			}
 			q.registry.keeper.Release(p.Handle, 1)
 		}
 	}

@@ -154,7 +154,7 @@ func (q *queue) delete() {
 
 func (q *queue) dropReady() {
 	for _, it := range q.ready {
-		q.forget(it, returning)
+		q.forget(it)
 	}
 	q.ready = nil
 }

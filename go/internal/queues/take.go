@@ -140,21 +140,20 @@ func (q *queue) deliver(m *Member, request uint32, take Take, items []*item) Tak
 		whole = whole && (q.Kind == Area || c.tensors[0].Shape[0] == int64(len(items)) && len(chunks) == len(q.Components))
 	}
 	taken.Lent = whole && q.registry.mayLend(size)
+	for _, c := range chunks {
+		c.lent = c.lent || taken.Lent
+	}
 	if len(items) == 0 {
 		return taken
 	}
 	items = slices.Clone(items)
 	m.allowUndo(request, chunks[0].Handle, func() { q.giveBack(m, items, chunks, take.Peek) })
 	if !take.Peek {
-		afterwards := returning
-		if taken.Lent {
-			afterwards = lent
-		}
 		clear(q.ready[:len(items)])
 		q.ready = q.ready[len(items):]
 		q.readEpoch = max(q.readEpoch, items[0].epoch)
 		for _, it := range items {
-			q.forget(it, afterwards)
+			q.forget(it)
 		}
 	}
 	return taken
