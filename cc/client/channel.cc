@@ -14,6 +14,7 @@ namespace {
 
 // About what it costs to sleep and be woken twice.
 constexpr std::chrono::microseconds kSpinLimit{50};
+constexpr std::chrono::milliseconds kNoticeableWait{1};
 
 }  // namespace
 
@@ -30,6 +31,7 @@ std::optional<Result<std::string>> Channel::Call(std::string& request, const Wai
 
   Caller caller;
   pending_[number] = {&caller, undo};
+  const auto start = Clock::now();
   Code ended = Await(lock, caller, wait);
   if (ended != Code::kOk) WriteSignal(Kind::kCancel, number);
   if (ended == Code::kDeadlineExceeded &&
@@ -42,6 +44,16 @@ std::optional<Result<std::string>> Channel::Call(std::string& request, const Wai
     const Status& status = caller.reply->status();
     if (status.code() == Code::kDeadlineExceeded && ended != Code::kOk) {
       return Status(ended, status.message());
+    }
+    // A caller that was interrupted, even since the last check, would drop what it has taken.
+    if (status.ok() && Reader(request).Take<Header>().kind == static_cast<uint32_t>(Kind::kTake)) {
+      lock.unlock();
+      const bool waited = Clock::now() - start > kNoticeableWait;
+      if (ended == Code::kCancelled || (waited && wait.interrupted && wait.interrupted())) {
+        lock.lock();
+        WriteSignal(Kind::kGiveUp, number);
+        return Status(Code::kCancelled, "the take was interrupted, and has been undone");
+      }
     }
     return std::move(caller.reply);
   }

@@ -10,6 +10,7 @@
 #include <optional>
 #include <thread>
 
+#include "cc/client/queue.h"
 #include "cc/client/tensors.h"
 
 #define ASSERT_OK(expression)                       \
@@ -146,6 +147,21 @@ TEST_F(ClientTest, AnInterruptEndsAWait) {
   EXPECT_EQ(client_.Get(Id(1), wait).status().code(), Code::kCancelled);
   ASSERT_OK(client_.Put(Id(1), "x"));
   EXPECT_TRUE(Holders(Id(1)).empty());
+}
+
+TEST_F(ClientTest, AnInterruptThatRacesADeliveryConsumesNothing) {
+  internal::QueueSpec spec;
+  spec.name = "area";
+  spec.components = {{"", DType::kInt8, std::nullopt}};
+  const std::string encoded = spec.Encode();
+  Wait wait;
+  wait.interrupted = [&] {
+    return internal::Queue(other_, encoded).Write({}, {{DType::kInt8, {}, "x"}}, {}).ok();
+  };
+  EXPECT_EQ(internal::Queue(client_, encoded).Take({}, wait).status().code(), Code::kCancelled);
+  auto taken = internal::Queue(other_, encoded).Take({}, Wait::Milliseconds(5000));
+  ASSERT_OK(taken.status());
+  EXPECT_EQ(taken->values[0].pieces[0], "x");
 }
 
 TEST_F(ClientTest, AStoppedStoreHangsNothingAndLeaksNothing) {

@@ -39,6 +39,8 @@ def test_holding_ten_times_the_store_never_deadlocks(read):
 
 
 def test_the_spec_comes_from_the_area_and_each_iterator_reads_an_epoch():
+    with pytest.raises(TimeoutError, match="first element"):
+        StagingArea(shared_name="a", timeout_ms=10)
     with python_process(LOADER, 3, 4):
         dataset = StagingArea(shared_name="a").dataset()
         assert dataset.element_spec == {

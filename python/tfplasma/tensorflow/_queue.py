@@ -64,11 +64,6 @@ class Queue:
         """Return the handle. Another graph opens a shared queue itself, so it can be saved."""
         if not self._shared or (self._eager and tf.executing_eagerly()):
             return self._handle
-        if tf.executing_eagerly():
-            return self._make_handle(owned_by_handle=True, **self._attributes)
-        graph = tf.compat.v1.get_default_graph()
-        if not self._eager and self._handle.graph is graph:
-            return self._handle
         return self._make_handle(**self._attributes)
 
     def _call(self, op: Callable[..., Any], *inputs: Any, **attributes: Any) -> Any:
@@ -76,11 +71,7 @@ class Queue:
         if not self._eager and self._handle.graph is tf.compat.v1.get_default_graph():
             with self._handle.graph.colocate_with(self._handle.op):
                 return op(self._handle, *inputs, **attributes)
-        with (
-            tf.device(self._device or None)
-            if self._device or _scope_device()
-            else contextlib.nullcontext()
-        ):
+        with tf.device(self._device or None):
             return op(self._handle_here(), *inputs, **attributes)
 
     def _to_caller(self, tensors: list[tf.Tensor]) -> list[tf.Tensor]:

@@ -15,13 +15,13 @@ from tfplasma.tensorflow._queue import Queue, milliseconds
 
 
 def _spec_from_store(
-    shared_name: str | None, store: str | os.PathLike[str] | None
+    shared_name: str | None, store: str | os.PathLike[str] | None, timeout_ms: int | None
 ) -> tuple[list[tf.DType], list[Any], list[str] | None]:
     if not shared_name:
         raise ValueError("a StagingArea needs dtypes, or a shared_name from which to take them")
     client = _native.Client(os.fsencode(store or default_socket()))
     spec = _native.queue_spec(False, shared_name.encode(), 0, 0, 0, 0, [])
-    _, components = _native.queue_open(client, spec, True, -1)
+    _, components = _native.queue_open(client, spec, True, milliseconds(timeout_ms))
     names = [name.decode() for name, _, _ in components]
     shapes = [
         None if shape is None else [None if n < 0 else n for n in shape]
@@ -34,7 +34,7 @@ class StagingArea(Queue):
     """TensorFlow's class, with its arguments, methods and errors; docs/staging.md has the rest.
 
     `store` is the socket, by default resolved where the kernels run. Without `dtypes`, it waits
-    until the shared area knows its types and shapes, and takes those.
+    up to `timeout_ms` until the shared area knows its types and shapes, and takes those.
     """
 
     def __init__(
@@ -48,9 +48,10 @@ class StagingArea(Queue):
         *,
         store: str | os.PathLike[str] | None = None,
         producers: int = 0,
+        timeout_ms: int | None = None,
     ) -> None:
         if dtypes is None:
-            dtypes, shapes, names = _spec_from_store(shared_name, store)
+            dtypes, shapes, names = _spec_from_store(shared_name, store, timeout_ms)
         for what, given in [("shapes", shapes), ("names", names)]:
             if given is not None and len(given) != len(dtypes):
                 raise ValueError(f"StagingArea {what} must be the same length as dtypes")
