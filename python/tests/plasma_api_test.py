@@ -2,6 +2,7 @@
 
 import contextlib
 import struct
+import time
 
 import numpy as np
 import pytest
@@ -51,6 +52,21 @@ def test_a_buffer_is_writable_until_it_is_sealed(client, oid):
     assert got[1:3].to_pybytes() == got.slice(1, 2).to_pybytes() == b"b\xff"
     if np.lib.NumpyVersion(np.__version__) >= "2.1.0":  # Older DLPack cannot say read-only.
         assert np.from_dlpack(got).ctypes.data == got.address
+
+
+def test_an_unsealed_object_is_listed_and_keeps_its_id(client, oid):
+    start = int(time.time())
+    buffer = client.create(oid, 11, b"7 bytes")
+    with pytest.raises(plasma.PlasmaObjectExists, match="unsealed"):
+        client.create(oid, 11)
+    entry = client.list()[oid]
+    assert (entry["data_size"], entry["metadata_size"], entry["ref_count"]) == (len(buffer), 7, 1)
+    assert (entry["state"], entry["construct_duration"]) == ("created", -1)
+    time.sleep(1)
+    client.seal(oid)
+    entry = client.list()[oid]
+    assert start <= entry["create_time"] <= time.time() - 1
+    assert 1 <= entry["construct_duration"] <= time.time() - start
 
 
 def test_a_negative_size_is_refused(client, oid):
