@@ -94,7 +94,7 @@ func (p *Peer) dependsOnReleases(r protocol.Request) bool {
 		return true
 	case wire.Get:
 		body.Bool()
-		return p.Table.AnySpilled(p.readIDs(&body))
+		return p.Table.HasSpilled() && p.Table.AnySpilled(p.readIDs(&body))
 	case wire.Create, wire.Put:
 		id, size := body.ID(), body.I64()+body.I64()
 		return !p.session.Fits(size) || p.session.HeldByOthers(id)
@@ -113,6 +113,16 @@ func (p *Peer) readIDs(body *wire.Reader) []objects.ID {
 		p.ids = ids
 	}
 	return ids
+}
+
+// answer ends a request that may have waited.
+func (p *Peer) answer(request uint32, frame wire.Frame, err error) {
+	delete(p.cancels, request)
+	if err != nil {
+		p.fail(request, err)
+	} else {
+		p.reply(request, frame)
+	}
 }
 
 // acknowledge sends an empty reply, unless there is an error to return.

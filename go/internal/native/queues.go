@@ -18,16 +18,6 @@ func (p *Peer) waiting(request uint32, cancel queues.Cancel) error {
 	return nil
 }
 
-// answer ends a request that may have waited.
-func (p *Peer) answer(request uint32, frame wire.Frame, err error) {
-	delete(p.cancels, request)
-	if err != nil {
-		p.fail(request, err)
-	} else {
-		p.reply(request, frame)
-	}
-}
-
 func (p *Peer) open(request uint32, body wire.Reader) error {
 	spec, complete := queuewire.ReadSpec(&body), body.Bool()
 	if body.Err() != nil {

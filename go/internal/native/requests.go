@@ -102,12 +102,11 @@ func (p *Peer) get(request uint32, body wire.Reader) error {
 
 func (p *Peer) await(request uint32, ids []objects.ID) error {
 	wait, err := p.session.Await(ids, func(results []objects.Result) {
-		delete(p.cancels, request)
 		frame := p.ok()
 		for _, result := range results {
 			frame = frame.Result(result)
 		}
-		p.reply(request, frame)
+		p.answer(request, frame, nil)
 	})
 	if wait != nil {
 		p.cancels[request] = wait.End

@@ -9,9 +9,12 @@ import (
 // It is Plasma's external store "hashtable". The copies hold up the table while they last.
 func (t *Table) KeepEvicted() { t.spill = map[ID][]byte{} }
 
+// HasSpilled reports whether any object is spilled.
+func (t *Table) HasSpilled() bool { return len(t.spill) > 0 }
+
 // AnySpilled reports whether a get of these objects needs room.
 func (t *Table) AnySpilled(ids []ID) bool {
-	return len(t.spill) > 0 && slices.ContainsFunc(ids, func(id ID) bool {
+	return t.HasSpilled() && slices.ContainsFunc(ids, func(id ID) bool {
 		_, spilled := t.spill[id]
 		return spilled
 	})

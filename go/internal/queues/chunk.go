@@ -62,8 +62,10 @@ func (q *queue) forget(it *item) {
 		}
 		if p.rows--; p.rows == 0 {
 			q.counted -= p.counted
-			if p.set(returning); p.lent {
+			if p.lent {
 				p.set(lent)
+			} else {
+				p.set(returning)
 			}
 			q.registry.keeper.Release(p.Handle, 1)
 		}
