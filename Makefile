@@ -6,8 +6,9 @@ export PYTHON
 BAZEL := .tools/bin/bazel
 STAMPS := .tools/stamps
 PYTEST := -m pytest -q -p no:cacheprovider
+GO_ENV := eval "$$(.venv/bin/python -m tfplasma go-env)"
 FUZZ_TIME ?= 30s
-CC_SOURCES = $(shell find cc ops python tests examples -name '*.cc' -o -name '*.h')
+CC_SOURCES = $(shell find cc go ops python tests examples -name '*.c' -o -name '*.cc' -o -name '*.h')
 BAZEL_FILES := WORKSPACE BUILD.bazel build_defs cc examples go ops python tests third_party
 # These rules are built into Bazel 7.
 BUILDIFIER_WARNINGS := -native-py,-native-cc-binary,-native-cc-library,-native-cc-test,-native-cc-common,-native-cc-info
@@ -32,17 +33,18 @@ demo: build
 	CGO_ENABLED=0 go run ./examples/photos $(if $(PHOTOS),-photos "$(PHOTOS)")
 	CGO_ENABLED=0 go run ./examples/digits
 
+# Bazel runs the tests that need TensorFlow under the race detector, and go the others.
 test: lint
 	$(BAZEL) test //...
 	CGO_ENABLED=0 go build ./...
-	go test -race ./...
+	go test -race $$(CGO_ENABLED=0 go list ./...)
 
 test-peers: build $(STAMPS)/numpy1 $(STAMPS)/plasma11
 	.tools/numpy1/bin/python $(PYTEST) python/tests
 	.venv/bin/python $(PYTEST) tests/peers
 
-lint: setup $(STAMPS)/linters
-	.tools/bin/golangci-lint run
+lint: build $(STAMPS)/linters
+	$(GO_ENV) && .tools/bin/golangci-lint run
 	.tools/bin/buildifier -mode=check -lint=warn -warnings=$(BUILDIFIER_WARNINGS) -r $(BAZEL_FILES)
 	@.venv/bin/clang-format --dry-run --Werror $(CC_SOURCES)
 	.venv/bin/ruff check
@@ -59,6 +61,7 @@ format: setup $(STAMPS)/linters
 bench: build $(STAMPS)/plasma11
 	.venv/bin/python tests/bench/objects.py
 	.venv/bin/python tests/bench/staging.py
+	$(GO_ENV) && .venv/bin/python tests/bench/sessions.py
 
 fuzz: check
 	scripts/fuzz $(FUZZ_TIME)

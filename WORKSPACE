@@ -21,11 +21,17 @@ go_module(
     sum = "h1:apGSxTTrFUyLNvX9NQmF4CbntWAO0/S5eALeVgB/6Qk=",
 )
 
-load("@io_bazel_rules_go//go:deps.bzl", "go_register_toolchains", "go_rules_dependencies")
+load("@io_bazel_rules_go//go:deps.bzl", "go_host_sdk", "go_register_toolchains", "go_rules_dependencies")
 
 go_rules_dependencies()
 
 go_register_toolchains(version = "host")
+
+# Only build_defs/checked_test.bzl selects it.
+go_host_sdk(
+    name = "go_sdk_cgocheck",
+    experiments = ["cgocheck2"],
+)
 
 go_packages(name = "go_deps")
 

@@ -9,6 +9,7 @@ require (
 	github.com/google/flatbuffers v26.12.11+incompatible
 	github.com/spf13/cobra v1.10.2
 	golang.org/x/sys v0.51.0
+	google.golang.org/protobuf v1.36.12
 	pgregory.net/rapid v1.3.0
 )
 

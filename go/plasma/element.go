@@ -53,7 +53,7 @@ func (q queue) assemble(l *link.Link, taken queues.Taken) (_ *Element, err error
 		switch {
 		case q.spec.Kind == queues.Area:
 			if t = stored[0][i]; !taken.Lent {
-				t.bytes = bytes.Clone(t.bytes)
+				t.bytes, t.owner = bytes.Clone(t.bytes), nil
 			}
 		case taken.Lent && len(taken.Runs[i]) == 1:
 			t = stored[taken.Runs[i][0].Chunk][0]

@@ -18,6 +18,7 @@ type Object struct {
 	ref      objects.Ref
 	link     *link.Link
 	released atomic.Bool
+	retained atomic.Int64 // Retains that are open, less one once released. At -1 the hold ends.
 }
 
 // ID returns the object's ID.
@@ -42,6 +43,24 @@ func (o *Object) Metadata() []byte {
 // Release ends the hold. Further calls do nothing.
 func (o *Object) Release() {
 	if !o.released.Swap(true) {
+		o.drop()
+	}
+}
+
+func (o *Object) retain() bool {
+	for {
+		count := o.retained.Load()
+		if count < 0 {
+			return false
+		}
+		if o.retained.CompareAndSwap(count, count+1) {
+			return true
+		}
+	}
+}
+
+func (o *Object) drop() {
+	if o.retained.Add(-1) < 0 {
 		o.link.Release(o.ref.Handle)
 		o.link.Unref()
 	}

@@ -2,6 +2,7 @@ package plasma
 
 import (
 	"slices"
+	"sync"
 	"unsafe"
 
 	"github.com/tfplasma/tfplasma/go/internal/layout"
@@ -13,6 +14,7 @@ type Tensor struct {
 	dtype DType
 	shape []int64
 	bytes []byte
+	owner *Object // Set if bytes lie in the store.
 }
 
 // NewTensor views values, without copying them. No shape means a scalar.
@@ -34,7 +36,7 @@ func NewStringTensor(values []string, shape ...int64) (Tensor, error) {
 
 // TensorFromBytes views little-endian elements, without copying them.
 func TensorFromBytes(dtype DType, bytes []byte, shape ...int64) (Tensor, error) {
-	t := Tensor{dtype, slices.Clone(shape), bytes}
+	t := Tensor{dtype: dtype, shape: slices.Clone(shape), bytes: bytes}
 	if err := t.spec().Check(); err != nil {
 		return Tensor{}, err
 	}
@@ -49,6 +51,21 @@ func (t Tensor) Shape() []int64 { return slices.Clone(t.shape) }
 
 // Bytes returns the tensor's memory, with no copy.
 func (t Tensor) Bytes() []byte { return t.bytes }
+
+// InStore reports whether the tensor views the store's memory.
+func (t Tensor) InStore() bool { return t.owner != nil }
+
+// Retain keeps the tensor's memory valid, past the Release of its Object or Element, until release
+// is called. It fails if the memory has already gone back to the store.
+func (t Tensor) Retain() (release func(), err error) {
+	if t.owner == nil {
+		return func() {}, nil
+	}
+	if !t.owner.retain() {
+		return nil, status.Errorf(status.InvalidArgument, "the tensor's object or element was released")
+	}
+	return sync.OnceFunc(t.owner.drop), nil
+}
 
 // Strings copies out the elements of a String tensor.
 func (t Tensor) Strings() ([]string, error) {

@@ -77,7 +77,10 @@ func (o *Object) Tensors() ([]Tensor, error) {
 	}
 	tensors := make([]Tensor, len(specs))
 	for i, spec := range specs {
-		tensors[i] = Tensor{DType(spec.DType), spec.Shape, spec.RowMajor(data)}
+		tensors[i] = Tensor{dtype: DType(spec.DType), shape: spec.Shape, bytes: spec.RowMajor(data)}
+		if !spec.ColumnMajor {
+			tensors[i].owner = o
+		}
 	}
 	return tensors, nil
 }

@@ -1,0 +1,23 @@
+"""Runs a go_test under the race detector and GOEXPERIMENT=cgocheck2."""
+
+_SETTINGS = {
+    "@io_bazel_rules_go//go/config:pure": False,
+    "@io_bazel_rules_go//go/config:race": True,
+    "@io_bazel_rules_go//go/toolchain:sdk_name": "go_sdk_cgocheck",
+}
+
+_checked = transition(implementation = lambda settings, attr: _SETTINGS, inputs = [], outputs = _SETTINGS.keys())
+
+def _checked_test(ctx):
+    executable = ctx.actions.declare_file(ctx.label.name)
+    ctx.actions.symlink(output = executable, target_file = ctx.executable.test, is_executable = True)
+    return DefaultInfo(executable = executable, runfiles = ctx.runfiles(ctx.files.data))
+
+checked_test = rule(
+    _checked_test,
+    test = True,
+    attrs = {
+        "test": attr.label(cfg = _checked, executable = True, mandatory = True),
+        "data": attr.label_list(doc = "Given here and not to the go_test, so that it is not built again."),
+    },
+)

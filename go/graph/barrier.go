@@ -1,0 +1,159 @@
+//go:build cgo
+
+package graph
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tfplasma/tfplasma/go/tf"
+	"github.com/tfplasma/tfplasma/go/tf/op"
+)
+
+// BarrierConfig describes a barrier. Its fields are those of StagingConfig.
+type BarrierConfig struct {
+	Home       Home
+	Name       string
+	Components []Component
+	Producers  int64
+	Timeout    time.Duration
+}
+
+// A Barrier collects the components of elements by key, and hands out those that have them all.
+type Barrier struct {
+	anchor
+	config BarrierConfig
+}
+
+// A Batch is elements that were taken from a barrier. Each tensor has a row for each key.
+type Batch struct {
+	// Indices are int64, and order the elements by when their keys first came.
+	Indices tf.Output
+	Keys    tf.Output
+	// Values has a tensor for each component.
+	Values []tf.Output
+}
+
+// NewBarrier declares a barrier on the scope's device.
+func NewBarrier(scope *op.Scope, config BarrierConfig) *Barrier {
+	config.Components = slices.Clone(config.Components)
+	for i := range config.Components {
+		shape := &config.Components[i].Shape
+		sizes, err := shape.ToSlice()
+		switch {
+		case err != nil:
+			*shape = tf.ScalarShape()
+		case !shape.IsFullySpecified():
+			refuse(scope, "Barrier", "All shapes must be fully defined, but received shape '%v' at index %d", shape, i)
+		case slices.Contains(sizes, 0):
+			refuse(scope, "Barrier", "Empty tensors are not supported, but received shape '%v' at index %d", shape, i)
+		}
+	}
+	b := &Barrier{config: config}
+	attributes := attrs{"component_types": dtypesOf(config.Components), "shapes": shapesOf(config.Components)}
+	switch {
+	case config.Home.session && (config.Timeout != 0 || config.Producers != 0):
+		needsStore(scope, "a Barrier with a Timeout or Producers")
+	case config.Home.session:
+		attributes["shared_name"] = config.Name
+		b.root = scope.AddOperation(tf.OpSpec{Type: "Barrier", Attrs: attributes})
+	default:
+		attributes["queue_name"], attributes["producers"], attributes[socketAttr] = config.Name, config.Producers, config.Home.socket
+		b.root = addPlasmaOp(scope, "PlasmaBarrier", attributes)
+	}
+	return b
+}
+
+// batchShape is the shape of one component's values for rows keys.
+func batchShape(rows int64, component Component) tf.Shape {
+	sizes, _ := component.Shape.ToSlice() // NewBarrier made sure that the rank is known.
+	return tf.MakeShape(append([]int64{rows}, sizes...)...)
+}
+
+func (b *Barrier) component(scope *op.Scope, index int) Component {
+	if index < 0 || index >= len(b.config.Components) {
+		refuse(scope, "Barrier.InsertMany", "The component ID is out of range: %d of %d", index, len(b.config.Components))
+		return Component{}
+	}
+	return b.config.Components[index]
+}
+
+// InsertMany gives each of the keys, a string vector, its row of values as one component.
+func (b *Barrier) InsertMany(scope *op.Scope, component int, keys, values tf.Output) *tf.Operation {
+	declared := b.component(scope, component)
+	checkValue(scope, "Barrier.InsertMany", keys, tf.String, tf.MakeShape(-1))
+	checkValue(scope, "Barrier.InsertMany", values, declared.DType, batchShape(keys.Shape().Size(0), declared))
+	attributes := attrs{"component_index": int64(component)}
+	if b.config.Home.session {
+		return b.add(scope, "BarrierInsertMany", attributes, b.handle(), keys, values)
+	}
+	attributes["timeout_ms"] = milliseconds(b.config.Timeout)
+	return b.add(scope, "PlasmaBarrierInsertMany", attributes, b.handle(), noProducer(scope), keys, values)
+}
+
+// TakeMany waits for count complete elements, an int32 scalar, and removes them. Once the barrier is
+// closed, allowSmallBatch takes fewer; a take that can never be filled fails with tf.OutOfRange.
+func (b *Barrier) TakeMany(scope *op.Scope, count tf.Output, allowSmallBatch bool) Batch {
+	batch, _ := b.take(scope, count, allowSmallBatch, b.config.Timeout)
+	return batch
+}
+
+func (b *Barrier) take(scope *op.Scope, count tf.Output, allowSmallBatch bool, timeout time.Duration) (Batch, *tf.Operation) {
+	rows, known := constantCount(count)
+	if known && rows < 0 {
+		refuse(scope, "Barrier.TakeMany", "cannot take %d elements", rows)
+	}
+	if !known || allowSmallBatch {
+		rows = -1
+	}
+	opType, attributes := "BarrierTakeMany", attrs{"component_types": dtypesOf(b.config.Components), "allow_small_batch": allowSmallBatch}
+	if !b.config.Home.session {
+		opType, attributes["timeout_ms"] = "PlasmaBarrierTakeMany", milliseconds(timeout)
+	}
+	taken := b.add(scope, opType, attributes, b.handle(), count)
+	outputs := padded(taken, 2+len(b.config.Components))
+	scalar := Component{Shape: tf.ScalarShape()}
+	for i, component := range slices.Concat([]Component{scalar, scalar}, b.config.Components) {
+		setShape(scope, outputs[i], batchShape(rows, component))
+	}
+	outputs = b.toCaller(scope, outputs)
+	return Batch{outputs[0], outputs[1], outputs[2:]}, taken
+}
+
+func constantCount(count tf.Output) (int64, bool) {
+	if count.Op.Type() != "Const" {
+		return 0, false
+	}
+	attribute, _ := count.Op.Attr("value")
+	tensor, _ := attribute.(*tf.Tensor)
+	defer tensor.Close()
+	value, ok := tensor.Value().(int32)
+	return int64(value), ok
+}
+
+// Close refuses new keys, and lets incomplete ones finish. With cancel it drops those too.
+func (b *Barrier) Close(scope *op.Scope, cancel bool) *tf.Operation {
+	switch {
+	case b.config.Home.session:
+		return b.add(scope, "BarrierClose", attrs{"cancel_pending_enqueues": cancel}, b.handle())
+	case cancel:
+		return b.control(scope, "close_and_cancel")
+	}
+	return b.control(scope, "close")
+}
+
+// ReadySize counts the complete elements, as an int32 scalar.
+func (b *Barrier) ReadySize(scope *op.Scope) tf.Output {
+	if b.config.Home.session {
+		return b.add(scope, "BarrierReadySize", attrs{}, b.handle()).Output(0)
+	}
+	return b.storeSize(scope, false)
+}
+
+// IncompleteSize counts the keys that lack a component, as an int32 scalar.
+func (b *Barrier) IncompleteSize(scope *op.Scope) tf.Output {
+	if b.config.Home.session {
+		return b.add(scope, "BarrierIncompleteSize", attrs{}, b.handle()).Output(0)
+	}
+	return b.storeSize(scope, true)
+}

@@ -1,0 +1,30 @@
+//go:build cgo
+
+package graph_test
+
+import (
+	"testing"
+
+	"github.com/tfplasma/tfplasma/go/graph"
+	"github.com/tfplasma/tfplasma/go/internal/tftest"
+	"github.com/tfplasma/tfplasma/go/tf"
+)
+
+func must[V any](value V, err error) V {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func errorOf[V any](_ V, err error) error { return err }
+
+var oneInt = []graph.Component{{DType: tf.Int32, Shape: tf.ScalarShape()}}
+
+func inBothHomes(t *testing.T, test func(*testing.T, *tftest.Rig, graph.Home)) {
+	t.Run("session", func(t *testing.T) { test(t, tftest.NewRig(t), graph.InSession()) })
+	t.Run("store", func(t *testing.T) {
+		socket, _ := tftest.Store(t)
+		test(t, tftest.NewRig(t), graph.InStore(socket))
+	})
+}

@@ -1,0 +1,143 @@
+//go:build cgo
+
+package graph_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"testing"
+	"time"
+
+	"github.com/tfplasma/tfplasma/go/graph"
+	"github.com/tfplasma/tfplasma/go/internal/check"
+	"github.com/tfplasma/tfplasma/go/internal/tftest"
+	"github.com/tfplasma/tfplasma/go/plasma"
+	"github.com/tfplasma/tfplasma/go/tf"
+	"github.com/tfplasma/tfplasma/go/tf/op"
+)
+
+// A pipeline prefetches from an area that a client fills.
+type pipeline struct {
+	*tftest.Rig
+	t       *testing.T
+	source  *plasma.StagingArea
+	running *graph.Prefetch
+	values  []tf.Output
+}
+
+func newPipeline(t *testing.T, depth int, timeout time.Duration) pipeline {
+	socket, client := tftest.Store(t)
+	r := tftest.NewRig(t)
+	area := graph.NewStagingArea(r.Scope, graph.StagingConfig{Home: graph.InStore(socket), Name: "in", Components: oneInt, Timeout: timeout})
+	prefetcher := graph.NewPrefetcher(r.Scope.WithDevice("/gpu:0"), graph.PrefetchConfig{Source: graph.FromStagingArea(area), Depth: depth})
+	check.OK(t, r.Scope.Err())
+	running := prefetcher.Start(r.Session)
+	t.Cleanup(func() { running.Close() })
+	return pipeline{r, t, must(client.StagingArea(t.Context(), "in", plasma.StagingConfig{})), running, prefetcher.Values}
+}
+
+func (p pipeline) put(values ...int32) {
+	for _, value := range values {
+		check.OK(p.t, p.source.Put(p.t.Context(), must(plasma.NewTensor([]int32{value}))))
+	}
+}
+
+func (p pipeline) leavesInTheStore(count int) {
+	check.Eventually(p.t, "it has read ahead", func() bool { return must(p.source.Size(p.t.Context())) == count })
+}
+
+func drain(t *testing.T, running *graph.Prefetch, output tf.Output) (values []any) {
+	for {
+		results, err := running.Step(t.Context(), nil, []tf.Output{output}, nil)
+		if errors.Is(err, io.EOF) {
+			return values
+		}
+		check.OK(t, err)
+		values = append(values, results[0].Value())
+		results[0].Close()
+	}
+}
+
+func TestPrefetchPrimesAndDrains(t *testing.T) {
+	p := newPipeline(t, 2, 0)
+	time.Sleep(250 * time.Millisecond) // It outlasts several waits for nothing.
+	p.put(1, 2, 3, 4, 5)
+	p.leavesInTheStore(2)
+	check.OK(t, p.source.Close(t.Context()))
+	check.Equal(t, drain(t, p.running, p.values[0]), []any{int32(1), int32(2), int32(3), int32(4), int32(5)})
+	check.Equal(t, p.running.Close(), 0)
+}
+
+func TestStopLosesNothing(t *testing.T) {
+	for delay := range 20 {
+		p := newPipeline(t, 3, 0)
+		time.AfterFunc(time.Duration(delay)*time.Millisecond, p.running.Stop)
+		p.put(make([]int32, 50)...)
+		check.Equal(t, len(drain(t, p.running, p.values[0]))+must(p.source.Size(t.Context())), 50)
+	}
+}
+
+func TestAStepThatIsCancelledKeepsItsElement(t *testing.T) {
+	p := newPipeline(t, 1, 0)
+	forEver := graph.NewBarrier(p.Scope, graph.BarrierConfig{Home: graph.InSession(), Components: oneInt}).TakeMany(p.Scope, p.Const(int32(1)), false).Keys
+	step := func(targets ...*tf.Operation) error {
+		ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+		defer cancel()
+		return errorOf(p.running.Step(ctx, nil, p.values, targets))
+	}
+	check.Fails(t, step(), context.DeadlineExceeded)
+	p.put(1, 2, 3, 4)
+	check.Fails(t, step(forEver.Op), context.DeadlineExceeded)
+	check.Equal(t, must(p.running.Step(t.Context(), nil, p.values, nil))[0].Value(), any(int32(1)))
+	failure := op.Assert(p.Scope, p.Const(false), p.values)
+	check.Fails(t, errorOf(p.running.Step(t.Context(), nil, nil, []*tf.Operation{failure})), tf.InvalidArgument, "[2]")
+	p.leavesInTheStore(0)
+	check.Equal(t, p.running.Close(), 2)
+	check.Fails(t, step(), io.EOF)
+}
+
+func TestTheEndOfReadingIsReported(t *testing.T) {
+	p := newPipeline(t, 1, time.Millisecond)
+	check.Fails(t, errorOf(p.running.Step(t.Context(), nil, p.values, nil)), tf.DeadlineExceeded)
+	p = newPipeline(t, 1, 0)
+	check.OK(t, p.Close())
+	check.Equal(t, errors.Is(errorOf(p.running.Step(t.Context(), nil, p.values, nil)), io.EOF), false)
+}
+
+func TestPrefetchOfObjectsCanStartAgain(t *testing.T) {
+	socket, client := tftest.Store(t)
+	r, ids := tftest.NewRig(t), make(chan plasma.ObjectID, 3)
+	prefetcher := graph.NewPrefetcher(r.Scope, graph.PrefetchConfig{
+		Source:  graph.FromObjects(ids, oneInt, graph.ReadOptions{Socket: socket, Delete: true}),
+		Prepare: func(s *op.Scope, values []tf.Output) []tf.Output { return []tf.Output{op.Neg(s, values[0])} },
+	})
+	offer := func(value int32) {
+		id := plasma.NewObjectID()
+		ids <- id
+		check.OK(t, client.PutTensor(t.Context(), id, must(plasma.NewTensor([]int32{value}))))
+	}
+	first := prefetcher.Start(r.Session)
+	offer(1)
+	check.Eventually(t, "it is read", func() bool { return len(must(client.List(t.Context()))) == 0 })
+	check.Equal(t, first.Close(), 1)
+
+	second := prefetcher.Start(r.Session)
+	defer second.Close()
+	offer(2)
+	offer(3)
+	close(ids)
+	check.Equal(t, drain(t, second, prefetcher.Values[0]), []any{int32(-2), int32(-3)})
+}
+
+func TestPrefetchOfBatches(t *testing.T) {
+	socket, _ := tftest.Store(t)
+	r := tftest.NewRig(t)
+	barrier := graph.NewBarrier(r.Scope, graph.BarrierConfig{Home: graph.InStore(socket), Components: oneInt})
+	prefetcher := graph.NewPrefetcher(r.Scope, graph.PrefetchConfig{Source: graph.FromBarrier(barrier, 2)})
+	running := prefetcher.Start(r.Session)
+	defer running.Close()
+	r.Do(barrier.InsertMany(r.Scope, 0, r.Const([]string{"a", "b", "c"}), r.Const([]int32{1, 2, 3})))
+	r.Do(barrier.Close(r.Scope, false))
+	check.Equal(t, drain(t, running, prefetcher.Values[1]), []any{[]int32{1, 2}, []int32{3}})
+}

@@ -1,0 +1,96 @@
+// Package tfproto reads and writes the few of TensorFlow's protocol buffers that its C API passes
+// as bytes. Generated code for them would add dozens of packages, and would clash with a program's
+// own copy in the protobuf registry.
+package tfproto
+
+import (
+	"fmt"
+	"iter"
+
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// A field has bytes or a number, as its wire type says.
+type field struct {
+	bytes     []byte
+	number    uint64
+	delimited bool
+}
+
+// A decoder keeps the first error, so that nested messages need one check.
+type decoder struct{ err error }
+
+func (d *decoder) consumed(length int) bool {
+	if length < 0 && d.err == nil {
+		d.err = fmt.Errorf("malformed protocol buffer: %w", protowire.ParseError(length))
+	}
+	return d.err == nil
+}
+
+func (d *decoder) fields(message []byte) iter.Seq2[protowire.Number, field] {
+	return func(yield func(protowire.Number, field) bool) {
+		for rest := message; len(rest) > 0; {
+			id, kind, length := protowire.ConsumeTag(rest)
+			if !d.consumed(length) {
+				return
+			}
+			rest = rest[length:]
+			f := field{delimited: kind == protowire.BytesType}
+			switch kind {
+			case protowire.BytesType:
+				f.bytes, length = protowire.ConsumeBytes(rest)
+			case protowire.VarintType:
+				f.number, length = protowire.ConsumeVarint(rest)
+			case protowire.Fixed32Type:
+				f.number, length = consumeFixed32(rest)
+			default:
+				length = protowire.ConsumeFieldValue(id, kind, rest)
+			}
+			if !d.consumed(length) || !yield(id, f) {
+				return
+			}
+			rest = rest[length:]
+		}
+	}
+}
+
+func consumeFixed32(bytes []byte) (uint64, int) {
+	number, length := protowire.ConsumeFixed32(bytes)
+	return uint64(number), length
+}
+
+// numbers reads a repeated field, packed or not.
+func (d *decoder) numbers(f field, consume func([]byte) (uint64, int)) (numbers []uint64) {
+	if !f.delimited {
+		return []uint64{f.number}
+	}
+	for rest := f.bytes; len(rest) > 0; {
+		number, length := consume(rest)
+		if !d.consumed(length) {
+			return nil
+		}
+		numbers, rest = append(numbers, number), rest[length:]
+	}
+	return numbers
+}
+
+// entry reads one entry of a map from strings to messages.
+func (d *decoder) entry(message []byte) (key string, value []byte) {
+	for id, f := range d.fields(message) {
+		switch id {
+		case 1:
+			key = string(f.bytes)
+		case 2:
+			value = f.bytes
+		}
+	}
+	return key, value
+}
+
+func appendBytes(message []byte, id protowire.Number, bytes []byte) []byte {
+	return protowire.AppendBytes(protowire.AppendTag(message, id, protowire.BytesType), bytes)
+}
+
+func appendVarint(message []byte, id protowire.Number, number uint64) []byte {
+	return protowire.AppendVarint(protowire.AppendTag(message, id, protowire.VarintType), number)
+}

@@ -1,0 +1,73 @@
+package tfproto
+
+// An OpDef is the part of an op's definition that a wrapper needs.
+type OpDef struct {
+	Inputs, Outputs []ArgDef
+	Attrs           []AttrDef
+}
+
+// An ArgDef is an input or output. The other fields name the attributes that type it.
+type ArgDef struct{ Name, TypeAttr, NumberAttr, TypeListAttr string }
+
+// IsList reports whether the argument is any number of tensors.
+func (a ArgDef) IsList() bool { return a.NumberAttr != "" || a.TypeListAttr != "" }
+
+// An AttrDef declares an attribute. Its Type is such as "int" or "list(shape)".
+type AttrDef struct {
+	Name, Type string
+	HasDefault bool
+}
+
+// DecodeOps returns the definitions in an OpList, by name.
+func DecodeOps(opList []byte) (map[string]OpDef, error) {
+	var d decoder
+	ops := map[string]OpDef{}
+	for _, listed := range d.fields(opList) {
+		var name string
+		var op OpDef
+		for id, f := range d.fields(listed.bytes) {
+			switch id {
+			case 1:
+				name = string(f.bytes)
+			case 2:
+				op.Inputs = append(op.Inputs, d.argDef(f.bytes))
+			case 3:
+				op.Outputs = append(op.Outputs, d.argDef(f.bytes))
+			case 4:
+				op.Attrs = append(op.Attrs, d.attrDef(f.bytes))
+			}
+		}
+		ops[name] = op
+	}
+	return ops, d.err
+}
+
+func (d *decoder) argDef(message []byte) (arg ArgDef) {
+	for id, f := range d.fields(message) {
+		switch id {
+		case 1:
+			arg.Name = string(f.bytes)
+		case 4:
+			arg.TypeAttr = string(f.bytes)
+		case 5:
+			arg.NumberAttr = string(f.bytes)
+		case 6:
+			arg.TypeListAttr = string(f.bytes)
+		}
+	}
+	return arg
+}
+
+func (d *decoder) attrDef(message []byte) (attr AttrDef) {
+	for id, f := range d.fields(message) {
+		switch id {
+		case 1:
+			attr.Name = string(f.bytes)
+		case 2:
+			attr.Type = string(f.bytes)
+		case 3:
+			attr.HasDefault = true
+		}
+	}
+	return attr
+}

@@ -1,0 +1,44 @@
+package tfproto_test
+
+import (
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/tfplasma/tfplasma/go/internal/check"
+	"github.com/tfplasma/tfplasma/go/internal/tfproto"
+)
+
+func TestAttributesSurviveEncoding(t *testing.T) {
+	kinds := []*rapid.Generator[any]{
+		rapid.String().AsAny(), rapid.Int64().AsAny(), rapid.Float32().AsAny(), rapid.Bool().AsAny(),
+		rapid.Just(tfproto.DataType(9)).AsAny(),
+		rapid.SampledFrom([]tfproto.Shape{nil, {}, {0}, {-1, 3}}).AsAny(),
+	}
+	check.Property(t, func(t *rapid.T) {
+		values := rapid.SliceOfN(rapid.SampledFrom(kinds).Draw(t, "kind"), 1, 5).Draw(t, "values")
+		var joined []byte
+		for _, value := range values {
+			lone, err := tfproto.DecodeAttr(tfproto.EncodeAttr(value))
+			check.OK(t, err)
+			check.Equal(t, lone, []any{value})
+			joined = append(joined, tfproto.EncodeAttr(value)...)
+		}
+		listed, err := tfproto.DecodeAttr(tfproto.EncodeListAttr(joined))
+		check.OK(t, err)
+		check.Equal(t, listed, values)
+	})
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add([]byte("\x0a\x04\x1a\x02\x01\x02"))
+	f.Add([]byte("\x2a\x0b\x0a\x01s\x12\x06\x0a\x04\x0a\x02in"))
+	f.Fuzz(func(t *testing.T, message []byte) {
+		_, _ = tfproto.DecodeOps(message)
+		_, _ = tfproto.DecodeSignatures(message)
+		if _, err := tfproto.DecodeAttr(message); err == nil {
+			_, err = tfproto.DecodeAttr(append(message, 0x0a)) // A tag with no value.
+			check.Fails(t, err, nil, "malformed")
+		}
+	})
+}

@@ -1,0 +1,14 @@
+// Package tf binds TensorFlow's C API, with the names and signatures of
+// github.com/tensorflow/tensorflow/tensorflow/go. It adds Tensor.Close, views with no copy,
+// tensors that live in a store, Session.RunContext and errors with codes.
+//
+// It links against the TensorFlow that pip installs. To build with it, first run
+//
+//	eval "$(python -m tfplasma go-env)"
+//
+// Every type may be used from several goroutines at once.
+package tf
+
+// #cgo CXXFLAGS: -std=c++17 -g0 -DNDEBUG
+// #cgo LDFLAGS: -l:libtensorflow_cc.so.2 -l:libtensorflow_framework.so.2 -ldl
+import "C"

@@ -1,0 +1,150 @@
+package tf
+
+// #include "shim.h"
+import "C"
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+	"sync"
+	"unsafe"
+)
+
+// A plan is one kind of run: its feeds, fetches and targets, checked and compiled once.
+type plan struct {
+	feeds   []feedSpec
+	fetches []Output
+	targets []*Operation
+	watched bool
+
+	mutex    sync.Mutex
+	compiled bool
+	handle   C.int64_t
+}
+
+type feedSpec struct {
+	output Output
+	dtype  DataType
+	shape  Shape
+}
+
+type feed struct {
+	output Output
+	tensor *Tensor
+}
+
+// address identifies an operation, of which there can be several Go values. It is 0 for nil.
+func (op *Operation) address() uint64 {
+	if op == nil {
+		return 0
+	}
+	return uint64(uintptr(unsafe.Pointer(op.c)))
+}
+
+func sortFeeds(feeds map[Output]*Tensor) []feed {
+	sorted := make([]feed, 0, len(feeds))
+	for output, tensor := range feeds {
+		sorted = append(sorted, feed{output, tensor})
+	}
+	slices.SortFunc(sorted, func(a, b feed) int {
+		return cmp.Or(cmp.Compare(a.output.Op.address(), b.output.Op.address()), cmp.Compare(a.output.Index, b.output.Index))
+	})
+	return sorted
+}
+
+func (s *Session) planFor(feeds []feed, fetches []Output, targets []*Operation, watched bool) (*plan, error) {
+	key := make([]byte, 0, 256)
+	add := func(a uint64, b int) {
+		key = binary.NativeEndian.AppendUint64(binary.NativeEndian.AppendUint64(key, a), uint64(b))
+	}
+	add(uint64(len(feeds)), len(fetches))
+	for _, feed := range feeds {
+		add(feed.output.Op.address(), feed.output.Index)
+	}
+	for _, fetch := range fetches {
+		add(fetch.Op.address(), fetch.Index)
+	}
+	for _, target := range targets {
+		add(target.address(), 0)
+	}
+	if watched {
+		key = append(key, 1)
+	}
+	s.plansMutex.RLock()
+	p := s.plans[string(key)]
+	s.plansMutex.RUnlock()
+	if p != nil {
+		return p, nil
+	}
+	p, err := newPlan(s.graph, feeds, fetches, targets)
+	if err != nil {
+		return nil, err
+	}
+	p.watched = watched
+	s.plansMutex.Lock()
+	defer s.plansMutex.Unlock()
+	p = cmp.Or(s.plans[string(key)], p)
+	s.plans[string(key)] = p
+	return p, nil
+}
+
+func newPlan(g *Graph, feeds []feed, fetches []Output, targets []*Operation) (*plan, error) {
+	if len(fetches)+len(targets) == 0 {
+		return nil, invalid("a run needs at least one fetch or target")
+	}
+	p := &plan{fetches: slices.Clone(fetches), targets: slices.Clone(targets)}
+	for _, feed := range feeds {
+		if err := g.checkOutput(feed.output); err != nil {
+			return nil, invalid("a feed: %w", err)
+		}
+		p.feeds = append(p.feeds, feedSpec{feed.output, feed.output.DataType() % refOffset, feed.output.Shape()})
+	}
+	for i, fetch := range fetches {
+		if err := g.checkOutput(fetch); err != nil {
+			return nil, invalid("fetch %d: %w", i, err)
+		}
+	}
+	for i, target := range targets {
+		if err := g.checkOperation(target); err != nil {
+			return nil, invalid("target %d: %w", i, err)
+		}
+	}
+	return p, nil
+}
+
+// accepts checks a tensor as Python does. TensorFlow optimizes on trust in static shapes.
+func (spec feedSpec) accepts(t *Tensor) error {
+	switch {
+	case t.dtype != spec.dtype:
+		return invalid("it takes %s, not %s", spec.dtype, t.dtype)
+	case !spec.shape.IsCompatibleWith(Shape{t.shape}):
+		return invalid("it takes shape %v, not %v", spec.shape, Shape{t.shape})
+	case t.dtype == Resource && len(t.shape) > 0:
+		return invalid("only a scalar resource can be fed")
+	}
+	return nil
+}
+
+// compile keeps no failure, which a later change to the graph may mend.
+func (p *plan) compile(session *C.TF_Session) (C.int64_t, error) {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if p.compiled {
+		return p.handle, nil
+	}
+	feeds, targets := make([]C.TF_Output, len(p.feeds)), make([]*C.TF_Operation, len(p.targets))
+	for i, feed := range p.feeds {
+		feeds[i] = feed.output.c()
+	}
+	for i, target := range p.targets {
+		targets[i] = target.c
+	}
+	err := call(func(status *C.TF_Status) {
+		p.handle = C.tfgo_prepare(session, unsafe.SliceData(feeds), C.int(len(feeds)),
+			unsafe.SliceData(cOutputs(p.fetches)), C.int(len(p.fetches)),
+			unsafe.SliceData(targets), C.int(len(targets)), C.bool(p.watched), status)
+	})
+	p.compiled = err == nil
+	return p.handle, err
+}

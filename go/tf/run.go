@@ -1,0 +1,135 @@
+package tf
+
+// #include "shim.h"
+import "C"
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+	"unsafe"
+)
+
+// Run computes the fetches and runs the targets, with the feeds in place of their outputs.
+// It returns a tensor for each fetch.
+func (s *Session) Run(feeds map[Output]*Tensor, fetches []Output, targets []*Operation) ([]*Tensor, error) {
+	return s.RunContext(context.Background(), feeds, fetches, targets)
+}
+
+// RunContext is a Run that ends with ctx. That cancels this run alone, and the session stays usable.
+// The error then matches ctx.Err(), and Cancelled or DeadlineExceeded.
+//
+// A kernel that waits in the store, or on TensorFlow's queues or barriers, consumes nothing when it
+// is cancelled. Some cannot be: a long computation, TensorFlow's Stage and Unstage, and all on a
+// remote Target. RunContext waits a second for those, and then returns while the step goes on.
+func (s *Session) RunContext(ctx context.Context, feeds map[Output]*Tensor, fetches []Output, targets []*Operation) ([]*Tensor, error) {
+	if s == nil || s.sessionHandle == nil {
+		return nil, invalid("the session is nil, or was not made by NewSession")
+	}
+	if ctx.Err() != nil {
+		return nil, contextError(ctx, "the run did not start")
+	}
+	sorted := sortFeeds(feeds)
+	p, err := s.planFor(sorted, fetches, targets, s.local && ctx.Done() != nil)
+	if err != nil {
+		return nil, err
+	}
+	step, err := s.newStep(p, sorted)
+	if err != nil {
+		return nil, err
+	}
+	if ctx.Done() == nil {
+		return step.run()
+	}
+	return step.runUntil(ctx)
+}
+
+// A step is one run, with its feeds. It must be run once.
+type step struct {
+	c       *C.tfgo_step
+	id      C.int64_t
+	plan    *plan
+	session *Session
+}
+
+var lastStepID atomic.Int64
+
+func (s *Session) newStep(p *plan, feeds []feed) (step, error) {
+	if err := s.enter(); err != nil {
+		return step{}, err
+	}
+	made := step{plan: p, session: s}
+	if p.watched {
+		made.id = C.int64_t(lastStepID.Add(1))
+	}
+	made.c = C.tfgo_new_step(made.id)
+	for i, feed := range feeds {
+		err := feed.tensor.use(func() error {
+			C.tfgo_feed(made.c, feed.tensor.memory.c)
+			return p.feeds[i].accepts(feed.tensor)
+		})
+		if err != nil {
+			made.end()
+			return step{}, CodeOf(err).Errorf("cannot feed %v: %w", feed.output, err)
+		}
+	}
+	return made, nil
+}
+
+func (s step) end() {
+	C.tfgo_delete_step(s.c)
+	s.session.runs.Done()
+	sweepHolds()
+}
+
+func (s step) run() ([]*Tensor, error) {
+	defer s.end()
+	handle, err := s.plan.compile(s.session.c)
+	if err != nil {
+		return nil, err
+	}
+	fetched := make([]*C.TF_Tensor, len(s.plan.fetches))
+	err = call(func(status *C.TF_Status) { C.tfgo_run(s.c, s.session.c, handle, unsafe.SliceData(fetched), status) })
+	if err != nil {
+		return nil, err
+	}
+	results := make([]*Tensor, len(fetched))
+	for i, c := range fetched {
+		results[i] = adopt(tensorMemory{c: c})
+	}
+	return results, nil
+}
+
+type outcome struct {
+	results []*Tensor
+	err     error
+}
+
+func (s step) runUntil(ctx context.Context) ([]*Tensor, error) {
+	ended := make(chan outcome, 1)
+	go func() {
+		results, err := s.run()
+		ended <- outcome{results, err}
+	}()
+	select {
+	case o := <-ended:
+		return o.results, o.err
+	case <-ctx.Done():
+	}
+	C.tfgo_cancel(s.id)
+	select {
+	case o := <-ended:
+		if errors.Is(o.err, Cancelled) {
+			return nil, contextError(ctx, "the run was cancelled")
+		}
+		return o.results, o.err // It won the race, and what it took from a queue must not be dropped.
+	case <-time.After(patience):
+		go func() {
+			for _, result := range (<-ended).results {
+				result.Close()
+			}
+		}()
+		return nil, contextError(ctx, "the run goes on in a kernel that cannot be cancelled")
+	}
+}

@@ -1,0 +1,152 @@
+// One file, because each that includes these headers adds 15 s to a program's first build.
+
+#include "shim.h"
+
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "tensorflow/c/c_api_internal.h"
+#include "tensorflow/c/tf_status_helper.h"
+#include "tensorflow/c/tf_tensor_internal.h"
+#include "watch.h"
+
+namespace {
+
+using tensorflow::Tensor;
+using tensorflow::TensorShape;
+
+Tensor& Unwrap(TF_Tensor* tensor) { return tensorflow::TensorFromInterface(tensor->tensor); }
+
+TF_Tensor* Wrap(Tensor tensor) {
+  return new TF_Tensor{new tensorflow::TensorInterface(std::move(tensor))};
+}
+
+bool Report(const absl::Status& outcome, TF_Status* status) {
+  tsl::Set_TF_Status_from_Status(status, outcome);
+  return outcome.ok();
+}
+
+bool BuildShape(const int64_t* dims, int rank, TensorShape& shape, TF_Status* status) {
+  return Report(TensorShape::BuildTensorShape({dims, static_cast<size_t>(rank)}, &shape), status);
+}
+
+std::string NameOf(TF_Output output) {
+  return absl::StrCat(TF_OperationName(output.oper), ":", output.index);
+}
+
+}  // namespace
+
+struct tfgo_step {
+  int64_t id;
+  std::vector<Tensor> feeds;
+};
+
+extern "C" {
+
+TF_Tensor* tfgo_new_tensor(TF_DataType dtype, const int64_t* dims, int rank, void* data,
+                           size_t size, TF_Status* status) {
+  TensorShape shape;
+  if (!BuildShape(dims, rank, shape, status)) return nullptr;
+  const auto type = static_cast<tensorflow::DataType>(dtype);
+  if (data != nullptr) {
+    tensorflow::core::RefCountPtr<tensorflow::TensorBuffer> buffer(
+        new TF_ManagedBuffer(data, size, [](void*, size_t, void*) {}, nullptr, false));
+    return Wrap(Tensor(type, shape, std::move(buffer)));
+  }
+  Tensor tensor;
+  if (!Report(Tensor::BuildTensor(type, shape, &tensor), status)) return nullptr;
+  if (tensor.IsInitialized()) return Wrap(std::move(tensor));
+  Report(absl::ResourceExhaustedError("no memory for a tensor of shape " + shape.DebugString()),
+         status);
+  return nullptr;
+}
+
+void tfgo_reshape(TF_Tensor* tensor, const int64_t* dims, int rank, TF_Status* status) {
+  TensorShape shape;
+  if (!BuildShape(dims, rank, shape, status)) return;
+  const Tensor before = Unwrap(tensor);
+  if (Unwrap(tensor).CopyFrom(before, shape)) return;
+  Report(absl::InvalidArgumentError(absl::StrCat("cannot reshape ", before.shape().DebugString(),
+                                                 " to ", shape.DebugString(),
+                                                 ": the number of elements differs")),
+         status);
+}
+
+void tfgo_serialize(TF_Tensor* tensor, TF_Buffer* proto, TF_Status* status) {
+  tensorflow::TensorProto message;
+  Unwrap(tensor).AsProtoTensorContent(&message);
+  const size_t size = message.ByteSizeLong();
+  if (size > INT32_MAX) {
+    Report(absl::InvalidArgumentError("a tensor in a graph must be under 2 GiB"), status);
+    return;
+  }
+  void* const bytes = new char[size];
+  message.SerializeToArray(bytes, size);
+  *proto = {bytes, size, [](void* data, size_t) { delete[] static_cast<char*>(data); }};
+}
+
+bool tfgo_is_shared(TF_Tensor* tensor) {
+  return !tensorflow::TensorCApi::Buffer(Unwrap(tensor))->RefCountIsOne();
+}
+
+void tfgo_abandon(TF_OperationDescription* description) { delete description; }
+
+int64_t tfgo_prepare(TF_Session* session, const TF_Output* feeds, int feed_count,
+                     const TF_Output* fetches, int fetch_count, TF_Operation* const* targets,
+                     int target_count, bool watched, TF_Status* status) {
+  if (!tensorflow::ExtendSessionGraphHelper(session, status)) return 0;
+  tensorflow::CallableOptions run;
+  std::vector<std::string> wanted;
+  for (int i = 0; i < feed_count; ++i) run.add_feed(NameOf(feeds[i]));
+  for (int i = 0; i < fetch_count; ++i) {
+    run.add_fetch(NameOf(fetches[i]));
+    wanted.push_back(TF_OperationName(fetches[i].oper));
+  }
+  for (int i = 0; i < target_count; ++i) {
+    run.add_target(wanted.emplace_back(TF_OperationName(targets[i])));
+  }
+  if (watched) {
+    // Only the session gets these nodes, so the user's graph and its exports stay as they were.
+    tensorflow::GraphDef nodes = tfgo::WatchNodes(wanted, run);
+    {
+      const tensorflow::mutex_lock lock(session->graph->mu);
+      *nodes.mutable_versions() = session->graph->graph.versions();
+    }
+    if (!Report(session->session->Extend(nodes), status)) return 0;
+  }
+  tensorflow::Session::CallableHandle handle = 0;
+  Report(session->session->MakeCallable(run, &handle), status);
+  return handle;
+}
+
+tfgo_step* tfgo_new_step(int64_t id) {
+  if (id != 0) tfgo::Watches().Add(id);
+  return new tfgo_step{id, {}};
+}
+
+void tfgo_feed(tfgo_step* step, TF_Tensor* tensor) { step->feeds.push_back(Unwrap(tensor)); }
+
+void tfgo_run(tfgo_step* step, TF_Session* session, int64_t handle, TF_Tensor** results,
+              TF_Status* status) {
+  if (step->id != 0) step->feeds.emplace_back(step->id);
+  std::vector<Tensor> fetched;
+  if (!Report(session->session->RunCallable(handle, step->feeds, &fetched, nullptr), status))
+    return;
+  for (const Tensor& tensor : fetched) {
+    if (tensor.IsInitialized()) continue;
+    Report(absl::FailedPreconditionError("a fetched tensor is not initialized"), status);
+    return;
+  }
+  for (Tensor& tensor : fetched) *results++ = Wrap(std::move(tensor));
+}
+
+void tfgo_delete_step(tfgo_step* step) {
+  if (step->id != 0) tfgo::Watches().Remove(step->id);
+  delete step;
+}
+
+void tfgo_cancel(int64_t id) {
+  tfgo::Watches().Find(id)->End(absl::CancelledError("the run's context ended"));
+}
+
+}  // extern "C"

@@ -1,0 +1,78 @@
+package tf
+
+// #include "shim.h"
+import "C"
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+	"unsafe"
+)
+
+// tensorMemory is a C tensor, and what ends its hold if it borrows a store's memory.
+type tensorMemory struct {
+	c       *C.TF_Tensor
+	release func()
+}
+
+func (m tensorMemory) bytes() []byte {
+	if C.TF_TensorElementCount(m.c) == 0 { // It may have no buffer, which the other calls assume.
+		return nil
+	}
+	return unsafe.Slice((*byte)(C.TF_TensorData(m.c)), C.TF_TensorByteSize(m.c))
+}
+
+// A kernel overwrites a slice of any tensor if nothing else refers to that tensor's memory. So a
+// borrowing tensor is parked until it is the last to go, and TensorFlow never counts one reference.
+// ops/shared_object.h does the same for the tensors that kernels read from the store.
+var parked struct {
+	sync.Mutex
+	tensors []tensorMemory
+	timer   *time.Timer
+	any     atomic.Bool
+}
+
+const sweepInterval = 5 * time.Millisecond
+
+func (m tensorMemory) free() {
+	if m.release == nil {
+		C.TF_DeleteTensor(m.c)
+	} else if !m.freeIfUnused() {
+		parked.Lock()
+		parked.tensors = append(parked.tensors, m)
+		parked.any.Store(true)
+		parked.Unlock()
+	}
+	sweepHolds()
+}
+
+func (m tensorMemory) freeIfUnused() bool {
+	if C.tfgo_is_shared(m.c) {
+		return false
+	}
+	C.TF_DeleteTensor(m.c)
+	m.release()
+	return true
+}
+
+// sweepHolds ends the holds that TensorFlow has stopped using, here and in the op library, so that
+// the caller's next request to the store sees them gone.
+func sweepHolds() {
+	C.tfgo_sweep_holds()
+	if !parked.any.Load() {
+		return
+	}
+	parked.Lock()
+	defer parked.Unlock()
+	parked.tensors = slices.DeleteFunc(parked.tensors, tensorMemory.freeIfUnused)
+	switch {
+	case len(parked.tensors) == 0:
+		parked.any.Store(false)
+	case parked.timer == nil:
+		parked.timer = time.AfterFunc(sweepInterval, sweepHolds)
+	default:
+		parked.timer.Reset(sweepInterval)
+	}
+}

@@ -1,0 +1,65 @@
+//go:build cgo
+
+package tf
+
+import (
+	"unsafe"
+
+	"github.com/tfplasma/tfplasma/go/internal/memcopy"
+	"github.com/tfplasma/tfplasma/go/plasma"
+)
+
+// TensorFlow aborts on memory that is aligned less.
+const alignment = 64
+
+// FromPlasma makes a tensor over the store's memory, with no copy. It holds that memory itself,
+// until it is closed and TensorFlow has done with it, so its Object or Element may be released at
+// once. No kernel overwrites it, save the raw Inplace ops.
+//
+// It copies strings, and tensors that are not in a store or not 64-byte aligned there.
+func FromPlasma(source plasma.Tensor) (*Tensor, error) {
+	release, err := source.Retain()
+	if err != nil {
+		return nil, invalid("%w", err)
+	}
+	dtype, shape, bytes := DataType(source.DType()), source.Shape(), source.Bytes()
+	aligned := uintptr(unsafe.Pointer(unsafe.SliceData(bytes)))%alignment == 0
+	if source.InStore() && aligned && len(bytes) > 0 && dtype != String {
+		c, err := newCTensor(dtype, shape, bytes)
+		if err != nil {
+			release()
+			return nil, err
+		}
+		return adopt(tensorMemory{c, release}), nil
+	}
+	defer release()
+	return build(dtype, shape, func(memory []byte) error {
+		if dtype != String {
+			memcopy.Copy(memory, bytes)
+			return nil
+		}
+		texts, err := source.Strings()
+		if err != nil {
+			return invalid("%w", err)
+		}
+		setStrings(memory, texts)
+		return nil
+	})
+}
+
+// ToPlasma returns the tensor in the form that package plasma's clients write. Strings are copied,
+// and any other type is a view like that of Values.
+func (t *Tensor) ToPlasma() (converted plasma.Tensor, err error) {
+	if t.DataType() == String {
+		err = t.use(func() (err error) {
+			converted, err = plasma.NewStringTensor(t.strings(), t.shape...)
+			return err
+		})
+		return converted, err
+	}
+	bytes, err := t.Bytes()
+	if err != nil {
+		return plasma.Tensor{}, err
+	}
+	return plasma.TensorFromBytes(plasma.DType(t.dtype), bytes, t.Shape()...)
+}

@@ -1,0 +1,47 @@
+"""`python -m tfplasma go-env` prints what Go needs to build with go/tf and to find the ops."""
+
+import argparse
+import importlib.util
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from tfplasma import TF_PLASMA_OP_PATH
+
+# Go's defaults, which setting a variable would drop.
+_DEFAULT_FLAGS = "-O2 -g"
+
+
+def _go_environment() -> dict[str, str]:
+    found = importlib.util.find_spec("tensorflow")
+    if found is None or found.origin is None:
+        sys.exit(f"tfplasma: TensorFlow is not installed for {sys.executable}")
+    tensorflow = Path(found.origin).parent
+    flags = {
+        "CGO_CPPFLAGS": [f"-isystem{tensorflow / 'include'}"],
+        "CGO_CXXFLAGS": ["-D_GLIBCXX_USE_CXX11_ABI=1", "-DEIGEN_MAX_ALIGN_BYTES=64"],
+        "CGO_LDFLAGS": [f"-L{tensorflow}", f"-Wl,-rpath,{tensorflow}"],
+    }
+    if shutil.which("ld.gold") and "-fuse-ld" not in os.environ.get("CGO_LDFLAGS", ""):
+        flags["CGO_LDFLAGS"].append("-fuse-ld=gold")  # It links TensorFlow four times as fast.
+    environment = {"CGO_ENABLED": "1", "TFPLASMA_OP_LIBRARY": TF_PLASMA_OP_PATH}
+    for name, ours in flags.items():
+        theirs = os.environ.get(name, "" if name == "CGO_CPPFLAGS" else _DEFAULT_FLAGS)
+        quoted = [f'"{flag}"' if " " in flag else flag for flag in ours]
+        environment[name] = " ".join([flag for flag in quoted if flag not in theirs] + [theirs])
+    return environment
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m tfplasma")
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("go-env", help='print exports for Go: eval "$(python -m tfplasma go-env)"')
+    parser.parse_args()
+    for name, value in _go_environment().items():
+        print(f"export {name}={shlex.quote(value.strip())}")
+
+
+if __name__ == "__main__":
+    main()
