@@ -46,7 +46,7 @@ func (p pairs) takeKeys(count int32, small bool) tf.Output {
 	return p.TakeMany(p.Scope, p.Const(count), small).Keys
 }
 
-func (p pairs) close(cancel bool) *tf.Operation { return p.Barrier.Close(p.Scope, cancel) }
+func (p pairs) close(cancel bool) *tf.Operation { return p.Close(p.Scope, cancel) }
 
 func (p pairs) hasSizes(ready, incomplete int32) {
 	p.Gives([]tf.Output{p.ReadySize(p.Scope), p.IncompleteSize(p.Scope)}, ready, incomplete)

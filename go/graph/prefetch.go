@@ -18,7 +18,7 @@ type PrefetchConfig struct {
 	Source Source
 	// Prepare, if set, adds the preprocessing of one element, which then overlaps the steps too.
 	Prepare func(scope *op.Scope, values []tf.Output) []tf.Output
-	// Depth is how many elements are read ahead of the current step's. The default is 1.
+	// Depth is how many elements are read ahead of the current step's. The default is 2.
 	Depth int
 }
 
@@ -36,7 +36,7 @@ type Prefetcher struct {
 // NewPrefetcher reads and prepares on the CPU, and stages on the scope's device.
 func NewPrefetcher(scope *op.Scope, config PrefetchConfig) *Prefetcher {
 	scope = scope.SubScope("prefetch")
-	p := &Prefetcher{timeout: config.Source.timeout, depth: cmp.Or(config.Depth, 1)}
+	p := &Prefetcher{timeout: config.Source.timeout, depth: cmp.Or(config.Depth, 2)}
 	if config.Source.build == nil || config.Depth < 0 {
 		refuse(scope, "Prefetcher", "it needs a Source, and a Depth that is not negative")
 		return p

@@ -18,6 +18,12 @@ type plan struct {
 	targets []*Operation
 	watched bool
 
+	threads          threadChooser
+	onPool, onCaller callable
+}
+
+// A callable is a plan as TensorFlow compiled it.
+type callable struct {
 	mutex    sync.Mutex
 	compiled bool
 	handle   C.int64_t
@@ -82,6 +88,7 @@ func (s *Session) planFor(feeds []feed, fetches []Output, targets []*Operation, 
 		return nil, err
 	}
 	p.watched = watched
+	p.threads.poolOnly = p.threads.poolOnly || !s.local
 	s.plansMutex.Lock()
 	defer s.plansMutex.Unlock()
 	p = cmp.Or(s.plans[string(key)], p)
@@ -110,6 +117,9 @@ func newPlan(g *Graph, feeds []feed, fetches []Output, targets []*Operation) (*p
 			return nil, invalid("target %d: %w", i, err)
 		}
 	}
+	needsPool := func(op *Operation) bool { return !bool(C.tfgo_fits_one_thread(g.c, op.c)) }
+	p.threads.poolOnly = slices.ContainsFunc(targets, needsPool) ||
+		slices.ContainsFunc(fetches, func(fetch Output) bool { return needsPool(fetch.Op) })
 	return p, nil
 }
 
@@ -127,11 +137,15 @@ func (spec feedSpec) accepts(t *Tensor) error {
 }
 
 // compile keeps no failure, which a later change to the graph may mend.
-func (p *plan) compile(session *C.TF_Session) (C.int64_t, error) {
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	if p.compiled {
-		return p.handle, nil
+func (p *plan) compile(session *C.TF_Session, onCaller bool) (C.int64_t, error) {
+	c := &p.onPool
+	if onCaller {
+		c = &p.onCaller
+	}
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.compiled {
+		return c.handle, nil
 	}
 	feeds, targets := make([]C.TF_Output, len(p.feeds)), make([]*C.TF_Operation, len(p.targets))
 	for i, feed := range p.feeds {
@@ -141,10 +155,10 @@ func (p *plan) compile(session *C.TF_Session) (C.int64_t, error) {
 		targets[i] = target.c
 	}
 	err := call(func(status *C.TF_Status) {
-		p.handle = C.tfgo_prepare(session, unsafe.SliceData(feeds), C.int(len(feeds)),
+		c.handle = C.tfgo_prepare(session, unsafe.SliceData(feeds), C.int(len(feeds)),
 			unsafe.SliceData(cOutputs(p.fetches)), C.int(len(p.fetches)),
-			unsafe.SliceData(targets), C.int(len(targets)), C.bool(p.watched), status)
+			unsafe.SliceData(targets), C.int(len(targets)), C.bool(p.watched), C.bool(onCaller), status)
 	})
-	p.compiled = err == nil
-	return p.handle, err
+	c.compiled = err == nil
+	return c.handle, err
 }

@@ -85,12 +85,15 @@ func (s step) end() {
 
 func (s step) run() ([]*Tensor, error) {
 	defer s.end()
-	handle, err := s.plan.compile(s.session.c)
+	onCaller := s.plan.threads.useCaller()
+	handle, err := s.plan.compile(s.session.c, onCaller)
 	if err != nil {
 		return nil, err
 	}
 	fetched := make([]*C.TF_Tensor, len(s.plan.fetches))
+	start := time.Now()
 	err = call(func(status *C.TF_Status) { C.tfgo_run(s.c, s.session.c, handle, unsafe.SliceData(fetched), status) })
+	s.plan.threads.observe(onCaller, time.Since(start))
 	if err != nil {
 		return nil, err
 	}

@@ -134,3 +134,13 @@ func TestOpaqueTensorsCanBeFetched(t *testing.T) {
 	input := op.Placeholder(r.Scope, tf.Resource)
 	check.Fails(t, errorOf(r.Try(t.Context(), tftest.Feeds{input: handle}, op.Identity(r.Scope, input))), tf.InvalidArgument, "scalar")
 }
+
+func TestQuickStepsWhoseKernelsWaitForEachOtherGetThreads(t *testing.T) {
+	r := tftest.NewRig(t)
+	area := map[string]any{"dtypes": []tf.DataType{tf.Int32}, "shared_name": "area"}
+	get := r.Scope.AddOperation(tf.OpSpec{Type: "Unstage", Attrs: area}).Output(0)
+	put := r.Scope.AddOperation(tf.OpSpec{Type: "Stage", Input: []tf.Input{tf.OutputList{r.Const(int32(1))}}, Attrs: area})
+	for range 100 {
+		check.Equal(t, r.Do(get, put), []any{int32(1)})
+	}
+}

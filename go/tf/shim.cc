@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "tensorflow/c/c_api_internal.h"
 #include "tensorflow/c/tf_status_helper.h"
@@ -32,6 +33,13 @@ bool BuildShape(const int64_t* dims, int rank, TensorShape& shape, TF_Status* st
 
 std::string NameOf(TF_Output output) {
   return absl::StrCat(TF_OperationName(output.oper), ":", output.index);
+}
+
+// tfplasma's kernels wait asynchronously. Of other stateful ones, nothing is known.
+bool NeverBlocks(const tensorflow::Node& node) {
+  const std::string& type = node.type_string();
+  return !node.op_def().is_stateful() || absl::StartsWith(type, "Plasma") ||
+         type == "TensorToPlasma" || type == "VarHandleOp" || type == "ReadVariableOp";
 }
 
 }  // namespace
@@ -91,11 +99,26 @@ bool tfgo_is_shared(TF_Tensor* tensor) {
 
 void tfgo_abandon(TF_OperationDescription* description) { delete description; }
 
+bool tfgo_fits_one_thread(TF_Graph* graph, TF_Operation* operation) {
+  const tensorflow::mutex_lock lock(graph->mu);
+  std::vector<bool> seen(graph->graph.num_node_ids());
+  for (std::vector<const tensorflow::Node*> pending{&operation->node}; !pending.empty();) {
+    const tensorflow::Node* const node = pending.back();
+    pending.pop_back();
+    if (!node->IsOp() || seen[node->id()]) continue;
+    seen[node->id()] = true;
+    if (!NeverBlocks(*node)) return false;
+    for (const tensorflow::Edge* const edge : node->in_edges()) pending.push_back(edge->src());
+  }
+  return true;
+}
+
 int64_t tfgo_prepare(TF_Session* session, const TF_Output* feeds, int feed_count,
                      const TF_Output* fetches, int fetch_count, TF_Operation* const* targets,
-                     int target_count, bool watched, TF_Status* status) {
+                     int target_count, bool watched, bool on_caller, TF_Status* status) {
   if (!tensorflow::ExtendSessionGraphHelper(session, status)) return 0;
   tensorflow::CallableOptions run;
+  if (on_caller) run.mutable_run_options()->set_inter_op_thread_pool(-1);
   std::vector<std::string> wanted;
   for (int i = 0; i < feed_count; ++i) run.add_feed(NameOf(feeds[i]));
   for (int i = 0; i < fetch_count; ++i) {

@@ -25,10 +25,15 @@ bool tfgo_is_shared(TF_Tensor* tensor);
 
 void tfgo_abandon(TF_OperationDescription* description);
 
+// Whether `operation` and all that it depends on can run on one thread, in any order that the graph
+// allows: no kernel among them blocks its thread until another has run.
+bool tfgo_fits_one_thread(TF_Graph* graph, TF_Operation* operation);
+
 // Compiles a kind of run, and returns its handle. Only a `watched` one can be cancelled.
+// With `on_caller`, its kernels run one by one on the thread that calls tfgo_run.
 int64_t tfgo_prepare(TF_Session* session, const TF_Output* feeds, int feed_count,
                      const TF_Output* fetches, int fetch_count, TF_Operation* const* targets,
-                     int target_count, bool watched, TF_Status* status);
+                     int target_count, bool watched, bool on_caller, TF_Status* status);
 
 // A step is one run. A watched one has an `id` that no other has, and any other has 0.
 typedef struct tfgo_step tfgo_step;

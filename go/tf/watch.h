@@ -1,8 +1,8 @@
 // Cancels one run of a session, for which TensorFlow has no call.
 //
 // A watched run has two more kernels. TfgoWatch starts with the step and waits, on no thread.
-// TfgoUnwatch runs after all that the caller asked for, and lets it end. To cancel, TfgoWatch is made
-// to fail instead, and TensorFlow then cancels the step's other kernels as after any failure.
+// TfgoUnwatch runs after all that the caller asked for, and lets it end. To cancel, TfgoWatch is
+// made to fail instead, and TensorFlow then cancels the step's other kernels as after any failure.
 
 #ifndef TFPLASMA_GO_TF_WATCH_H_
 #define TFPLASMA_GO_TF_WATCH_H_

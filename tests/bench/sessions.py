@@ -72,12 +72,17 @@ def main(scratch):
         )
     # The first session of a process fixes the size of its intra-op pool.
     with GoSteps(program, graph_path, TF_NUM_INTRAOP_THREADS="1") as go:
-        steps = race("Read, prepare and compute", go.rounds("one after the other", "prefetched", "two independent halves"))
+        steps = race(
+            "Read, prepare and compute",
+            go.rounds("one after the other", "prefetched", "two independent halves"),
+        )
     copy, python = large["fed a copy"], small["Python Session.run"]
     overlap = steps["one after the other"] / steps["prefetched"]
     report(
         [
-            at_least("64 MiB by PlasmaToTensor, against a copy", copy / large["PlasmaToTensor"], 50),
+            at_least(
+                "64 MiB by PlasmaToTensor, against a copy", copy / large["PlasmaToTensor"], 50
+            ),
             at_least("64 MiB by FromPlasma, against a copy", copy / large["fed by FromPlasma"], 50),
             at_least("A small Run, against Python", python / small["Go Run"], 2),
             at_least("A small RunContext, against Python", python / small["Go RunContext"], 2),

@@ -42,7 +42,9 @@ def in_module(tmp_path_factory):
 def gosession(in_module):
     build = in_module("go build -o peer ./gosession")
     subprocess.run(**build, check=True)
-    return lambda arguments: subprocess.run(**in_module(arguments), capture_output=True, timeout=120)
+    return lambda arguments: subprocess.run(
+        **in_module(arguments), capture_output=True, timeout=120
+    )
 
 
 @pytest.fixture
@@ -128,7 +130,9 @@ def test_the_server_example_answers_clients(in_module, tmp_path):
             id_bytes = np.frombuffer(reply_to.binary(), np.uint8)
             misshapen = {"batch": np.zeros((1, 3), np.float32), "reply_to": id_bytes}
             client.staging_area("requests").put(misshapen)
-            assert b"takes shape [?, 64]" in client.get_arrays(reply_to, timeout_ms=30_000)[0].item()
+            assert (
+                b"takes shape [?, 64]" in client.get_arrays(reply_to, timeout_ms=30_000)[0].item()
+            )
             assert list(client.list()) == [reply_to]
         finally:
             os.killpg(server.pid, signal.SIGTERM)
