@@ -10,7 +10,8 @@ import (
 
 // Config describes a store.
 type Config struct {
-	// Socket is the path that clients connect to. Only this user may open it. A stale socket or
+	// Socket is the path that clients connect to. Only this user and Group may open it.
+	// A stale socket or
 	// an empty file there is replaced; a live socket or any other file is an error.
 	Socket string
 	// Capacity is the most bytes of data and metadata that objects may take.
@@ -25,7 +26,13 @@ type Config struct {
 	// KeepEvicted moves evicted objects to this process's heap, which has no limit, and brings
 	// them back when they are read. It is Plasma's external store "hashtable".
 	KeepEvicted bool
-	// Logger gets warnings about clients and resources. The default is slog.Default().
+	// Warm takes all the memory at start and never gives it back, so that no write waits for pages.
+	Warm bool
+	// Group, a name or a number, may open the socket too. Its members can then read and overwrite
+	// every object.
+	Group string
+	// Logger gets warnings about clients and resources, at most three of a kind each minute.
+	// The default is slog.Default().
 	Logger *slog.Logger
 }
 
@@ -38,7 +45,7 @@ type Store struct {
 // Start starts a store. Clients can connect as soon as it returns.
 func Start(config Config) (*Store, error) {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
-	running, err := server.Start(server.Config(config))
+	running, err := server.Start(server.Config(config), nil)
 	if err != nil {
 		return nil, err
 	}

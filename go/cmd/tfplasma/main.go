@@ -1,21 +1,29 @@
-// Command tfplasma runs a shared-memory object store.
+// Command tfplasma runs a shared-memory object store, and shows and changes what is in one.
 // Under the name plasma_store or plasma-store-server, it takes Plasma's command line.
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/tfplasma/tfplasma/go/internal/printable"
 )
 
 func main() {
 	name := filepath.Base(os.Args[0])
 	root := newRootCommand(name)
 	root.SilenceErrors, root.SilenceUsage = true, true
-	if err := root.Execute(); err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second signal ends it at once.
+	if err := root.ExecuteContext(ctx); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %s\n", name, printable.Text(strings.Join(strings.Fields(err.Error()), " ")))
 		os.Exit(1)
 	}
 }
@@ -24,7 +32,19 @@ func newRootCommand(name string) *cobra.Command {
 	if name == "plasma_store" || name == "plasma-store-server" {
 		return newStoreCommand(name, true)
 	}
-	root := &cobra.Command{Use: "tfplasma", Short: "Hand tensors between processes on one machine with no copy"}
-	root.AddCommand(newStoreCommand("store", false))
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{Use: "tfplasma", Short: "Hand tensors between processes on one machine with no copy", Version: version}
+	root.AddCommand(newStoreCommand("store", false), newListCommand(), newStatCommand(), newTopCommand(),
+		newPutCommand(), newGetCommand(), newRemoveCommand(), newVersionCommand())
 	return root
+}
+
+// needs checks the number of arguments, and shows the usage if it is wrong. A most of -1 is none.
+func needs(least, most int) cobra.PositionalArgs {
+	return func(command *cobra.Command, arguments []string) error {
+		if len(arguments) < least || most >= 0 && len(arguments) > most {
+			return fmt.Errorf("usage: %s", command.UseLine())
+		}
+		return nil
+	}
 }

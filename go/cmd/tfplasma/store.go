@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"time"
@@ -15,12 +16,17 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tfplasma/tfplasma/go/internal/bytesize"
-	"github.com/tfplasma/tfplasma/go/store"
+	"github.com/tfplasma/tfplasma/go/internal/monitor"
+	"github.com/tfplasma/tfplasma/go/internal/server"
 )
+
+// The heap is mostly the objects' bookkeeping, which Go's default would let take twice its size.
+const gcPercent = 15
 
 type storeFlags struct {
 	socket, memory, directory, externalStore string
-	hugePages                                bool
+	group, httpAddress, logFormat, logLevel  string
+	hugePages, warm                          bool
 	readyFD, parentPID                       int
 }
 
@@ -34,6 +40,7 @@ func newStoreCommand(name string, asPlasma bool) *cobra.Command {
 		RunE:  func(command *cobra.Command, _ []string) error { return runStore(command.Context(), f) },
 	}
 	flags, hugePagesLetter := command.Flags(), ""
+	flags.SortFlags = false
 	if asPlasma {
 		flags.Bool("help", false, "show this help")
 		hugePagesLetter = "h"
@@ -43,6 +50,11 @@ func newStoreCommand(name string, asPlasma bool) *cobra.Command {
 	flags.StringVarP(&f.directory, "directory", "d", "", "keep objects in an unnamed file in this `directory`, not in a memfd")
 	flags.BoolVarP(&f.hugePages, "huge-pages", hugePagesLetter, false, "use the system's reserved huge pages, if there are enough")
 	flags.StringVarP(&f.externalStore, "external-store", "e", "", "with the `URL` hashtable://NAME, keep evicted objects in the store's heap")
+	flags.BoolVar(&f.warm, "warm", false, "take all the memory at start and keep it, so that no write waits for pages")
+	flags.StringVar(&f.group, "group", "", "let this `group` open the socket, and so read and overwrite every object")
+	flags.StringVar(&f.httpAddress, "http", "", "serve /metrics, /healthz and /debug/pprof at this `port` of loopback, or at HOST:PORT")
+	flags.StringVar(&f.logFormat, "log-format", "text", "the log's `format`: text or json")
+	flags.StringVar(&f.logLevel, "log-level", "info", "the least `level` to log: debug, info, warn or error")
 	flags.IntVar(&f.readyFD, "ready-fd", 0, "write a line to this `descriptor` and close it: \"ready\", or why not")
 	flags.IntVar(&f.parentPID, "parent-pid", 0, "exit when the parent process, which has this `pid`, has ended")
 	cobra.CheckErr(errors.Join(command.MarkFlagRequired("socket"), command.MarkFlagRequired("memory")))
@@ -55,7 +67,7 @@ func runStore(ctx context.Context, f storeFlags) error {
 		return fmt.Errorf("--ready-fd %d: %w", f.readyFD, err)
 	}
 	signal.Ignore(syscall.SIGPIPE) // Whoever reads the log may leave first.
-	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	if f.parentPID != 0 {
 		go func() {
@@ -70,11 +82,11 @@ func runStore(ctx context.Context, f storeFlags) error {
 	if err != nil {
 		return err
 	}
-	context.AfterFunc(ctx, func() { _ = running.Close() }) // Wait returns the same error.
+	context.AfterFunc(ctx, running.Stop)
 	return running.Wait()
 }
 
-func startStore(f storeFlags) (*store.Store, error) {
+func startStore(f storeFlags) (*server.Server, error) {
 	capacity, err := bytesize.Parse(f.memory)
 	if err != nil {
 		return nil, fmt.Errorf("--memory: %w", err)
@@ -82,14 +94,57 @@ func startStore(f storeFlags) (*store.Store, error) {
 	if f.externalStore != "" && !strings.HasPrefix(f.externalStore, "hashtable:") {
 		return nil, fmt.Errorf("--external-store: %q is unknown; the only one is hashtable://NAME", f.externalStore)
 	}
-	running, err := store.Start(store.Config{
-		Socket: f.socket, Capacity: capacity, Directory: f.directory,
-		HugePages: f.hugePages, KeepEvicted: f.externalStore != "",
-	})
-	if err == nil && f.readyFD == 0 {
+	if err := configureLog(f); err != nil {
+		return nil, err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+	running, err := server.Start(server.Config{
+		Socket: f.socket, Capacity: capacity, Directory: f.directory, HugePages: f.hugePages,
+		KeepEvicted: f.externalStore != "", Warm: f.warm, Group: f.group, Logger: slog.Default(),
+	}, nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := startMonitor(f.httpAddress, running); err != nil {
+		running.Stop()
+		return nil, errors.Join(fmt.Errorf("--http: %w", err), running.Wait())
+	}
+	if f.readyFD == 0 {
 		slog.Info("store ready", "socket", f.socket, "capacity", bytesize.Format(capacity))
 	}
-	return running, err
+	return running, nil
+}
+
+func configureLog(f storeFlags) error {
+	var level slog.Level
+	if level.UnmarshalText([]byte(f.logLevel)) != nil {
+		return fmt.Errorf("--log-level: %q is not debug, info, warn or error", f.logLevel)
+	}
+	switch options := (&slog.HandlerOptions{Level: level}); f.logFormat {
+	case "text":
+		slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, options)))
+	case "json":
+		slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, options)))
+	default:
+		return fmt.Errorf("--log-format: %q is not text or json", f.logFormat)
+	}
+	return nil
+}
+
+// startMonitor serves until the process ends.
+func startMonitor(address string, running *server.Server) error {
+	if address == "" {
+		return nil
+	}
+	listener, err := monitor.Listen(address)
+	if err != nil {
+		return err
+	}
+	slog.Info("serving metrics", "url", "http://"+listener.Addr().String()+"/metrics")
+	go func() { slog.Error("metrics have stopped", "error", monitor.Serve(listener, running.Report)) }()
+	return nil
 }
 
 func tellStarter(fd int, failure error) {

@@ -109,16 +109,37 @@ func (a *Arena) Free(offset, size int64) {
 	a.give(extent{offset, offset + roundUp(size, Alignment)})
 }
 
-// CheckRoom reports whether the file system could back size bytes once freeing bytes are freed.
+// CheckRoom reports whether the system could back size bytes once freeing bytes are freed.
 func (a *Arena) CheckRoom(size, freeing int64) error {
-	room, limited := a.file.room()
 	a.mu.Lock()
-	warm := a.warm.bytes
+	cold := size - a.warm.bytes - freeing
 	a.mu.Unlock()
-	if limited && size > room+warm+freeing {
+	if cold <= 0 {
+		return nil
+	}
+	if room, limited := a.file.room(); limited && cold > room {
 		return a.file.errNoRoom(size, unix.ENOSPC)
 	}
-	return nil
+	return a.file.checkMemory(cold)
+}
+
+// Resident is how many bytes have pages under them, in use or not.
+func (a *Arena) Resident() int64 {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.allocated + a.warm.bytes
+}
+
+// Warm gives pages to size free bytes now.
+func (a *Arena) Warm(size int64) error {
+	offset, back, err := a.Allocate(size)
+	if err == nil && back != nil {
+		err = back()
+	}
+	if err == nil {
+		a.Free(offset, size)
+	}
+	return err
 }
 
 // CoolIfIdle gives all free memory back to the system if nothing was allocated since its last call.
@@ -160,7 +181,6 @@ func (a *Arena) back(wanted, taken extent, cold []extent) (err error) {
 		surplus = extent{}
 		if err = a.file.back(wanted); err != nil {
 			a.discard(wanted)
-			err = a.file.errNoRoom(wanted.size(), err)
 		}
 	}
 	a.mu.Lock()

@@ -6,10 +6,12 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/tfplasma/tfplasma/go/internal/bytesize"
+	"github.com/tfplasma/tfplasma/go/internal/memlimit"
 	"github.com/tfplasma/tfplasma/go/internal/shm"
 	"github.com/tfplasma/tfplasma/go/internal/status"
 )
@@ -21,6 +23,8 @@ type file struct {
 	directory string // Empty for a memfd.
 	pageSize  int64
 	mapping   *shm.Mapping
+	inMemory  bool         // Whether its pages count against the limits on memory.
+	unchecked atomic.Int64 // Bytes backed since those were last found to have room.
 }
 
 // reservedBytes is how much of the system's pool of huge pages is free.
@@ -51,7 +55,8 @@ func createFile(directory string, reserved bool, capacity, size int64) (*file, e
 // fitHugetlbfs keeps a file there within the pool, because a Plasma client reserves all that it maps.
 func (f *file) fitHugetlbfs(capacity, size int64) (int64, error) {
 	var fs unix.Statfs_t
-	if err := unix.Fstatfs(f.fd, &fs); err != nil || fs.Type != unix.HUGETLBFS_MAGIC {
+	err := unix.Fstatfs(f.fd, &fs)
+	if f.inMemory = fs.Type == unix.TMPFS_MAGIC; err != nil || fs.Type != unix.HUGETLBFS_MAGIC {
 		return size, err
 	}
 	if f.pageSize = fs.Bsize; f.pageSize != shm.HugePage {
@@ -116,15 +121,36 @@ func (f *file) fallocate(mode uint32, e extent) error {
 func (f *file) back(e extent) error {
 	// Small steps, because a signal undoes a whole fallocate, and each one locks the file.
 	for start := e.start; start < e.end; start = roundDown(start, shm.HugePage) + shm.HugePage {
-		step := extent{start, min(e.end, roundDown(start, shm.HugePage)+shm.HugePage)}
-		if step.size() == shm.HugePage {
-			f.tryHugePage(step)
-		}
-		if err := f.fallocate(0, step); err != nil {
+		if err := f.backStep(extent{start, min(e.end, roundDown(start, shm.HugePage)+shm.HugePage)}, e.end-start); err != nil {
+			if errno, ok := errors.AsType[unix.Errno](err); ok {
+				return f.errNoRoom(e.size(), errno)
+			}
 			return err
 		}
 	}
 	return nil
+}
+
+// backStep backs the start of a range that has left bytes to go.
+func (f *file) backStep(step extent, left int64) error {
+	const checkInterval = 8 << 20 // Less than memlimit's reserve.
+	if f.unchecked.Add(step.size()) >= checkInterval {
+		if err := f.checkMemory(left); err != nil {
+			return err
+		}
+		f.unchecked.Store(0)
+	}
+	if step.size() == shm.HugePage {
+		f.tryHugePage(step)
+	}
+	return f.fallocate(0, step)
+}
+
+func (f *file) checkMemory(size int64) error {
+	if !f.inMemory {
+		return nil
+	}
+	return memlimit.Check(size)
 }
 
 // tryHugePage works even where transparent huge pages are off for shared memory.

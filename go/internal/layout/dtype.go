@@ -66,3 +66,6 @@ func (d DType) String() string {
 	}
 	return fmt.Sprintf("dtype %d", uint8(d))
 }
+
+// ItemSize is the size of one element, or 0 for a type that cannot be stored.
+func (d DType) ItemSize() int64 { return dtypes[d].itemSize }

@@ -10,11 +10,13 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/status"
 )
 
+// MaxTensors is the most in one object.
+const MaxTensors = 1 << 16
+
 const (
-	maxTensors = 1 << 16
-	maxRank    = 254
-	alignment  = 64
-	maxBytes   = math.MaxInt64 / 2 // So that a sum of two cannot overflow.
+	maxRank   = 254
+	alignment = 64
+	maxBytes  = math.MaxInt64 / 2 // So that a sum of two cannot overflow.
 )
 
 // A Tensor says what lies where in an object's data.
@@ -86,8 +88,8 @@ func joined(tensors []Tensor, grouping Grouping) bool {
 
 // place checks the tensors, sets their offsets from start on, and returns their end.
 func place(tensors []Tensor, grouping Grouping, start int64) (end int64, err error) {
-	if len(tensors) == 0 || len(tensors) > maxTensors {
-		return 0, invalid("an object holds from 1 to %d tensors, not %d", maxTensors, len(tensors))
+	if len(tensors) == 0 || len(tensors) > MaxTensors {
+		return 0, invalid("an object holds from 1 to %d tensors, not %d", MaxTensors, len(tensors))
 	}
 	end = start
 	packed := joined(tensors, grouping)

@@ -44,7 +44,7 @@ func TestParseFindsWhatWasPlanned(t *testing.T) {
 func TestLimits(t *testing.T) {
 	for phrase, tensors := range map[string][]Tensor{
 		"not 0":                 nil,
-		"not 65537":             make([]Tensor, maxTensors+1),
+		"not 65537":             make([]Tensor, MaxTensors+1),
 		"at most 254":           {{DType: Int8, Shape: make([]int64, maxRank+1)}},
 		"negative or too large": {{DType: Int8, Shape: []int64{1 << 32, 1 << 32}}},
 		"cannot have 3 bytes":   {{DType: Float32, Size: 3}},

@@ -72,6 +72,10 @@ func (p *Peer) start(kind, request uint32, body wire.Reader) error {
 		return p.hash(request, body)
 	case wire.Describe:
 		return p.describe(request)
+	case wire.Inspect:
+		return p.inspect(request)
+	case wire.Survey:
+		return p.survey(request, body)
 	case wire.Open:
 		return p.open(request, body)
 	case wire.Offer:
@@ -90,7 +94,7 @@ func (p *Peer) start(kind, request uint32, body wire.Reader) error {
 func (p *Peer) dependsOnReleases(r protocol.Request) bool {
 	body := wire.NewReader(r.Body)
 	switch r.Kind {
-	case wire.List, wire.Evict, wire.Describe:
+	case wire.List, wire.Evict, wire.Describe, wire.Inspect:
 		return true
 	case wire.Get:
 		body.Bool()

@@ -14,7 +14,7 @@ func (s *Session) Abandon(handle Handle) {
 	if s.abandoned == nil {
 		s.abandoned = map[ID]*object{}
 	}
-	delete(s.table.objects, o.id)
+	s.table.objects.remove(o)
 	o.state, s.abandoned[o.id] = abandoned, o
 }
 
@@ -29,7 +29,8 @@ func (s *Session) Reclaim(id ID) (Ref, error) {
 		return Ref{}, err
 	}
 	delete(s.abandoned, id)
-	o.state, s.table.objects[id] = created, o
+	o.state = created
+	s.table.objects.add(o)
 	s.hold(o)
 	return o.Ref, nil
 }

@@ -3,17 +3,16 @@ package objects
 // Unhashed returns a sealed object's data and metadata if it has no digest yet.
 // They are valid until the table next changes.
 func (t *Table) Unhashed(id ID, handle Handle) (data, metadata []byte, ok bool) {
-	o := t.sealed(id)
-	if o == nil || o.Handle != handle || o.hasDigest {
+	if o := t.sealed(id); o == nil || o.Handle != handle || o.hasDigest {
 		return nil, nil, false
 	}
-	contents := t.bytes(o)
-	return contents[:o.DataSize], contents[o.DataSize:], true
+	return t.Contents(id)
 }
 
 // SetDigest records the digest of what Unhashed has just returned.
 func (t *Table) SetDigest(id ID, digest Digest) {
-	t.objects[id].digest, t.objects[id].hasDigest = digest, true
+	o := t.objects.get(id)
+	o.digest, o.hasDigest = digest, true
 }
 
 // Digest returns an object's digest, if the object is still there and has one.

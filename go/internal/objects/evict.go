@@ -86,7 +86,7 @@ func (t *Table) Evict(size int64) (freed int64) {
 
 // Refresh makes an object the most recently used.
 func (t *Table) Refresh(id ID) {
-	if o := t.objects[id]; o != nil {
+	if o := t.objects.get(id); o != nil {
 		o.quota.refresh(o)
 		t.settle(o)
 	}
@@ -95,6 +95,7 @@ func (t *Table) Refresh(id ID) {
 func (o *object) idle() bool { return o.holders == 0 && !o.pinned && !o.backing }
 
 func (t *Table) evict(o *object) {
+	t.totals.Evictions++
 	switch {
 	case o.state == sealed && t.spill != nil:
 		t.spillOut(o)

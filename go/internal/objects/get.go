@@ -56,6 +56,8 @@ func (s *Session) Get(id ID) Result {
 		return Result{Presence: NoRoom}
 	}
 	s.hold(o)
+	s.table.totals.Reads++
+	s.table.totals.ReadBytes += o.Size()
 	return Result{o.Ref, Found}
 }
 
@@ -102,7 +104,7 @@ func (w *Wait) detach() {
 
 func (t *Table) whyMissing(id ID) Presence {
 	switch {
-	case t.objects[id] != nil:
+	case t.objects.get(id) != nil:
 		return Unsealed
 	case t.evicted.has(id):
 		return Evicted

@@ -25,7 +25,7 @@ func (t *Table) All() iter.Seq[Info] {
 				holders[handle] = append(holders[handle], s.PID)
 			}
 		}
-		for _, o := range t.objects {
+		for o := range t.objects.all() {
 			info := Info{
 				ID: o.id, Handle: o.Handle, DataSize: o.DataSize, MetadataSize: o.MetadataSize,
 				CreatedAt: o.createdAt, SealedAt: o.sealedAt,
@@ -42,5 +42,5 @@ func (t *Table) All() iter.Seq[Info] {
 // String sums up the table for people.
 func (t *Table) String() string {
 	return fmt.Sprintf("objects: %d\nspilled objects: %d\nallocated bytes: %d\nallocation limit: %d\nevictable bytes: %d\nbytes reserved by quotas: %d",
-		len(t.objects), len(t.spill), t.used, t.capacity, t.lru.bytes, t.reserved)
+		t.objects.len(), len(t.spill), t.used, t.capacity, t.lru.bytes, t.reserved)
 }

@@ -11,6 +11,7 @@ type Session struct {
 
 	table     *Table
 	holds     map[Handle]hold
+	heldBytes int64
 	waits     map[*Wait]struct{}
 	awaiting  int // The IDs of all waits.
 	abandoned map[ID]*object
@@ -58,6 +59,7 @@ func (s *Session) Release(handle Handle, count uint64) {
 	}
 	delete(s.holds, handle)
 	h.object.holders--
+	s.heldBytes -= h.object.Size()
 	if h.object.state == created && h.object.writer == s {
 		s.table.remove(h.object)
 	}
@@ -90,7 +92,7 @@ func (s *Session) Holds(handle Handle) bool { return s.holds[handle].count > 0 }
 
 // HeldByOthers reports whether another session holds the object.
 func (s *Session) HeldByOthers(id ID) bool {
-	o := s.table.objects[id]
+	o := s.table.objects.get(id)
 	if o == nil {
 		return false
 	}
@@ -103,6 +105,7 @@ func (s *Session) hold(o *object) {
 	s.holds[o.Handle] = hold{o, count + 1}
 	if count == 0 {
 		o.holders++
+		s.heldBytes += o.Size()
 		s.table.settle(o)
 	}
 }

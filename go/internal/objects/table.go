@@ -3,6 +3,7 @@
 package objects
 
 import (
+	"github.com/tfplasma/tfplasma/go/internal/stats"
 	"github.com/tfplasma/tfplasma/go/internal/status"
 )
 
@@ -36,7 +37,7 @@ type Table struct {
 	capacity   int64
 	used       int64
 
-	objects  map[ID]*object
+	objects  index
 	lru      lru
 	evicted  recentIDs
 	waiters  map[ID]*waiter
@@ -46,6 +47,7 @@ type Table struct {
 	onFree   map[Handle]func() // Of the unnamed objects.
 	reserved int64             // By quotas.
 
+	totals      stats.Totals
 	lastHandle  Handle
 	lastSession uint64
 }
@@ -58,7 +60,7 @@ func NewTable(capacity int64, memory Memory, background Background) *Table {
 		memory:     memory,
 		background: background,
 		capacity:   capacity,
-		objects:    map[ID]*object{},
+		objects:    newIndex(),
 		waiters:    map[ID]*waiter{},
 		sessions:   map[uint64]*Session{},
 		watchers:   map[*watcher]struct{}{},
@@ -85,7 +87,7 @@ const (
 // Delete removes an object, pinned or not: at once, or when its last holder lets go.
 // Until then it can still be read.
 func (t *Table) Delete(id ID) Deletion {
-	o := t.objects[id]
+	o := t.objects.get(id)
 	if o == nil {
 		return Unknown
 	}
@@ -114,7 +116,7 @@ func (t *Table) Pin(id ID, pinned bool) error {
 }
 
 func (t *Table) sealed(id ID) *object {
-	if o := t.objects[id]; o != nil && o.state == sealed {
+	if o := t.objects.get(id); o != nil && o.state == sealed {
 		return o
 	}
 	return nil
@@ -144,7 +146,7 @@ func (t *Table) remove(o *object) {
 		t.announce(true, o)
 		fallthrough
 	default:
-		delete(t.objects, o.id)
+		t.objects.remove(o)
 	}
 	o.leaveQuota()
 	o.state, o.writer = removed, nil

@@ -12,7 +12,7 @@ type watcher struct{ tell func(Change) }
 // Watch calls tell for each sealed object now, and then for each change until stop.
 // tell must not create, hold or remove objects.
 func (t *Table) Watch(tell func(Change)) (stop func()) {
-	for _, o := range t.objects {
+	for o := range t.objects.all() {
 		if o.state == sealed {
 			tell(changeOf(false, o))
 		}

@@ -36,6 +36,7 @@ func (s *Session) Create(r Request, backed func(Ref, error)) (ref Ref, ready boo
 	}
 	size := r.DataSize + r.MetadataSize
 	if err := t.makeRoom(size, r.Eviction, quota); err != nil {
+		t.totals.Refusals++
 		return ref, false, err
 	}
 	offset, back, err := t.memory.Allocate(size)
@@ -53,10 +54,12 @@ func (s *Session) Create(r Request, backed func(Ref, error)) (ref Ref, ready boo
 	if o.unnamed = unnamed; unnamed {
 		t.onFree[o.Handle] = r.Freed
 	} else {
-		t.objects[o.id] = o
+		t.objects.add(o)
 		t.evicted.forget(o.id)
 	}
 	t.used += size
+	t.totals.Writes++
+	t.totals.WrittenBytes += size
 	quota.admit(o)
 	s.hold(o)
 	if o.backing {
@@ -67,7 +70,7 @@ func (s *Session) Create(r Request, backed func(Ref, error)) (ref Ref, ready boo
 
 // CheckUnused returns an error if an object has this ID.
 func (t *Table) CheckUnused(id ID) error {
-	o, detail := t.objects[id], ""
+	o, detail := t.objects.get(id), ""
 	switch {
 	case o == nil:
 		return nil
@@ -85,6 +88,12 @@ func (s *Session) finishBacking(o *object, err error, backed func(Ref, error)) {
 	if err != nil { // Memory has taken the range back.
 		o.leaveQuota()
 		s.table.used -= o.Size()
+		s.table.totals.Refusals++
+		for _, holder := range s.table.sessions {
+			if holder.Holds(o.Handle) {
+				holder.heldBytes -= o.Size()
+			}
+		}
 		o.DataSize, o.MetadataSize = 0, 0
 	}
 	s.table.settle(o)

@@ -2,15 +2,16 @@
 package privatestore
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tfplasma/tfplasma/go/internal/memlimit"
 	"github.com/tfplasma/tfplasma/go/store"
 )
 
@@ -60,15 +61,6 @@ func start() (string, error) {
 	return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), fd), nil
 }
 
-func memoryLimit() uint64 {
-	var system unix.Sysinfo_t
-	_ = unix.Sysinfo(&system) // It fails only on a bad pointer.
-	limit := system.Totalram * uint64(system.Unit)
-	for _, path := range []string{"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"} {
-		text, _ := os.ReadFile(path)
-		if bytes, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64); err == nil {
-			limit = min(limit, bytes)
-		}
-	}
-	return limit
+func memoryLimit() int64 {
+	return slices.MinFunc(memlimit.Limits(), func(a, b memlimit.Limit) int { return cmp.Compare(a.Size, b.Size) }).Size
 }

@@ -2,18 +2,31 @@
 package protocol
 
 import (
+	"os"
+	"time"
+
 	"github.com/tfplasma/tfplasma/go/internal/arena"
 	"github.com/tfplasma/tfplasma/go/internal/eventloop"
 	"github.com/tfplasma/tfplasma/go/internal/objects"
 	"github.com/tfplasma/tfplasma/go/internal/queues"
+	"github.com/tfplasma/tfplasma/go/internal/stats"
 )
 
 // A Store is what all peers share.
 type Store struct {
-	Loop   *eventloop.Loop
-	Arena  *arena.Arena
-	Table  *objects.Table
-	Queues *queues.Registry
+	Loop    *eventloop.Loop
+	Arena   *arena.Arena
+	Table   *objects.Table
+	Queues  *queues.Registry
+	Started time.Time
+}
+
+// Report describes the store as it is now.
+func (s Store) Report() stats.Store {
+	report := stats.Store{PID: os.Getpid(), UptimeSeconds: time.Since(s.Started).Seconds()}
+	s.Queues.Report(&report)
+	report.Resident = s.Arena.Resident()
+	return report
 }
 
 // A Peer serves one client.

@@ -34,6 +34,7 @@ func (m *Member) Offer(spec Spec, request uint32, offer Offer, done func(objects
 		return nil
 	}
 	q, r := d.queue, m.registry
+	q.writers.note(m.session.PID)
 	r.largest = max(r.largest, d.size)
 	return q.await(m, &q.offers, func() string {
 		if err := q.refuses(d); err != nil {
@@ -163,6 +164,7 @@ func (m *Member) Commit(handle objects.Handle) error {
 	m.forgetUndos(handle)
 	m.session.Share(handle, m.registry.keeper)
 	q.reserved--
+	q.writers.elements += int64(max(len(d.Keys), 1))
 	if q.Kind == Area {
 		q.stage(d.chunk)
 	} else {

@@ -21,8 +21,9 @@ type Registry struct {
 	later  func(func())
 	queues map[string]*queue
 
-	bytes   [uses]int64
-	largest int64 // Of the chunks offered since the registry was last empty.
+	bytes             [uses]int64
+	takes, takenBytes int64
+	largest           int64 // Of the chunks offered since the registry was last empty.
 
 	needRoom       map[*queue]struct{}
 	retryScheduled bool
@@ -70,6 +71,8 @@ type queue struct {
 	again     bool
 	settled   bool // Whether all earlier releases have been seen.
 	takeable  int64
+
+	writers, readers side
 
 	epochs
 	area

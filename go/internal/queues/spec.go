@@ -75,6 +75,8 @@ func (s Spec) check() error {
 		return invalid("there is no queue of kind %d", s.Kind)
 	case s.Name == "" || len(s.Name) > maxNameSize:
 		return invalid("a name must have from 1 to %d bytes, not %d", maxNameSize, len(s.Name))
+	case len(s.Components) > layout.MaxTensors:
+		return invalid("%s: an element holds at most %d tensors, not %d", s, layout.MaxTensors, len(s.Components))
 	case min(s.Capacity, s.MemoryLimit, s.Producers) < 0:
 		return invalid("%s: a capacity, memory limit or number of producers is less than minimum 0", s)
 	}

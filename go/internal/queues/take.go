@@ -49,6 +49,7 @@ func (m *Member) Take(spec Spec, request uint32, take Take, done func(Taken, err
 		fail(err)
 		return nil
 	}
+	q.readers.note(m.session.PID)
 	list := &q.takers
 	if take.Peek || take.Count == 0 {
 		list = &q.others
@@ -146,9 +147,12 @@ func (q *queue) deliver(m *Member, request uint32, take Take, items []*item) Tak
 	if len(items) == 0 {
 		return taken
 	}
+	q.registry.takes++
+	q.registry.takenBytes += size
 	items = slices.Clone(items)
 	m.allowUndo(request, chunks[0].Handle, func() { q.giveBack(m, items, chunks, take.Peek) })
 	if !take.Peek {
+		q.readers.elements += int64(len(items))
 		clear(q.ready[:len(items)])
 		q.ready = q.ready[len(items):]
 		q.readEpoch = max(q.readEpoch, items[0].epoch)

@@ -64,6 +64,8 @@ func (q *queue) advance() {
 		q.tryAll(&q.offers, false) // A small one may overtake a large one, as in TensorFlow.
 	}
 	q.advancing = false
+	q.writers.setWaiting(len(q.offers) > 0)
+	q.readers.setWaiting(len(q.takers) > 0)
 	if q.Kind == Barrier && !q.settled { // What a take could free may have changed.
 		q.registry.retrySoon()
 	}

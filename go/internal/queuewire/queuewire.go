@@ -1,5 +1,5 @@
 // Package queuewire encodes the native protocol's messages about staging areas and barriers.
-// cc/client/queue_wire.h is its counterpart in C++.
+// cc/client/queue.cc is its counterpart in C++.
 package queuewire
 
 import (

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tfplasma/tfplasma/go/internal/memlimit"
 	"github.com/tfplasma/tfplasma/go/internal/protocol"
 	"github.com/tfplasma/tfplasma/go/internal/shm"
 )
@@ -90,12 +91,17 @@ func (c *conn) dropDescriptor() {
 }
 
 func (c *conn) receive(input []byte) {
+	c.tap()
+	var consumed int
+	var err error
 	continued := len(c.partial) > 0
 	if continued {
-		c.partial = append(c.partial, input...)
+		err = c.extendPartial(input)
 		input = c.partial
 	}
-	consumed, err := c.deliver(input)
+	if err == nil {
+		consumed, err = c.deliver(input)
+	}
 	switch {
 	case err != nil:
 		c.server.log.Warn("a client broke the protocol and is no longer served", "pid", c.pid, "error", err)
@@ -106,6 +112,24 @@ func (c *conn) receive(input []byte) {
 		c.dropDescriptor() // It was a stray.
 	case !continued || consumed > 0:
 		c.partial = slices.Clone(input[consumed:])
+	}
+}
+
+func (c *conn) extendPartial(input []byte) error {
+	const large = 8 << 20
+	if size := len(c.partial) + len(input); size > cap(c.partial) && size > large {
+		if err := memlimit.Check(2 * int64(size)); err != nil {
+			return err
+		}
+		c.partial = slices.Grow(c.partial, size) // Doubling leaves less garbage than append does.
+	}
+	c.partial = append(c.partial, input...)
+	return nil
+}
+
+func (c *conn) tap() {
+	if c.server.tap != nil {
+		c.server.tap(c.pid)
 	}
 }
 
@@ -122,6 +146,8 @@ func (c *conn) deliver(input []byte) (consumed int, err error) {
 }
 
 func (c *conn) Send(b []byte) {
+	c.tap()
+	defer c.tap()
 	c.outbox.send(piece{bytes: b})
 	c.update()
 }
@@ -169,6 +195,7 @@ func (c *conn) close() {
 	c.server.store.Loop.Unwatch(c.fd)
 	c.closeDescriptors()
 	delete(c.server.conns, c)
+	c.server.log.Debug("a client left", "pid", c.pid)
 }
 
 func (c *conn) closeDescriptors() {

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/user"
 	"path/filepath"
+	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -15,13 +17,14 @@ const maxSocketPath = len(unix.RawSockaddrUnix{}.Path) - 1
 
 // A listener is a listening socket and its file.
 type listener struct {
-	fd   int
-	path string // Absolute, in case the process changes its directory.
-	file fs.FileInfo
+	fd    int
+	path  string // Absolute, in case the process changes its directory.
+	file  fs.FileInfo
+	spare int // A descriptor to close when there are no more, or -1.
 }
 
-// listen makes a socket at path that only this user can open.
-func listen(path string) (*listener, error) {
+// listen makes a socket at path that only this user can open, and the group if it is not empty.
+func listen(path, group string) (*listener, error) {
 	switch {
 	case path == "":
 		return nil, errors.New("the socket path is empty")
@@ -45,10 +48,10 @@ func listen(path string) (*listener, error) {
 	if err := unix.Bind(fd, &unix.SockaddrUnix{Name: path}); err != nil {
 		return nil, errors.Join(err, unix.Close(fd))
 	}
-	l := &listener{fd: fd, path: absolute}
+	l := &listener{fd: fd, path: absolute, spare: -1}
 	l.file, err = os.Lstat(path)
 	if err == nil {
-		err = os.Chmod(path, 0o600) // Nobody can connect before Listen.
+		err = restrict(path, group) // Nobody can connect before Listen.
 	}
 	if err == nil {
 		err = unix.Listen(fd, unix.SOMAXCONN)
@@ -56,7 +59,26 @@ func listen(path string) (*listener, error) {
 	if err != nil {
 		return nil, errors.Join(err, l.close())
 	}
+	l.keepSpare()
 	return l, nil
+}
+
+func restrict(path, group string) error {
+	if group == "" {
+		return os.Chmod(path, 0o600)
+	}
+	gid, err := strconv.ParseUint(group, 10, 31)
+	if err != nil {
+		found, err := user.LookupGroup(group)
+		if err != nil {
+			return fmt.Errorf("%w: give a name in /etc/group, or a number", err)
+		}
+		gid, _ = strconv.ParseUint(found.Gid, 10, 31)
+	}
+	if err := os.Lchown(path, -1, int(gid)); err != nil {
+		return fmt.Errorf("share it with group %s, of which this user must be a member: %w", group, err)
+	}
+	return os.Chmod(path, 0o660)
 }
 
 func newSocket() (int, error) {
@@ -113,10 +135,15 @@ func checkStale(path string) error {
 	}
 }
 
-// close removes the socket's file, unless something else has replaced it.
-func (l *listener) close() (err error) {
-	if now, statErr := os.Lstat(l.path); statErr == nil && os.SameFile(now, l.file) {
-		err = os.Remove(l.path)
+// unlink removes the socket's file, unless something else has replaced it.
+func (l *listener) unlink() error {
+	if now, err := os.Lstat(l.path); err != nil || !os.SameFile(now, l.file) {
+		return nil
 	}
-	return errors.Join(err, unix.Close(l.fd))
+	return os.Remove(l.path)
+}
+
+func (l *listener) close() error {
+	l.dropSpare()
+	return errors.Join(l.unlink(), unix.Close(l.fd))
 }

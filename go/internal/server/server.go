@@ -2,13 +2,13 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/tfplasma/tfplasma/go/internal/arena"
 	"github.com/tfplasma/tfplasma/go/internal/eventloop"
@@ -18,14 +18,12 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/protocol"
 	"github.com/tfplasma/tfplasma/go/internal/queues"
 	"github.com/tfplasma/tfplasma/go/internal/shm"
+	"github.com/tfplasma/tfplasma/go/internal/stats"
 	"github.com/tfplasma/tfplasma/go/internal/wire"
 )
 
-const (
-	// quietSpell is how long nothing is allocated, at least, before free memory goes back.
-	quietSpell  = 6 * time.Second
-	acceptPause = 100 * time.Millisecond
-)
+// quietSpell is how long nothing is allocated, at least, before free memory goes back.
+const quietSpell = 6 * time.Second
 
 // Config is store.Config, which documents it.
 type Config struct {
@@ -34,6 +32,8 @@ type Config struct {
 	Directory   string
 	HugePages   bool
 	KeepEvicted bool
+	Warm        bool
+	Group       string
 	Logger      *slog.Logger
 }
 
@@ -42,20 +42,25 @@ type Server struct {
 	store    protocol.Store
 	listener *listener
 	log      *slog.Logger
+	warm     bool
+	tap      Tap
 
 	// These belong to the loop.
 	conns         map[*conn]struct{}
 	outlets       map[*outlet]struct{}
 	readBuffer    []byte
 	controlBuffer []byte
-	acceptFailing bool
 
 	done chan struct{}
 	err  error // Set before done is closed.
 }
 
-// Start returns once clients can connect.
-func Start(config Config) (*Server, error) {
+// A Tap is called on the loop before a client's input is handled, and before and after each reply to
+// it. Tests use it to strike a client at an exact step.
+type Tap func(pid int32)
+
+// Start returns once clients can connect. The tap may be nil.
+func Start(config Config, tap Tap) (*Server, error) {
 	memory, err := arena.New(config.Capacity, config.Directory, config.HugePages)
 	if err != nil {
 		return nil, err
@@ -63,19 +68,34 @@ func Start(config Config) (*Server, error) {
 	if config.HugePages && !memory.OnReservedPages() {
 		config.Logger.Warn("using transparent huge pages: too few are reserved, or the directory is not on hugetlbfs")
 	}
+	if config.Warm {
+		if err := memory.Warm(config.Capacity); err != nil {
+			return nil, errors.Join(fmt.Errorf("warm the store's memory: %w", err), memory.Close())
+		}
+	}
 	loop, err := eventloop.New()
 	if err != nil {
 		return nil, errors.Join(err, memory.Close())
 	}
-	listener, err := listen(config.Socket)
+	listener, err := listen(config.Socket, config.Group)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("listen on %s: %w", config.Socket, err), loop.Close(), memory.Close())
 	}
-	table := objects.NewTable(config.Capacity, memory, loop.Background)
+	log := throttled(config.Logger)
+	table := objects.NewTable(config.Capacity, memory, func(back func() error, then func(error)) {
+		loop.Background(back, func(err error) {
+			if err != nil {
+				log.Warn("cannot get memory for an object", "error", err)
+			}
+			then(err)
+		})
+	})
 	s := &Server{
-		store:         protocol.Store{Loop: loop, Arena: memory, Table: table, Queues: queues.NewRegistry(table, loop.AfterNextRound)},
+		store:         protocol.Store{Loop: loop, Arena: memory, Table: table, Queues: queues.NewRegistry(table, loop.AfterNextRound), Started: time.Now()},
+		warm:          config.Warm,
+		tap:           tap,
 		listener:      listener,
-		log:           config.Logger,
+		log:           log,
 		outlets:       map[*outlet]struct{}{},
 		controlBuffer: shm.NewControlBuffer(),
 		conns:         map[*conn]struct{}{},
@@ -95,6 +115,18 @@ func Start(config Config) (*Server, error) {
 // Stop makes the server shut down.
 func (s *Server) Stop() { s.store.Loop.Stop() }
 
+// Report describes the store, once the loop has seen what clients have sent so far.
+func (s *Server) Report(ctx context.Context) (stats.Store, error) {
+	reports, loop := make(chan stats.Store, 1), s.store.Loop
+	loop.Post(func() { loop.AfterNextRound(func() { reports <- s.store.Report() }) })
+	select {
+	case report := <-reports:
+		return report, nil
+	case <-ctx.Done():
+		return stats.Store{}, fmt.Errorf("the store does not answer: %w", ctx.Err())
+	}
+}
+
 // Wait returns once the server has shut down.
 func (s *Server) Wait() error {
 	<-s.done
@@ -108,8 +140,8 @@ func (s *Server) run() {
 	cooler.Go(func() { s.coolWhenQuiet(stopCooling) })
 	err := s.store.Loop.Run()
 	close(stopCooling)
-	err = errors.Join(err, s.listener.close())
 	cooler.Wait()
+	err = errors.Join(err, s.listener.unlink())
 	// The sessions stay as they are: freed memory could be punched under a client's view.
 	for c := range s.conns {
 		c.closeDescriptors()
@@ -117,48 +149,25 @@ func (s *Server) run() {
 	for o := range s.outlets {
 		o.Close()
 	}
-	s.err = errors.Join(err, s.store.Loop.Close(), s.store.Arena.Close())
+	s.err = errors.Join(err, s.store.Loop.Close(), s.listener.close(), s.store.Arena.Close())
 }
 
 func (s *Server) coolWhenQuiet(stop <-chan struct{}) {
 	for {
 		select {
 		case <-time.After(quietSpell):
-			s.store.Arena.CoolIfIdle()
+			if !s.warm {
+				s.store.Arena.CoolIfIdle()
+			}
+			s.store.Loop.Post(func() {
+				if s.store.Table.Compact() {
+					go debug.FreeOSMemory()
+				}
+			})
 		case <-stop:
 			return
 		}
 	}
-}
-
-func (s *Server) accept(uint32) {
-	fd, _, err := unix.Accept4(s.listener.fd, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
-	if err == nil {
-		err = s.serve(fd)
-	}
-	if err == nil || errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) {
-		s.acceptFailing = false
-		return
-	}
-	if !s.acceptFailing {
-		s.log.Warn("cannot accept connections; will keep trying", "error", err)
-	}
-	s.acceptFailing = true
-	loop := s.store.Loop
-	loop.SetEvents(s.listener.fd, 0)
-	time.AfterFunc(acceptPause, func() { loop.Post(func() { loop.SetEvents(s.listener.fd, unix.EPOLLIN) }) })
-}
-
-func (s *Server) serve(fd int) error {
-	c := &conn{server: s, fd: fd, received: -1, outbox: outbox{fd: fd}, events: unix.EPOLLIN}
-	if peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
-		c.pid = peer.Pid
-	}
-	if err := s.store.Loop.Watch(fd, c.ready); err != nil {
-		return errors.Join(err, unix.Close(fd))
-	}
-	s.conns[c] = struct{}{}
-	return nil
 }
 
 // openingSize is how many bytes tell the protocols apart.

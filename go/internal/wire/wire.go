@@ -20,6 +20,8 @@ const (
 	// InlineLimit is the largest object that clients send inside a request. Past it, a second
 	// round trip costs less than the socket's copies.
 	InlineLimit = 32 << 10
+	// MaxSurveyIDs is the most objects in one survey.
+	MaxSurveyIDs = 1024
 )
 
 // The kinds of request. A reply's kind is its status code.
@@ -48,6 +50,8 @@ const (
 	Take
 	Control
 	GiveUp // No reply.
+	Inspect
+	Survey
 )
 
 // A Header starts each frame.
