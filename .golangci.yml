@@ -1,4 +1,6 @@
 version: "2"
+run:
+  build-tags: [faults]
 linters:
   default: standard
   enable: [errorlint, gocritic, misspell, revive, unconvert, usetesting]

@@ -7,6 +7,10 @@ BAZEL := .tools/bin/bazel
 STAMPS := .tools/stamps
 PYTEST := -m pytest -q -p no:cacheprovider
 GO_ENV := eval "$$(.venv/bin/python -m tfplasma go-env)"
+FAULTS := go test ./go/internal/faults -tags faults -count 1
+SANITIZED := //cc/client:client_asan_test //cc/client:client_tsan_test //cc/client:parsers_fuzz_test
+BENCHES ?= objects copies transports ops staging sessions scale
+KILLS ?= 10000
 FUZZ_TIME ?= 30s
 CC_SOURCES = $(shell find cc go ops python tests examples -name '*.c' -o -name '*.cc' -o -name '*.h')
 BAZEL_FILES := WORKSPACE BUILD.bazel build_defs cc examples go ops python tests third_party
@@ -14,7 +18,7 @@ BAZEL_FILES := WORKSPACE BUILD.bazel build_defs cc examples go ops python tests 
 BUILDIFIER_WARNINGS := -native-py,-native-cc-binary,-native-cc-library,-native-cc-test,-native-cc-common,-native-cc-info
 BUILT := _bin/tfplasma _native.so _ops/libtfplasma_ops.so _ops/tensorflow_version
 
-.PHONY: build setup check demo test test-peers lint format bench fuzz clean distclean
+.PHONY: build setup check demo test test-peers soak lint format bench fuzz clean distclean
 .NOTPARALLEL:
 
 build: setup
@@ -42,6 +46,11 @@ test: lint
 test-peers: build $(STAMPS)/numpy1 $(STAMPS)/plasma11
 	.tools/numpy1/bin/python $(PYTEST) python/tests
 	.venv/bin/python $(PYTEST) tests/peers
+	$(FAULTS) -race
+	$(BAZEL) test $(SANITIZED)
+
+soak: build
+	$(FAULTS) -timeout 3h -run AtRandom -v -args -kills $(KILLS)
 
 lint: build $(STAMPS)/linters
 	$(GO_ENV) && .tools/bin/golangci-lint run
@@ -58,12 +67,13 @@ format: setup $(STAMPS)/linters
 	.venv/bin/ruff check --select I --fix --quiet
 	.venv/bin/ruff format
 
-bench: build $(STAMPS)/plasma11
-	.venv/bin/python tests/bench/objects.py
-	.venv/bin/python tests/bench/staging.py
-	$(GO_ENV) && .venv/bin/python tests/bench/sessions.py
+# BENCHES picks some of them.
+bench: build $(STAMPS)/plasma11 $(STAMPS)/bench
+	$(BAZEL) build //tests/bench:cc_worker //tests/bench/goworker
+	$(GO_ENV) && for name in $(BENCHES); do .venv/bin/python tests/bench/$$name.py || exit; done
+	.tools/bench/bin/python tests/bench/summary.py
 
-fuzz: check
+fuzz: setup
 	scripts/fuzz $(FUZZ_TIME)
 
 clean:
@@ -82,3 +92,4 @@ $(STAMPS)/bazel: .bazelversion
 $(STAMPS)/linters: requirements/lint.txt $(STAMPS)/venv
 $(STAMPS)/numpy1: requirements/numpy1.txt
 $(STAMPS)/plasma11: requirements/plasma11.txt
+$(STAMPS)/bench: requirements/bench.txt

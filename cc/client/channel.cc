@@ -1,10 +1,10 @@
 #include "cc/client/channel.h"
 
 #include <poll.h>
-#include <sched.h>
 #include <sys/socket.h>
 
 #include <cerrno>
+#include <thread>
 
 #include "cc/client/socket.h"
 #include "cc/client/wire.h"
@@ -12,8 +12,8 @@
 namespace tfplasma::internal {
 namespace {
 
-// About what it costs to sleep and be woken twice.
-constexpr std::chrono::microseconds kSpinLimit{50};
+// A store takes this long at most to empty a ring, and rings no doorbell for that.
+constexpr std::chrono::microseconds kRoomPause{200};
 constexpr std::chrono::milliseconds kNoticeableWait{1};
 
 }  // namespace
@@ -25,6 +25,7 @@ std::optional<Result<std::string>> Channel::Call(std::string& request, const Wai
   while (++last_number_ == 0 || pending_.count(last_number_) != 0) continue;
   const uint32_t number = last_number_;
   Finish(request, number);
+  const uint64_t position = ring_ != nullptr ? ring_->written() + unsent_.size() : 0;
   Write(request);
   if (lost_) return std::nullopt;
   if (cancel_all_) WriteSignal(Kind::kCancel, number);
@@ -59,6 +60,8 @@ std::optional<Result<std::string>> Channel::Call(std::string& request, const Wai
   }
   pending_[number].caller = nullptr;
   WriteSignal(Kind::kGiveUp, number);
+  // Writing to the ring of a store that died awake gives no error.
+  if (lost_ && ring_ != nullptr && ring_->read_by_store() <= position) return std::nullopt;
   if (lost_) return Status(Code::kUnavailable, "lost the connection to the store at " + path_);
   return Status(ended, "the store at " + path_ + " does not answer");
 }
@@ -90,15 +93,16 @@ void Channel::Advance(Lock& lock, Caller& caller, Clock::time_point until) {
   if (!has_reader_) {
     has_reader_ = true;
     lock.unlock();
-    const bool open = Read(until, writing);
+    const bool open = ring_ != nullptr ? ReadRing(until, writing) : ReadSocket(until, writing);
     lock.lock();
+    if (open && ring_ != nullptr && ring_->StoreIsBlocked()) Transmit({});
     Dispatch();
     has_reader_ = false;
     if (!open) Lose();
   } else if (writing) {
     // The reader may have gone to sleep before there was anything to write, and may leave.
     lock.unlock();
-    Poll(fd(), POLLOUT, std::min(until, Clock::now() + Wait::kInterruptPeriod));
+    AwaitRoom(std::min(until, Clock::now() + Wait::kInterruptPeriod));
     lock.lock();
   } else {
     caller.sleeping = true;
@@ -108,23 +112,44 @@ void Channel::Advance(Lock& lock, Caller& caller, Clock::time_point until) {
   Write({});
 }
 
-bool Channel::Read(Clock::time_point until, bool writing) {
+bool Channel::ReadSocket(Clock::time_point until, bool writing) {
   char buffer[16 << 10];
-  const auto start = Clock::now();
-  ssize_t size = recv(fd(), buffer, sizeof(buffer), 0);
-  const auto nothing_yet = [&] { return size < 0 && (errno == EAGAIN || errno == EINTR); };
-  while (nothing_yet() && replies_are_quick_ && Clock::now() - start < kSpinLimit) {
-    sched_yield();
+  ssize_t size;
+  const auto received = [&] {
     size = recv(fd(), buffer, sizeof(buffer), 0);
-  }
-  if (nothing_yet()) {
+    return size >= 0 || (errno != EAGAIN && errno != EINTR);
+  };
+  const bool answered = spinning_.Await(received, [&] {
     Poll(fd(), writing ? POLLIN | POLLOUT : POLLIN, until);
-    size = recv(fd(), buffer, sizeof(buffer), 0);
-  }
-  const bool open = size > 0 || nothing_yet();
-  replies_are_quick_ = Clock::now() - start < kSpinLimit;
+    return received();
+  });
   if (size > 0) received_.append(buffer, size);
-  return open;
+  return size > 0 || !answered;
+}
+
+bool Channel::ReadRing(Clock::time_point until, bool writing) {
+  bool open = true;
+  const auto ready = [&] { return ring_->Readable() || (writing && ring_->Writable()); };
+  spinning_.Await(ready, [&] {
+    ring_->SetAsleep(true);
+    if (!ready() &&
+        Poll(fd(), POLLIN, writing ? std::min(until, Clock::now() + kRoomPause) : until)) {
+      char doorbells[64];
+      const ssize_t size = recv(fd(), doorbells, sizeof(doorbells), 0);
+      open = size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR));
+    }
+    ring_->SetAsleep(false);
+    return ready();
+  });
+  return ring_->ReadInto(received_) && open;
+}
+
+void Channel::AwaitRoom(Clock::time_point until) const {
+  if (ring_ == nullptr) {
+    Poll(fd(), POLLOUT, until);
+  } else if (!ring_->Writable()) {
+    std::this_thread::sleep_for(kRoomPause);
+  }
 }
 
 void Channel::Dispatch() {
@@ -169,15 +194,24 @@ void Channel::Write(std::string_view frames) {
   const bool behind = !unsent_.empty();
   if (behind) frames = unsent_.append(frames);
   if (frames.empty() || lost_) return;
-  ssize_t sent = send(fd(), frames.data(), frames.size(), MSG_NOSIGNAL);
-  if (sent < 0 && (errno == EPIPE || errno == ECONNRESET)) return Lose();
-  sent = std::max<ssize_t>(sent, 0);
+  const ssize_t sent = Transmit(frames);
+  if (sent < 0) return Lose();
   stalled_ = stalled_ && sent == 0;
   if (behind) {
     unsent_.erase(0, sent);
-  } else {
+  } else if (static_cast<size_t>(sent) < frames.size()) {
     unsent_ = frames.substr(sent);
   }
+}
+
+ssize_t Channel::Transmit(std::string_view bytes) {
+  const auto to_socket = [this](std::string_view part) -> ssize_t {
+    const ssize_t sent = send(fd(), part.data(), part.size(), MSG_NOSIGNAL);
+    return sent >= 0 || errno == EPIPE || errno == ECONNRESET ? sent : 0;
+  };
+  if (ring_ == nullptr) return to_socket(bytes);
+  const ssize_t sent = ring_->Write(bytes);
+  return ring_->ClaimDoorbell() && to_socket({"", 1}) < 0 ? -1 : sent;
 }
 
 void Channel::WriteSignal(Kind kind, uint32_t number) {
@@ -202,7 +236,7 @@ void Channel::Send(std::string_view frames) {
   const auto until = Clock::now() + Wait::kDefaultGrace;
   while (!unsent_.empty() && !stalled_) {
     lock.unlock();
-    Poll(fd(), POLLOUT, until);
+    AwaitRoom(until);
     lock.lock();
     Write({});
     stalled_ = !unsent_.empty() && Clock::now() >= until;

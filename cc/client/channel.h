@@ -5,19 +5,22 @@
 #include <condition_variable>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "cc/client/descriptor.h"
+#include "cc/client/ring.h"
+#include "cc/client/spin.h"
 #include "cc/client/status.h"
 #include "cc/client/wait.h"
 #include "cc/client/wire.h"
 
 namespace tfplasma::internal {
 
-// Carries the calls of many threads over one socket.
+// Carries the calls of many threads over one socket, or its ring.
 //
 // It has no thread of its own: one of the callers reads for all, so a lone caller pays for no
 // hand-over, and a fork loses nothing. No system call blocks while mutex_ is held.
@@ -31,6 +34,7 @@ class Channel {
       : socket_(std::move(socket)), path_(std::move(path)) {}
 
   int fd() const { return socket_.get(); }
+  void UseRing(std::unique_ptr<Ring> ring) { ring_ = std::move(ring); }
 
   // Returns the body of the reply, or nothing at all if the request was never sent because the
   // store had already gone.
@@ -67,13 +71,20 @@ class Channel {
   void Dispatch();
   void HandOver();
   void Write(std::string_view frames);
+  // Returns how much was sent, or -1 if the store has gone.
+  ssize_t Transmit(std::string_view bytes);
   void WriteSignal(Kind kind, uint32_t number);
   void Lose();
 
-  // Needs the reader's role, and no lock. Returns false at the end of the stream.
-  bool Read(Clock::time_point until, bool writing);
+  // Needs the reader's role, and no lock. They return false at the end of the stream.
+  bool ReadSocket(Clock::time_point until, bool writing);
+  bool ReadRing(Clock::time_point until, bool writing);
+
+  // Needs no lock. It may return before there is room.
+  void AwaitRoom(Clock::time_point until) const;
 
   Descriptor socket_;
+  std::unique_ptr<Ring> ring_;
   const std::string path_;
   std::atomic<bool> lost_{false};
 
@@ -87,7 +98,7 @@ class Channel {
 
   // These belong to the reader.
   std::string received_;
-  bool replies_are_quick_ = true;
+  SpinPolicy spinning_;
 };
 
 }  // namespace tfplasma::internal

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <future>
 #include <optional>
+#include <random>
 #include <thread>
 
 #include "cc/client/queue.h"
@@ -93,7 +94,9 @@ class ClientTest : public testing::Test {
       ASSERT_OK(other_.Put(Id(--last_marker_), std::string(4 << 20, '9')));
   }
 
-  const std::string socket_ = "/tmp/tfplasma-test-" + std::to_string(getpid()) + ".sock";
+  // Sandboxed tests share /tmp, but not their pids.
+  const std::string socket_ =
+      "/tmp/tfplasma-test-" + std::to_string(std::random_device()()) + ".sock";
   pid_t store_ = -1;
   int last_marker_ = 0;
   Client client_{socket_}, other_{socket_};

@@ -31,6 +31,7 @@ Result<std::shared_ptr<Connection>> Connection::Dial(const std::string& path, co
   const std::lock_guard lock(process_mutex);
   auto memory = Memory::Open(welcome->file.get(), welcome->file_size);
   if (!memory.ok()) return fail(memory.status());
+  connection->channel_->UseRing(std::move(welcome->ring));
   connection->memory_ = *memory;
   connection->session_ = welcome->session;
   connection->capacity_ = welcome->capacity;
@@ -111,6 +112,7 @@ void Connection::BeforeFork() {
   auto channel = std::make_unique<Channel>(NewSocket(), path_);
   Result<Welcome> welcome = Handshake(channel->fd(), path_, wait);
   if (!welcome.ok() || !memory_->Maps(welcome->file.get())) return;
+  channel->UseRing(std::move(welcome->ring));
   std::string request = Frame(Kind::kAdopt, session_, static_cast<uint32_t>(holds_.size()));
   for (const auto& [handle, hold] : holds_) Append(request, handle);
   if (const auto reply = channel->Call(request, wait, nullptr); reply && reply->ok()) {
@@ -130,6 +132,7 @@ void Connection::AfterForkInParent() {
 
 void Connection::AfterForkInChild() {
   channel_->MarkLost();
+  channel_->UseRing(nullptr);
   // Leaked, because it refers to the stacks of threads that the child does not have.
   Descriptor parents_socket = channel_.release()->TakeSocket();
   if (child_channel_ != nullptr) {

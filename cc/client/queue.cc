@@ -169,12 +169,22 @@ Result<Taken> Queue::Take(const TakeRequest& take, const Wait& wait) {
   for (const Ref& ref : reader.TakeList<Ref>()) {
     taken.chunks.push_back(std::make_shared<Buffer>(Buffer(reply->connection, {}, ref, false)));
   }
-  std::vector<Chunk> chunks;
+  std::vector<std::vector<TensorView>> stored;
   for (const auto& buffer : taken.chunks) {
-    auto stored = ReadTensors(*buffer);
-    if (!stored.ok()) return stored.status();
-    chunks.push_back({std::move(stored->tensors)});
+    auto contents = ReadTensors(*buffer);
+    if (!contents.ok()) return contents.status();
+    stored.push_back(std::move(contents->tensors));
   }
+  if (Status status = ParseTaken(reader, std::move(stored), lent, taken); !status.ok())
+    return status;
+  return taken;
+}
+
+Status ParseTaken(Reader& reader, std::vector<std::vector<TensorView>> stored, bool lent,
+                  Taken& taken) {
+  const auto damaged = [] { return Invalid("the description of a taken element is damaged"); };
+  std::vector<Chunk> chunks;
+  for (auto& tensors : stored) chunks.push_back({std::move(tensors)});
   const std::vector<Component> components = TakeComponents(reader);
   taken.indices = reader.TakeList<int64_t>();
   taken.keys.resize(reader.TakeCount(sizeof(uint32_t)));
@@ -185,10 +195,19 @@ Result<Taken> Queue::Take(const TakeRequest& take, const Wait& wait) {
     Value& value =
         taken.values.emplace_back(Value{components[i].name, components[i].dtype, {}, {}, {}});
     const std::vector<Run> runs = from_area ? std::vector<Run>{{0, 0, 1}} : reader.TakeList<Run>();
+    if (!from_area && !components[i].shape) return damaged();
     for (const Run& run : runs) {
+      const size_t index = from_area ? i : 0;
+      if (run.chunk >= chunks.size() || index >= chunks[run.chunk].tensors.size()) return damaged();
       Chunk& chunk = chunks[run.chunk];
-      const int64_t rows = from_area ? 1 : chunk.tensors[0].shape[0];
-      Status status = chunk.AddRows(from_area ? i : 0, rows, run.first, run.count, value);
+      const TensorView& tensor = chunk.tensors[index];
+      const int64_t rows = from_area ? 1 : tensor.shape.empty() ? 0 : tensor.shape[0];
+      const bool fits =
+          from_area ||
+          (rows > 0 && Shape(tensor.shape.begin() + 1, tensor.shape.end()) == *components[i].shape);
+      if (!fits || tensor.dtype != value.dtype || int64_t{run.first} + run.count > rows)
+        return damaged();
+      Status status = chunk.AddRows(index, rows, run.first, run.count, value);
       if (!status.ok()) return status;
     }
     value.shape = from_area ? chunks[0].tensors[i].shape : *components[i].shape;
@@ -197,7 +216,7 @@ Result<Taken> Queue::Take(const TakeRequest& take, const Wait& wait) {
       value.lender = taken.chunks[runs[0].chunk];
     }
   }
-  return taken;
+  return reader.ok() ? Status() : damaged();
 }
 
 }  // namespace tfplasma::internal

@@ -115,6 +115,10 @@ class Queue {
   const std::string_view spec_;
 };
 
+// Reads the part of a take's reply that follows its chunks, whose tensors are `stored`.
+Status ParseTaken(Reader& reader, std::vector<std::vector<TensorView>> stored, bool lent,
+                  Taken& taken);
+
 }  // namespace tfplasma::internal
 
 #endif  // TFPLASMA_CC_CLIENT_QUEUE_H_

@@ -5,6 +5,7 @@
 #include <sys/un.h>
 
 #include <cerrno>
+#include <cstdlib>
 #include <system_error>
 #include <thread>
 
@@ -37,7 +38,11 @@ Status Connect(int socket, const std::string& path, const Wait& wait) {
     if (Status status = CheckPatience(wait); !status.ok()) return status;
     std::this_thread::sleep_for(std::chrono::milliseconds(1));  // Its queue is full.
   }
-  if (send(socket, kHello.data(), kHello.size(), MSG_NOSIGNAL) < 0) return LastError();
+  const char* const transport = std::getenv("TFPLASMA_TRANSPORT");
+  std::string hello(kMagic);
+  Append(hello, transport != nullptr && transport == std::string_view("socket") ? kSocketVersion
+                                                                                : kRingVersion);
+  if (send(socket, hello.data(), hello.size(), MSG_NOSIGNAL) < 0) return LastError();
   return {};
 }
 
@@ -45,18 +50,19 @@ Status Connect(int socket, const std::string& path, const Wait& wait) {
 Result<Welcome> ReceiveWelcome(int socket) {
   char frame[1024];
   iovec piece{frame, sizeof(frame)};
-  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+  alignas(cmsghdr) char control[CMSG_SPACE(2 * sizeof(int))];
   msghdr message{nullptr, 0, &piece, 1, control, sizeof(control), 0};
   const ssize_t size = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
   if (size < 0) return LastError();
 
   Welcome welcome;
-  if (cmsghdr* rights = CMSG_FIRSTHDR(&message); rights != nullptr &&
-                                                 rights->cmsg_type == SCM_RIGHTS &&
-                                                 rights->cmsg_len >= CMSG_LEN(sizeof(int))) {
-    int fd;
-    std::memcpy(&fd, CMSG_DATA(rights), sizeof(fd));
-    welcome.file = Descriptor(fd);
+  Descriptor ring_file;
+  if (cmsghdr* rights = CMSG_FIRSTHDR(&message);
+      rights != nullptr && rights->cmsg_type == SCM_RIGHTS) {
+    int fds[2] = {-1, -1};
+    std::memcpy(fds, CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
+    welcome.file = Descriptor(fds[0]);
+    ring_file = Descriptor(fds[1]);
   }
   Reader reader({frame, static_cast<size_t>(size)});
   const auto header = reader.Take<Header>();
@@ -64,10 +70,11 @@ Result<Welcome> ReceiveWelcome(int socket) {
     return Unavailable("what listens there did not answer as a tfplasma store");
   }
   if (header.kind != 0) return Unavailable(std::string(frame + sizeof(header), header.size));
-  if (welcome.file.get() < 0) {
+  const bool with_ring = reader.Take<uint32_t>() >= kRingVersion;
+  if (welcome.file.get() < 0 || (with_ring && ring_file.get() < 0)) {
     return Unavailable("its memory did not arrive: this process may be out of file descriptors");
   }
-  reader.Take<uint32_t>();  // The version: there is only one.
+  if (with_ring && (welcome.ring = Ring::Open(ring_file.get())) == nullptr) return LastError();
   welcome.session = reader.Take<uint64_t>();
   welcome.capacity = reader.Take<uint64_t>();
   welcome.file_size = reader.Take<uint64_t>();

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "cc/client/descriptor.h"
+#include "cc/client/ring.h"
 #include "cc/client/status.h"
 #include "cc/client/wait.h"
 
@@ -17,6 +18,7 @@ struct Welcome {
   uint64_t capacity = 0;
   uint64_t file_size = 0;
   Descriptor file;
+  std::unique_ptr<Ring> ring;  // Null if the socket carries the messages.
 };
 
 // Returns a socket that does not block, or an invalid descriptor, which Handshake reports.

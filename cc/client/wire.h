@@ -15,7 +15,9 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "fields are copied as t
 
 namespace tfplasma::internal {
 
-inline constexpr std::string_view kHello("TFPLASMA\1\0\0\0\0\0\0\0", 16);
+inline constexpr std::string_view kMagic = "TFPLASMA";
+inline constexpr uint64_t kSocketVersion = 1;
+inline constexpr uint64_t kRingVersion = 2;
 inline constexpr size_t kInlineLimit = 32 << 10;
 inline constexpr uint64_t kFrameAllowance = 64 << 20;
 

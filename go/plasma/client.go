@@ -77,6 +77,7 @@ func (c *Client) Close() error {
 		return nil
 	}
 	c.end(ErrClosed)
+	c.link.EndCalls(ErrClosed)
 	drafts := c.drafts
 	c.drafts = nil
 	c.mu.Unlock()
@@ -120,7 +121,7 @@ func (c *Client) setPinned(ctx context.Context, id ObjectID, pinned bool) error 
 
 // call makes a request whose reply grants nothing that would have to be given back.
 func (c *Client) call(ctx context.Context, request wire.Frame) (reply wire.Reader, err error) {
-	err = c.withLink(ctx, func(ctx context.Context, l *link.Link) error {
+	err = c.withLink(ctx, func(l *link.Link) error {
 		body, err := l.Call(ctx, request, nil)
 		reply = wire.NewReader(body)
 		return err
@@ -128,23 +129,18 @@ func (c *Client) call(ctx context.Context, request wire.Frame) (reply wire.Reade
 	return reply, err
 }
 
-// withLink calls f with a live link, and a context that Close ends too.
-func (c *Client) withLink(ctx context.Context, f func(context.Context, *link.Link) error) error {
+// withLink calls f with a live link.
+func (c *Client) withLink(ctx context.Context, f func(*link.Link) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	both, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer cancel(nil)
-	defer context.AfterFunc(ctx, func() { cancel(ctx.Err()) })()
-	defer context.AfterFunc(c.life, func() { cancel(ErrClosed) })()
-
 	l, err := c.acquire(nil)
 	if err != nil {
 		return err
 	}
 	if l.Lost() {
 		l.Unref()
-		if l, err = link.Dial(both, c.socket); err != nil {
+		if l, err = c.redial(ctx); err != nil {
 			return err
 		}
 		if l, err = c.acquire(l); err != nil {
@@ -152,7 +148,14 @@ func (c *Client) withLink(ctx context.Context, f func(context.Context, *link.Lin
 		}
 	}
 	defer l.Unref()
-	return f(both, l)
+	return f(l)
+}
+
+func (c *Client) redial(ctx context.Context) (*link.Link, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(c.life, func() { cancel(ErrClosed) })()
+	return link.Dial(ctx, c.socket)
 }
 
 // acquire returns a reference to the client's link. It consumes fresh, if that is not nil,

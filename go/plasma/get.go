@@ -78,7 +78,7 @@ func (c *Client) Get(ctx context.Context, id ObjectID) (*Object, error) {
 // GetAll waits until all the objects are sealed, and returns them in order. If ctx ends first, it
 // returns none, and its error names one that is missing.
 func (c *Client) GetAll(ctx context.Context, ids ...ObjectID) (found []*Object, err error) {
-	err = c.withLink(ctx, func(ctx context.Context, l *link.Link) error {
+	err = c.withLink(ctx, func(l *link.Link) error {
 		release := func(body []byte) {
 			for reply := wire.NewReader(body); reply.More(); {
 				if result := reply.Result(); result.Presence == objects.Found {
@@ -99,7 +99,7 @@ func (c *Client) GetAll(ctx context.Context, ids ...ObjectID) (found []*Object, 
 				if result.Presence == objects.NoRoom {
 					return status.Errorf(status.ResourceExhausted, "store full: object %s is spilled, and does not fit back in", id)
 				}
-				return fmt.Errorf("object %s %s: %w", id, absences[result.Presence], context.Cause(ctx))
+				return fmt.Errorf("object %s %s: %w", id, absences[result.Presence], l.WhyEnded(ctx))
 			}
 			all[i] = &Object{id: id, ref: result.Ref, link: l}
 		}

@@ -41,7 +41,7 @@ type Draft struct {
 // Create makes a draft of size bytes, with arbitrary contents. It evicts the least recently used
 // objects if it must, and none if that would not be enough: then it fails with ErrFull.
 func (c *Client) Create(ctx context.Context, id ObjectID, size int64, metadata []byte) (draft *Draft, err error) {
-	err = c.withLink(ctx, func(ctx context.Context, l *link.Link) error {
+	err = c.withLink(ctx, func(l *link.Link) error {
 		request := wire.NewFrame(nil, wire.Create).ID(objects.ID(id)).I64(size).I64(int64(len(metadata)))
 		body, err := l.Call(ctx, request, func(late []byte) { l.Release(refIn(late).Handle) })
 		if err != nil {

@@ -117,7 +117,7 @@ func (q queue) write(ctx context.Context, offer queues.Offer, plan layout.Plan, 
 		_, err := q.client.call(ctx, append(request, data...))
 		return err
 	}
-	return q.client.withLink(ctx, func(ctx context.Context, l *link.Link) error {
+	return q.client.withLink(ctx, func(l *link.Link) error {
 		body, err := l.Call(ctx, request, nil)
 		if err != nil {
 			return err
@@ -144,7 +144,7 @@ func (q queue) writeCopy(ctx context.Context, offer queues.Offer, tensors []Tens
 }
 
 func (q queue) take(ctx context.Context, take queues.Take) (element *Element, epoch int64, err error) {
-	err = q.client.withLink(ctx, func(ctx context.Context, l *link.Link) error {
+	err = q.client.withLink(ctx, func(l *link.Link) error {
 		body, err := l.Call(ctx, queuewire.AppendTake(q.request(wire.Take), take), nil)
 		if err != nil {
 			return err

@@ -10,7 +10,7 @@ import (
 )
 
 func ExampleStart() {
-	socket := fmt.Sprintf("/tmp/tfplasma-example-%d.sock", os.Getpid())
+	socket := fmt.Sprintf("/tmp/tfplasma-embedded-%d.sock", os.Getpid())
 	embedded, err := store.Start(store.Config{Socket: socket, Capacity: 1 << 30})
 	if err != nil {
 		panic(err)

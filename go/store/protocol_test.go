@@ -32,7 +32,7 @@ func dialRaw(t testing.TB, running *store.Store) rawClient {
 
 func greet(t testing.TB, running *store.Store) rawClient {
 	c := dialRaw(t, running)
-	c.send(wire.Hello())
+	c.send(wire.Hello(wire.SocketVersion))
 	check.OK(t, c.reply())
 	return c
 }
@@ -155,5 +155,7 @@ func FuzzRequests(f *testing.F) {
 		frame(wire.Reclaim).ID(objects.ID{3}).Finish(13),
 		frame(wire.Evict).I64(1).Finish(14),
 	))
-	f.Fuzz(func(t *testing.T, input []byte) { storetest.Survives(t, slices.Concat(wire.Hello(), input)) })
+	f.Fuzz(func(t *testing.T, input []byte) {
+		storetest.Survives(t, slices.Concat(wire.Hello(wire.SocketVersion), input))
+	})
 }

@@ -16,7 +16,7 @@ import (
 func FuzzQueues(f *testing.F) {
 	f.Add([]byte{0, 1, 0, 0, 3, 0, 0, 0, 0, 1, 2, 0, 2, 1, 1, 2, 0, 1, 5, 0, 4, 3, 0, 5, 4, 0, 3, 6, 0, 2, 3, 1, 3})
 	f.Fuzz(func(t *testing.T, script []byte) {
-		input := wire.Hello()
+		input := wire.Hello(wire.SocketVersion)
 		for i := 0; i+2 < len(script); i += 3 {
 			input = append(input, queueRequest(t, script[i], script[i+1], script[i+2], uint32(i/3+1))...)
 		}

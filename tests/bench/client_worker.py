@@ -1,54 +1,125 @@
-"""Times one Plasma client. The same code runs pyarrow.plasma and tfplasma.
+"""Times one kind of store from Python, as a measure.Worker: client_worker.py KIND [SOCKET]
 
-Usage: client_worker.py MODULE [SOCKET]. Without a socket it starts the module's own store. For each
-input line "SIZE COUNT" it prints the seconds that each of COUNT cycles of put, get and delete took.
+KIND is tfplasma, pyarrow.plasma, ray or shared_memory. Without a socket it starts that kind's own
+store. Ray probes the network, so it must be started in a network namespace of its own.
 """
 
 import contextlib
+import fcntl
 import importlib
 import json
+import os
+import socket
+import struct
 import sys
 import time
 import warnings
+from multiprocessing.shared_memory import SharedMemory
 
 import numpy as np
 
 CAPACITY = 1 << 30
 
 
-def cycle_times(plasma, client, size, count):
-    array = np.random.default_rng(size).random(size // 4, dtype=np.float32)
-    ids = [plasma.ObjectID(i.to_bytes(20, "little")) for i in range(count + 1)]
-    # Untimed: checks all the data, and leaves the memory warm.
-    assert np.array_equal(client.get(client.put(array, ids[-1])), array)
-    client.delete([ids[-1]])
-    last = array[-1]
-    times = []
-    for object_id in ids[:-1]:
+class Ray:
+    def __init__(self):
+        assert [name for _, name in socket.if_nameindex() if name.startswith(("e", "w"))] == []
+        set_flags, up = 0x8914, 1
+        with socket.socket() as any_socket:
+            fcntl.ioctl(any_socket, set_flags, struct.pack("16sh22x", b"lo", up))
+        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+        self.ray, self.references = importlib.import_module("ray"), {}
+        self.ray.init(
+            num_cpus=0,
+            object_store_memory=CAPACITY,
+            include_dashboard=False,
+            logging_level="error",
+            log_to_driver=False,
+            _node_ip_address="127.0.0.1",
+        )
+
+    def put(self, array, name):
+        self.references[name] = self.ray.put(array)
+
+    def get(self, name):
+        return self.ray.get(self.references[name])
+
+    def delete(self, names):
+        del self.references[names[0]]
+
+
+class Segments:
+    """A segment for each object, which the reader opens by name."""
+
+    def put(self, array, name):
+        self.segment = SharedMemory(name.hex(), create=True, size=array.nbytes)
+        np.ndarray(array.shape, array.dtype, self.segment.buf)[:] = array
+        self.segment.close()
+
+    def get(self, name):
+        self.segment = SharedMemory(name.hex())
+        return np.frombuffer(self.segment.buf, np.float32)
+
+    def delete(self, _):
+        self.segment.close()
+        self.segment.unlink()
+
+
+def cycle(client, array, ids):
+    for object_id in ids:
         start = time.perf_counter()
         client.put(array, object_id)
         arrived = client.get(object_id)[-1]
         client.delete([object_id])
-        times.append(time.perf_counter() - start)
-        assert arrived == last
-    assert not client.list()
-    return times
+        yield time.perf_counter() - start
+        assert arrived == array[-1]
 
 
-def main():
-    warnings.simplefilter("ignore", DeprecationWarning)
-    plasma = importlib.import_module(sys.argv[1])
-    store = (
-        contextlib.nullcontext(sys.argv[2:])
-        if sys.argv[2:]
-        else plasma.start_plasma_store(CAPACITY)
-    )
-    with store as (socket, *_):
-        client = plasma.connect(socket)
+def put(client, array, ids):
+    for object_id in ids:
+        start = time.perf_counter()
+        client.put(array, object_id)
+        yield time.perf_counter() - start
+        assert client.get(object_id)[-1] == array[-1]
+        client.delete([object_id])
+
+
+def get(client, array, ids):
+    client.put(array, ids[0])
+    for _ in ids:
+        start = time.perf_counter()
+        arrived = client.get(ids[0])[-1]
+        yield time.perf_counter() - start
+        assert arrived == array[-1]
+    client.delete(ids[:1])
+
+
+def times_of(work, client, make_id, size, count):
+    array = np.random.default_rng(size).random(size // 4, dtype=np.float32)
+    prefix = os.urandom(12)
+    *ids, spare = (make_id(prefix + i.to_bytes(8, "little")) for i in range(count + 1))
+    if work == "first_put":
+        return list(put(client, array, ids))
+    # Untimed: checks all the data, and leaves the memory warm.
+    client.put(array, spare)
+    assert np.array_equal(client.get(spare), array)
+    client.delete([spare])
+    return list({"cycle": cycle, "put": put, "get": get}[work](client, array, ids))
+
+
+def main(kind, path=None):
+    warnings.simplefilter("ignore")
+    with contextlib.ExitStack() as stack:
+        if kind in ("ray", "shared_memory"):
+            client, make_id = Ray() if kind == "ray" else Segments(), bytes
+        else:
+            plasma = importlib.import_module(kind)
+            path = path or stack.enter_context(plasma.start_plasma_store(CAPACITY))[0]
+            client, make_id = plasma.connect(path), plasma.ObjectID
         for line in sys.stdin:
-            size, count = map(int, line.split())
-            print(json.dumps(cycle_times(plasma, client, size, count)), flush=True)
+            work, size, count = line.split()
+            print(json.dumps(times_of(work, client, make_id, int(size), int(count))), flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -8,7 +8,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from measure import KIB, MIB, at_least, race, report, status_bytes
+from copies import threaded_copy
+from measure import KIB, MIB, at_least, at_most, race, report, shared_bytes, status_bytes, timed
 
 import tfplasma as plasma
 
@@ -75,6 +76,39 @@ def seconds_per_batch(dataset, count):
     return run
 
 
+def copy_and_sum():
+    """Returns a timing of the work itself, on all cores, in one process with no hand-off."""
+    import tensorflow as tf
+
+    copy, tensor = threaded_copy(batch().nbytes, len(os.sched_getaffinity(0))), tf.identity(batch())
+    return lambda: timed(lambda: (copy(), tf.reduce_sum(tensor)), 100)
+
+
+def bench_small_elements(socket):
+    import tensorflow as tf
+    from tensorflow.python.ops import data_flow_ops
+
+    from tfplasma.tensorflow import StagingArea
+
+    def put_and_get(area_class, **arguments):
+        with tf.Graph().as_default():
+            area = area_class([tf.float32], [[KIB // 4]], **arguments)
+            put, (get,), session = area.put([tf.ones(KIB // 4)]), area.get(), tf.compat.v1.Session()
+
+        def both():
+            session.run(put)
+            assert session.run(get)[-1] == 1
+
+        return lambda: timed(both, 500)
+
+    contenders = {
+        "in the store": put_and_get(StagingArea, shared_name="small", store=socket),
+        "TensorFlow's, in one process": put_and_get(data_flow_ops.StagingArea),
+    }
+    ours, builtin = race("1 KiB put + get, as two steps of a session", contenders).values()
+    return [at_most("1 KiB staging, over TensorFlow's in one process", ours / builtin, 1.5)]
+
+
 def bench_batches(socket):
     import tensorflow as tf
 
@@ -98,6 +132,7 @@ def bench_batches(socket):
             "One 32x224x224x3 float32 batch from another process, summed",
             {
                 "staging area": seconds_per_batch(ours, 200),
+                "one copy and one sum": copy_and_sum(),
                 "tf.data service": seconds_per_batch(service, 30),
                 "multiprocessing.Queue": seconds_per_batch(generated, 20),
             },
@@ -105,6 +140,11 @@ def bench_batches(socket):
         )
     plasma.connect(socket).staging_area("batches").delete()
     return [
+        at_least(
+            "Batches, against one copy and one sum",
+            times["one copy and one sum"] / times["staging area"],
+            0.7,
+        ),
         at_least(
             "Batches, against the tf.data service",
             times["tf.data service"] / times["staging area"],
@@ -188,12 +228,7 @@ def bench_memory(socket, store):
                 next(iterator)
             pids = {"store": store.pid, "producer": producer.pid, "reader": "self"}
             samples.append({name: status_bytes("RssAnon", pid) / MIB for name, pid in pids.items()})
-            file = next(
-                f"/proc/{store.pid}/fd/{fd}"
-                for fd in os.listdir(f"/proc/{store.pid}/fd")
-                if "memfd" in os.readlink(f"/proc/{store.pid}/fd/{fd}")
-            )
-            samples[-1]["shared"] = os.stat(file).st_blocks * 512 / MIB
+            samples[-1]["shared"] = shared_bytes(store.pid) / MIB
     print("\nMiB of memory, after each ten times the capacity")
     rows = []
     for name in samples[0]:
@@ -213,4 +248,9 @@ def bench_memory(socket, store):
 
 if __name__ == "__main__":
     with plasma.start_plasma_store(CAPACITY) as (path, process):
-        report(bench_batches(path) + bench_barrier(path) + bench_memory(path, process))
+        report(
+            bench_small_elements(path)
+            + bench_batches(path)
+            + bench_barrier(path)
+            + bench_memory(path, process)
+        )

@@ -3,6 +3,7 @@
 package arena
 
 import (
+	"errors"
 	"fmt"
 	"sync"
 
@@ -181,6 +182,9 @@ func (a *Arena) back(wanted, taken extent, cold []extent) (err error) {
 		surplus = extent{}
 		if err = a.file.back(wanted); err != nil {
 			a.discard(wanted)
+		}
+		if errno, ok := errors.AsType[unix.Errno](err); ok {
+			err = a.file.errNoRoom(wanted.size(), errno)
 		}
 	}
 	a.mu.Lock()

@@ -121,10 +121,7 @@ func (f *file) fallocate(mode uint32, e extent) error {
 func (f *file) back(e extent) error {
 	// Small steps, because a signal undoes a whole fallocate, and each one locks the file.
 	for start := e.start; start < e.end; start = roundDown(start, shm.HugePage) + shm.HugePage {
-		if err := f.backStep(extent{start, min(e.end, roundDown(start, shm.HugePage)+shm.HugePage)}, e.end-start); err != nil {
-			if errno, ok := errors.AsType[unix.Errno](err); ok {
-				return f.errNoRoom(e.size(), errno)
-			}
+		if err := f.backStep(extent{start, min(e.end, roundDown(start, shm.HugePage)+shm.HugePage)}, e.end-start, start == e.start); err != nil {
 			return err
 		}
 	}
@@ -132,9 +129,13 @@ func (f *file) back(e extent) error {
 }
 
 // backStep backs the start of a range that has left bytes to go.
-func (f *file) backStep(step extent, left int64) error {
-	const checkInterval = 8 << 20 // Less than memlimit's reserve.
-	if f.unchecked.Add(step.size()) >= checkInterval {
+func (f *file) backStep(step extent, left int64, first bool) error {
+	// What goes unchecked must fit in memlimit's reserve. A long range was checked whole at its start.
+	interval := int64(shm.HugePage)
+	if !first {
+		interval *= 4
+	}
+	if f.unchecked.Add(step.size()) >= interval {
 		if err := f.checkMemory(left); err != nil {
 			return err
 		}

@@ -9,12 +9,19 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tfplasma/tfplasma/go/internal/spin"
 )
 
-// A Loop works in rounds: it polls, calls the handler of every ready descriptor, and then calls
-// what the round before gave to AfterNextRound.
+// pollPeriod is how long hot sources may keep descriptors waiting.
+const pollPeriod = 5 * time.Microsecond
+
+// A Loop works in rounds: it polls, calls the handler of every ready descriptor, serves every hot
+// source, and then calls what the round before gave to AfterNextRound. Between rounds it only serves
+// the hot sources, which takes no system call.
 type Loop struct {
 	epoll    int
 	wake     int // An eventfd.
@@ -23,7 +30,10 @@ type Loop struct {
 	round    uint64
 	deferred []func()
 	stopped  bool
-	spin     spinner
+
+	hot           []*Source
+	spinning      spin.Policy
+	now, polledAt time.Duration
 
 	background sync.WaitGroup
 
@@ -99,18 +109,19 @@ func (l *Loop) Stop() { l.Post(func() { l.stopped = true }) }
 // Run runs rounds until Stop.
 func (l *Loop) Run() error {
 	for !l.stopped {
-		due := l.deferred
-		l.deferred = nil
-		ready, err := l.poll(len(due) == 0)
+		ready, err := l.await()
 		if err != nil {
 			return fmt.Errorf("epoll_wait: %w", err)
 		}
+		due := l.deferred
+		l.deferred = nil
 		l.round++
 		for _, event := range ready {
 			if handler := l.handlers[event.Fd]; handler != nil {
 				handler(event.Events)
 			}
 		}
+		l.serveHot()
 		for _, f := range due {
 			f()
 		}
@@ -127,25 +138,39 @@ func (l *Loop) Close() error {
 	return errors.Join(unix.Close(l.wake), unix.Close(l.epoll))
 }
 
-// poll returns every ready descriptor, and waits for one if block is set.
-func (l *Loop) poll(block bool) ([]unix.EpollEvent, error) {
-	l.events = slices.Grow(l.events[:0], len(l.handlers))[:len(l.handlers)]
-	l.spin.start()
-	for {
+// await serves the hot sources until a round is due, and returns every ready descriptor.
+func (l *Loop) await() ([]unix.EpollEvent, error) {
+	l.now = spin.Now()
+	for spell := l.spinning.Begin(l.now); len(l.deferred) == 0; l.now = spin.Now() {
 		timeout := 0
-		if block && !l.spin.again() {
-			timeout = -1
-		}
-		n, err := unix.EpollWait(l.epoll, l.events, timeout)
 		switch {
-		case errors.Is(err, unix.EINTR):
-		case err != nil:
-			return nil, err
-		case !block:
-			return l.events[:n], nil
-		case n > 0:
-			l.spin.finish()
-			return l.events[:n], nil
+		case l.serveHot():
+			spell.End(l.now)
+			spell = l.spinning.Begin(spin.Now())
+		case !spell.Again(l.now):
+			if l.cool(l.now); len(l.hot) == 0 {
+				timeout = -1
+			}
+		}
+		if len(l.deferred) == 0 && (len(l.hot) == 0 || l.now-l.polledAt >= pollPeriod) {
+			if ready, err := l.poll(timeout); len(ready) > 0 || err != nil {
+				spell.End(l.now)
+				return ready, err
+			}
+		}
+	}
+	return l.poll(0)
+}
+
+func (l *Loop) poll(timeout int) ([]unix.EpollEvent, error) {
+	l.cool(l.now - lingering)
+	l.events = slices.Grow(l.events[:0], len(l.handlers))[:len(l.handlers)]
+	for {
+		count, err := unix.EpollWait(l.epoll, l.events, timeout)
+		if !errors.Is(err, unix.EINTR) {
+			l.now = spin.Now()
+			l.polledAt = l.now
+			return l.events[:max(count, 0)], err
 		}
 	}
 }

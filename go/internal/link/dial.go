@@ -6,10 +6,12 @@ import (
 	"errors"
 	"io"
 	"net"
+	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tfplasma/tfplasma/go/internal/ring"
 	"github.com/tfplasma/tfplasma/go/internal/shm"
 	"github.com/tfplasma/tfplasma/go/internal/status"
 	"github.com/tfplasma/tfplasma/go/internal/wire"
@@ -21,7 +23,7 @@ func Dial(ctx context.Context, socket string) (*Link, error) {
 	if err != nil {
 		return nil, status.Errorf(status.Unavailable, "cannot connect to the store at %s: %w", socket, cmp.Or(context.Cause(ctx), err))
 	}
-	go l.readReplies()
+	go l.readSocket()
 	return l, nil
 }
 
@@ -31,37 +33,40 @@ func dial(ctx context.Context, socket string) (*Link, error) {
 		return nil, err
 	}
 	conn := dialed.(*net.UnixConn)
-	l := &Link{socket: socket, conn: conn, pending: map[uint32]chan Reply{}}
+	l := &Link{socket: socket, conn: conn, pending: map[uint32]chan Reply{}, ending: make(chan struct{})}
 	l.references.Store(1)
-	l.sender.conn = conn
+	l.sender.write = l.writeSocket
 	stop := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })
 	err = l.greet()
 	if !stop() && err == nil {
-		l.memory.close()
 		err = ctx.Err()
 	}
 	if err != nil {
-		_ = conn.Close()
+		l.Unref()
 		return nil, err
 	}
 	return l, nil
 }
 
 func (l *Link) greet() (err error) {
-	if l.sender.raw, err = l.conn.SyscallConn(); err != nil {
+	if l.raw, err = l.conn.SyscallConn(); err != nil {
 		return err
 	}
-	if _, err := l.conn.Write(wire.Hello()); err != nil {
+	version := uint64(wire.RingVersion)
+	if os.Getenv("TFPLASMA_TRANSPORT") == "socket" {
+		version = wire.SocketVersion
+	}
+	if _, err := l.conn.Write(wire.Hello(version)); err != nil {
 		return err
 	}
 	// The store sends the welcome in one piece.
-	frame, control := make([]byte, 1024), shm.NewControlBuffer()
+	frame, control := make([]byte, 1024), shm.NewControlBuffer(2)
 	n, controlSize, _, _, err := l.conn.ReadMsgUnix(frame, control)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	fd := shm.DescriptorIn(control[:controlSize])
-	if fd >= 0 {
+	fds := shm.DescriptorsIn(control[:controlSize])
+	for _, fd := range fds {
 		defer unix.Close(fd)
 	}
 	if n < wire.HeaderSize || wire.ParseHeader(frame).Size != uint64(n-wire.HeaderSize) {
@@ -71,14 +76,21 @@ func (l *Link) greet() (err error) {
 	if reply.Err != nil {
 		return reply.Err
 	}
-	if fd < 0 {
-		return errors.New("its memory did not arrive: this process may be out of file descriptors")
-	}
 	body := wire.NewReader(reply.Body)
 	l.welcome = body.Welcome()
 	if body.Err() != nil {
 		return body.Err()
 	}
-	l.memory, err = openMemory(fd, l.welcome.FileSize)
+	withRing := l.welcome.Version >= wire.RingVersion
+	if len(fds) == 0 || withRing && len(fds) == 1 {
+		return errors.New("its memory did not arrive: this process may be out of file descriptors")
+	}
+	if withRing {
+		if l.ring, err = ring.Open(fds[1]); err != nil {
+			return err
+		}
+		l.sender.write = l.writeRing
+	}
+	l.memory, err = openMemory(fds[0], l.welcome.FileSize)
 	return err
 }

@@ -3,16 +3,18 @@
 package link
 
 import (
-	"bufio"
+	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"net"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/tfplasma/tfplasma/go/internal/objects"
+	"github.com/tfplasma/tfplasma/go/internal/ring"
+	"github.com/tfplasma/tfplasma/go/internal/spin"
 	"github.com/tfplasma/tfplasma/go/internal/status"
 	"github.com/tfplasma/tfplasma/go/internal/wire"
 )
@@ -23,12 +25,18 @@ const Grace = time.Second
 // A Link stays open while it has references: its client's, each call's, and each view's.
 // Closing it is what tells the store that none of its memory is visible here.
 type Link struct {
-	socket     string
-	conn       *net.UnixConn
-	sender     sender
+	socket string
+	conn   *net.UnixConn
+	raw    syscall.RawConn
+	ring   *ring.End // Nil if the socket carries the messages.
+	sender sender
+	receiver
 	welcome    wire.Welcome
 	memory     *memory
 	references atomic.Int64
+	lost       atomic.Bool
+	ending     chan struct{} // Closed by EndCalls.
+	whyEnding  error
 	stalled    atomic.Bool // A release has waited in vain, and nothing has been heard since.
 
 	mu      sync.Mutex
@@ -57,7 +65,35 @@ func (l *Link) Ref() { l.references.Add(1) }
 func (l *Link) Unref() {
 	if l.references.Add(-1) == 0 {
 		_ = l.conn.Close()
+		l.unmap()
+	}
+}
+
+func (l *Link) unmap() {
+	l.sender.stop()
+	l.readMu.Lock()
+	defer l.readMu.Unlock()
+	if l.unmapped = true; l.ring != nil {
+		l.ring.Close()
+	}
+	if l.memory != nil {
 		l.memory.close()
+	}
+}
+
+// EndCalls ends each call, now or later, as if its context had. It may be called once.
+func (l *Link) EndCalls(why error) {
+	l.whyEnding = why
+	close(l.ending)
+}
+
+// WhyEnded says why a call with this context was cancelled.
+func (l *Link) WhyEnded(ctx context.Context) error {
+	select {
+	case <-l.ending:
+		return cmp.Or(ctx.Err(), l.whyEnding)
+	default:
+		return ctx.Err()
 	}
 }
 
@@ -75,11 +111,7 @@ func (l *Link) Writable(ref objects.Ref) []byte {
 }
 
 // Lost reports whether the store has gone.
-func (l *Link) Lost() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.err != nil
-}
+func (l *Link) Lost() bool { return l.lost.Load() }
 
 // Call sends a request and returns the body of its reply.
 //
@@ -95,27 +127,52 @@ func (l *Link) Call(ctx context.Context, request wire.Frame, undo func(body []by
 		return nil, err
 	}
 	l.sender.send(request.Finish(number))
+	if reply, ok := l.await(ctx, replies); ok {
+		replyChannels.Put(replies)
+		return reply.Body, reply.Err
+	}
+	return l.cancel(ctx, number, replies, undo)
+}
+
+func (l *Link) await(ctx context.Context, replies chan Reply) (reply Reply, ok bool) {
+	if l.ring != nil {
+		spell := l.spinning.Begin(spin.Now())
+		defer func() { spell.End(spin.Now()) }()
+		if l.spinFor(replies, &spell); len(replies) > 0 {
+			return <-replies, true
+		}
+	}
+	l.addSleepers(1)
+	defer l.addSleepers(-1)
 	select {
 	case reply := <-replies:
-		return reply.Body, reply.Err
+		return reply, true
 	case <-ctx.Done():
+	case <-l.ending:
 	}
+	return Reply{}, false
+}
+
+func (l *Link) cancel(ctx context.Context, number uint32, replies chan Reply, undo func(body []byte)) ([]byte, error) {
+	l.addSleepers(1)
 	l.sender.send(wire.NewFrame(nil, wire.Cancel).Finish(number))
 	select {
 	case reply := <-replies:
+		l.addSleepers(-1)
 		if status.CodeOf(reply.Err) == status.WaitEnded {
-			return nil, fmt.Errorf("%w: %w", reply.Err, context.Cause(ctx))
+			return nil, fmt.Errorf("%w: %w", reply.Err, l.WhyEnded(ctx))
 		}
 		return reply.Body, reply.Err
 	case <-time.After(Grace):
 	}
 	l.sender.send(wire.NewFrame(nil, wire.GiveUp).Finish(number))
 	go func() {
+		defer l.addSleepers(-1)
 		if reply := <-replies; reply.Err == nil && undo != nil {
 			undo(reply.Body)
 		}
 	}()
-	return nil, status.Errorf(status.Unavailable, "the store at %s does not answer: %w", l.socket, context.Cause(ctx))
+	return nil, status.Errorf(status.Unavailable, "the store at %s does not answer: %w", l.socket, l.WhyEnded(ctx))
 }
 
 // Release gives up one hold. The store can see that as soon as it returns, unless it has stalled.
@@ -131,6 +188,8 @@ func (l *Link) Release(handle objects.Handle) {
 	}
 }
 
+var replyChannels = sync.Pool{New: func() any { return make(chan Reply, 1) }}
+
 func (l *Link) register() (uint32, chan Reply, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -140,43 +199,7 @@ func (l *Link) register() (uint32, chan Reply, error) {
 	for l.last++; l.pending[l.last] != nil; {
 		l.last++
 	}
-	replies := make(chan Reply, 1)
+	replies := replyChannels.Get().(chan Reply)
 	l.pending[l.last] = replies
 	return l.last, replies, nil
-}
-
-func (l *Link) readReplies() {
-	input := bufio.NewReader(l.conn)
-	var err error
-	for err == nil {
-		err = l.readReply(input)
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.err = status.Errorf(status.Unavailable, "lost the connection to the store at %s: %w", l.socket, err)
-	for _, replies := range l.pending {
-		replies <- Reply{Err: l.err}
-	}
-	l.pending = nil
-}
-
-func (l *Link) readReply(input *bufio.Reader) error {
-	encoded, err := input.Peek(wire.HeaderSize)
-	if err != nil {
-		return err
-	}
-	header := wire.ParseHeader(encoded)
-	_, _ = input.Discard(wire.HeaderSize)
-	body := make([]byte, header.Size)
-	if _, err := io.ReadFull(input, body); err != nil {
-		return err
-	}
-	l.stalled.Store(false)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if replies := l.pending[header.Request]; replies != nil {
-		delete(l.pending, header.Request)
-		replies <- newReply(header, body)
-	}
-	return nil
 }

@@ -1,20 +1,18 @@
 package link
 
 import (
-	"net"
 	"sync"
-	"syscall"
+	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/tfplasma/tfplasma/go/internal/spin"
 )
 
 // A sender writes frames in order, and never blocks: a frame that is half written cannot be
 // taken back, so a caller whose context ends must be able to leave it behind.
 type sender struct {
-	conn *net.UnixConn
-	raw  syscall.RawConn
-
-	mu      sync.Mutex
+	mu sync.Mutex
+	// write sends what fits now. It is nil once the link is lost or closed.
+	write   func([]byte) int
 	unsent  []byte
 	flushed chan struct{} // Not nil while a goroutine writes unsent.
 }
@@ -24,13 +22,11 @@ type sender struct {
 func (s *sender) send(frame []byte) <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.write == nil {
+		return nil
+	}
 	if s.flushed == nil {
-		_ = s.raw.Write(func(fd uintptr) bool {
-			n, _ := unix.SendmsgN(int(fd), frame, nil, nil, unix.MSG_NOSIGNAL)
-			frame = frame[max(n, 0):]
-			return true
-		})
-		if len(frame) == 0 {
+		if frame = frame[s.write(frame):]; len(frame) == 0 {
 			return nil
 		}
 		s.flushed = make(chan struct{})
@@ -40,16 +36,26 @@ func (s *sender) send(frame []byte) <-chan struct{} {
 	return s.flushed
 }
 
+// flush polls for room, more slowly the longer the store takes nothing.
 func (s *sender) flush() {
+	const longestPause = 5 * time.Millisecond
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for len(s.unsent) > 0 {
-		batch := s.unsent
-		s.unsent = nil
+	for progress := spin.Now(); len(s.unsent) > 0 && s.write != nil; {
+		if count := s.write(s.unsent); count > 0 {
+			s.unsent, progress = s.unsent[count:], spin.Now()
+			continue
+		}
 		s.mu.Unlock()
-		_, _ = s.conn.Write(batch)
+		time.Sleep(min((spin.Now()-progress)/4+time.Microsecond, longestPause))
 		s.mu.Lock()
 	}
 	close(s.flushed)
-	s.flushed = nil
+	s.unsent, s.flushed = nil, nil
+}
+
+func (s *sender) stop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.write = nil
 }

@@ -92,13 +92,14 @@ func (p *Peer) greet(version uint64) error {
 		return err
 	}
 	p.greeted = true
-	welcome := p.ok().Welcome(wire.Welcome{
-		Version:  uint32(min(version, wire.Version)),
-		Session:  p.session.ID,
-		Capacity: p.Table.Capacity(),
-		FileSize: int64(len(p.Arena.Bytes())),
-	})
-	p.transport.SendWithFD(welcome.Finish(0), p.Arena.FD())
+	welcome := func(version uint32) []byte {
+		return p.ok().Welcome(wire.Welcome{
+			Version: version, Session: p.session.ID, Capacity: p.Table.Capacity(), FileSize: int64(len(p.Arena.Bytes())),
+		}).Finish(0)
+	}
+	if version < wire.RingVersion || !p.transport.SendWithFDAndRing(welcome(wire.RingVersion), p.Arena.FD()) {
+		p.transport.SendWithFD(welcome(wire.SocketVersion), p.Arena.FD())
+	}
 	return nil
 }
 

@@ -46,6 +46,9 @@ type Transport interface {
 	Send(b []byte)
 	// SendWithFD sends b in a message of its own, with a descriptor that outlives the transport.
 	SendWithFD(b []byte, fd int)
+	// SendWithFDAndRing adds the descriptor of a ring, which then carries all further bytes. It must be
+	// the first to send. If it cannot make a ring, it sends nothing and returns false.
+	SendWithFDAndRing(b []byte, fd int) bool
 	// Congested reports whether the client is far behind in reading.
 	Congested() bool
 	// PauseInput stops or restarts the calls of Peer.Receive.

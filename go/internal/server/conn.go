@@ -24,6 +24,7 @@ type conn struct {
 	partial  []byte // The start of a message.
 	received int    // The last descriptor that the client sent, or -1.
 	outbox   outbox
+	ring     *ringPort // Nil while the socket carries the messages.
 
 	events uint32
 	paused bool
@@ -42,6 +43,9 @@ func (c *conn) ready(events uint32) {
 		c.readQueued()
 	}
 	if events&(unix.EPOLLHUP|unix.EPOLLERR) != 0 {
+		if c.ring != nil {
+			c.ring.serve() // Its last words.
+		}
 		c.close()
 	}
 }
@@ -59,13 +63,21 @@ func (c *conn) readQueued() {
 }
 
 func (c *conn) read() (n int, more bool) {
-	if c.paused || c.ended {
+	if !c.readsSocket() {
 		return 0, false
 	}
 	// With room for one descriptor, the kernel closes any others.
 	buffer, control := c.server.readBuffer, c.server.controlBuffer
-	n, controlSize, _, _, err := unix.Recvmsg(c.fd, buffer, control, unix.MSG_CMSG_CLOEXEC)
+	var controlSize int
+	var err error
+	if c.ring != nil {
+		n, err = unix.Read(c.fd, buffer)
+	} else {
+		n, controlSize, _, _, err = unix.Recvmsg(c.fd, buffer, control, unix.MSG_CMSG_CLOEXEC)
+	}
 	switch {
+	case n > 0 && c.ring != nil:
+		c.ring.heat()
 	case n > 0:
 		c.keepDescriptor(control[:controlSize])
 		c.receive(buffer[:n])
@@ -76,8 +88,11 @@ func (c *conn) read() (n int, more bool) {
 	return n, n == len(buffer) || controlSize > 0 // A descriptor ends a read.
 }
 
+// A doorbell is heard even while input is paused: it may mean room for replies.
+func (c *conn) readsSocket() bool { return !c.ended && (!c.paused || c.ring != nil) }
+
 func (c *conn) keepDescriptor(control []byte) {
-	if fd := shm.DescriptorIn(control); fd >= 0 {
+	for _, fd := range shm.DescriptorsIn(control) {
 		c.dropDescriptor()
 		c.received = fd
 	}
@@ -104,15 +119,20 @@ func (c *conn) receive(input []byte) {
 	}
 	switch {
 	case err != nil:
-		c.server.log.Warn("a client broke the protocol and is no longer served", "pid", c.pid, "error", err)
-		c.partial, c.ended, c.broken = nil, true, true
-		c.update()
+		c.breakOff(err)
 	case consumed == len(input):
 		c.partial = nil
 		c.dropDescriptor() // It was a stray.
 	case !continued || consumed > 0:
 		c.partial = slices.Clone(input[consumed:])
 	}
+}
+
+func (c *conn) breakOff(cause error) {
+	c.server.log.Warn("a client broke the protocol and is no longer served", "pid", c.pid, "error", cause)
+	c.partial, c.broken = nil, true
+	c.ended = c.ended || c.ring == nil
+	c.update()
 }
 
 func (c *conn) extendPartial(input []byte) error {
@@ -148,6 +168,10 @@ func (c *conn) deliver(input []byte) (consumed int, err error) {
 func (c *conn) Send(b []byte) {
 	c.tap()
 	defer c.tap()
+	if c.ring != nil {
+		c.ring.send(b)
+		return
+	}
 	c.outbox.send(piece{bytes: b})
 	c.update()
 }
@@ -157,9 +181,19 @@ func (c *conn) SendWithFD(b []byte, fd int) {
 	c.update()
 }
 
-func (c *conn) Congested() bool { return c.outbox.unsent > congestionLimit }
+func (c *conn) unsent() int {
+	if c.ring != nil {
+		return len(c.ring.unsent)
+	}
+	return c.outbox.unsent
+}
+
+func (c *conn) Congested() bool { return c.unsent() > congestionLimit }
 
 func (c *conn) PauseInput(paused bool) {
+	if c.paused && !paused && c.ring != nil {
+		c.ring.heat()
+	}
 	c.paused = paused
 	c.update()
 }
@@ -174,12 +208,12 @@ func (c *conn) TakeOutlet() (protocol.Outlet, error) {
 
 func (c *conn) update() {
 	var events uint32
-	if !c.paused && !c.ended {
+	if c.readsSocket() {
 		events |= unix.EPOLLIN
 	}
 	if c.outbox.unsent > 0 {
 		events |= unix.EPOLLOUT
-	} else if c.broken {
+	} else if c.broken && c.unsent() == 0 {
 		_ = unix.Shutdown(c.fd, unix.SHUT_WR) // Its next read fails, where it would have hung.
 	}
 	if events != c.events {
@@ -199,6 +233,9 @@ func (c *conn) close() {
 }
 
 func (c *conn) closeDescriptors() {
+	if c.ring != nil {
+		c.ring.close()
+	}
 	c.dropDescriptor()
 	_ = unix.Close(c.fd)
 }

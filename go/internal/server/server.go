@@ -97,7 +97,7 @@ func Start(config Config, tap Tap) (*Server, error) {
 		listener:      listener,
 		log:           log,
 		outlets:       map[*outlet]struct{}{},
-		controlBuffer: shm.NewControlBuffer(),
+		controlBuffer: shm.NewControlBuffer(1),
 		conns:         map[*conn]struct{}{},
 		readBuffer:    make([]byte, 256<<10),
 		done:          make(chan struct{}),

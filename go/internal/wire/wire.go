@@ -11,8 +11,12 @@ import (
 const (
 	// Magic opens a connection. A Plasma client opens with eight zeros instead.
 	Magic = "TFPLASMA"
-	// Version is the newest version of the protocol.
-	Version = 1
+	// SocketVersion of the protocol sends frames over the socket.
+	SocketVersion = 1
+	// RingVersion sends the same frames through a ring.
+	RingVersion = 2
+	// Version is the newest.
+	Version = RingVersion
 	// HelloSize is the size of the client's greeting: Magic, and its newest version in eight bytes.
 	HelloSize = 16
 	// HeaderSize is the size of a frame's header.
@@ -67,7 +71,7 @@ func ParseHeader(b []byte) Header {
 }
 
 // Hello returns the client's greeting.
-func Hello() []byte { return binary.LittleEndian.AppendUint64([]byte(Magic), Version) }
+func Hello(version uint64) []byte { return binary.LittleEndian.AppendUint64([]byte(Magic), version) }
 
 // CheckSize refuses a request body that is too large for a store of this capacity.
 func CheckSize(size uint64, capacity int64) error {

@@ -1,0 +1,116 @@
+// Mutates valid input of each parser, under the address and undefined-behaviour sanitizers.
+// Usage: parsers_fuzz_test [SECONDS SEED]. By default it makes a fixed number of seeded tries.
+
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <random>
+
+#include "cc/client/layout.h"
+#include "cc/client/queue.h"
+
+namespace tfplasma::internal {
+namespace {
+
+// Exactly as long as its text, so that the sanitizer sees a read past the end.
+struct Input {
+  explicit Input(const std::string& text) : bytes(text.begin(), text.end()) {}
+  operator std::string_view() const { return {bytes.data(), bytes.size()}; }
+  std::vector<char> bytes;
+};
+
+void Touch(std::string_view bytes) {
+  static volatile char sink;
+  for (const char byte : bytes) sink = byte;
+  static_cast<void>(sink);
+}
+
+bool ParseObject(std::string_view data, std::string_view metadata) {
+  auto contents = ParseContents(data, metadata);
+  if (!contents.ok()) return false;
+  for (const Slot& slot : contents->slots) {
+    const TensorView tensor{
+        slot.dtype, slot.shape, {data.data() + slot.offset, static_cast<size_t>(slot.size)}};
+    Touch(tensor.bytes);
+    if (slot.dtype != DType::kString) continue;
+    if (auto strings = DecodeStrings(tensor); strings.ok()) {
+      for (const std::string_view text : *strings) Touch(text);
+    }
+  }
+  return true;
+}
+
+bool ParseReply(std::string_view reply, const std::vector<TensorView>& tensors) {
+  Reader reader(reply);
+  Taken taken{};
+  if (!ParseTaken(reader, {{tensors[0]}, {tensors[1]}}, false, taken).ok()) return false;
+  for (const Value& value : taken.values) {
+    for (const std::string_view piece : value.pieces) Touch(piece);
+  }
+  return true;
+}
+
+std::string ReplyOfABarrier(const std::vector<TensorView>& tensors) {
+  std::string reply;
+  Append(reply, uint32_t{2});
+  for (const TensorView& tensor : tensors) {
+    AppendText(reply, "");
+    Append(reply, static_cast<uint8_t>(tensor.dtype), uint8_t{1}, uint32_t{1}, tensor.shape[1]);
+  }
+  Append(reply, uint32_t{1}, int64_t{0}, uint32_t{1});
+  AppendText(reply, "key");
+  Append(reply, uint32_t{2});
+  for (const uint32_t chunk : {0, 1}) Append(reply, uint32_t{1}, chunk, uint32_t{1}, uint32_t{1});
+  return reply;
+}
+
+Input Mutate(std::string text, std::mt19937_64& random) {
+  constexpr int64_t kEdges[] = {
+      0, 1, -1, 7, 64, 255, INT32_MAX, INT32_MIN, int64_t{1} << 32, INT64_MAX, INT64_MIN};
+  for (int changes = random() % 4; changes > 0 && !text.empty(); --changes) {
+    const size_t at = random() % text.size();
+    if (const int kind = random() % 8; kind == 0) {
+      text.resize(at);
+    } else if (kind < 4) {
+      text[at] = static_cast<char>(random());
+    } else {
+      std::memcpy(&text[at], &kEdges[random() % std::size(kEdges)],
+                  std::min<size_t>(1 << random() % 4, text.size() - at));
+    }
+  }
+  return Input(text);
+}
+
+int Fuzz(double seconds, uint64_t seed) {
+  const Input numbers(std::string(24, 'n')), strings(EncodeStrings({"a", "", "long enough", "d"}));
+  const std::vector<TensorView> both = {{DType::kFloat32, {2, 3}, numbers},
+                                        {DType::kString, {2, 2}, strings}};
+  std::vector<std::pair<std::string, std::string>> objects;
+  for (const auto& tensors : {both, {both[0]}, {both[1]}, {both[0], both[0]}}) {
+    std::vector<Slot> slots = SlotsFor(tensors);
+    auto plan = MakePlan(slots, tensors.size() == 1 ? Grouping::kLone : Grouping::kList);
+    Fill(objects.emplace_back(std::string(plan->data_size, 0), plan->metadata).first.data(), *plan,
+         slots, tensors);
+  }
+  const std::string reply = ReplyOfABarrier(both);
+  std::mt19937_64 random(seed);
+  const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
+  long tries = 0, objects_accepted = 0, replies_accepted = 0;
+  for (; tries < 100'000 || std::chrono::steady_clock::now() < end; ++tries) {
+    const auto& [data, metadata] = objects[tries % objects.size()];
+    objects_accepted += ParseObject(Mutate(data, random), Mutate(metadata, random));
+    replies_accepted += ParseReply(Mutate(reply, random), both);
+  }
+  std::printf("seed %lu: of %ld tries, %ld objects and %ld replies were accepted\n", seed, tries,
+              objects_accepted, replies_accepted);
+  return std::min(objects_accepted, replies_accepted) == 0 ||
+         std::max(objects_accepted, replies_accepted) == tries;
+}
+
+}  // namespace
+}  // namespace tfplasma::internal
+
+int main(int count, char** arguments) {
+  return count == 3 ? tfplasma::internal::Fuzz(std::atof(arguments[1]), std::atoll(arguments[2]))
+                    : tfplasma::internal::Fuzz(0, 1);
+}

@@ -1,0 +1,167 @@
+"""`make bench`: many objects, many connections, fragmentation, and rest."""
+
+import contextlib
+import itertools
+import os
+import random
+import resource
+import socket as sockets
+import struct
+import time
+from pathlib import Path
+
+from measure import KIB, MIB, at_most, race, report, shared_bytes, status_bytes, store, timed
+
+import tfplasma as plasma
+
+numbers = itertools.count()
+
+
+def id_of(number):
+    return plasma.ObjectID(number.to_bytes(20, "little"))
+
+
+def operations(client, existing):
+    """Returns a timing of a put, a get of any of `existing` objects, and a delete."""
+    choose, spare = random.Random(0).randrange, id_of(1 << 60)
+
+    def run():
+        client.put_raw_buffer(b"12345678", spare)
+        assert client.get_buffers([id_of(choose(existing))], 0)[0].size == 8
+        client.delete([spare])
+
+    return lambda: timed(run, 5000)
+
+
+def filled(socket, count):
+    client = plasma.connect(socket)
+    for number in range(count):
+        client.put_raw_buffer(b"12345678", id_of(number))
+    return client
+
+
+def seconds_until_returned(pid):
+    start = time.perf_counter()
+    while (
+        shared_bytes(pid) + status_bytes("RssAnon", pid) > 20 * MIB
+        and time.perf_counter() - start < 60
+    ):
+        time.sleep(0.1)
+    return time.perf_counter() - start
+
+
+def bench_objects():
+    million = 10**6
+    with store("-m", "1GiB") as (few, _), store("-m", "1GiB") as (many, process):
+        before, client = status_bytes("RssAnon", process.pid), filled(many, million)
+        contenders = {
+            "100,000": operations(filled(few, 100_000), 100_000),
+            "1,000,000": operations(client, million),
+        }
+        at_few, at_many = race("Put + get + delete among many objects", contenders).values()
+        each = (status_bytes("RssAnon", process.pid) - before) / million
+        client.put_raw_buffer(bytes(512 * MIB), id_of(million))
+        client.delete([id_of(number) for number in range(million + 1)])
+        seconds = seconds_until_returned(process.pid)
+    return [
+        ("Bookkeeping for each of 1,000,000 objects", f"{each:.0f} B", "under 200 B", each < 200),
+        at_most("Operations among 1,000,000 objects, over 100,000", at_many / at_few, 1.5),
+        (
+            "Memory is back after deleting everything",
+            f"{seconds:.1f} s",
+            "within 15 s",
+            seconds < 15,
+        ),
+    ]
+
+
+def waiting_connection(path, waits):
+    connection = sockets.socket(sockets.AF_UNIX)
+    connection.connect(path)
+    get = struct.Struct("<QII?I20s")
+    gets = (
+        get.pack(get.size - 16, number + 1, 5, True, 1, os.urandom(20)) for number in range(waits)
+    )
+    connection.sendall(b"TFPLASMA" + struct.pack("<Q", 1) + b"".join(gets))
+    connection.recv(100)
+    return connection
+
+
+def bench_connections():
+    resource.setrlimit(resource.RLIMIT_NOFILE, resource.getrlimit(resource.RLIMIT_NOFILE)[1:] * 2)
+    with (
+        store("-m", "1GiB") as (alone, _),
+        store("-m", "1GiB") as (crowded, _),
+        contextlib.ExitStack() as stack,
+    ):
+        for _ in range(1000):
+            stack.callback(plasma.connect(crowded).disconnect)
+            stack.enter_context(waiting_connection(crowded, 10))
+        contenders = {
+            "alone": operations(filled(alone, 1), 1),
+            "in the crowd": operations(filled(crowded, 1), 1),
+        }
+        quiet, busy = race(
+            "Put + get + delete beside 2,000 connections and 10,000 waits", contenders
+        ).values()
+    return [at_most("Latency beside 2,000 connections and 10,000 waits", busy / quiet, 2)]
+
+
+def peak_resident(capacity, least):
+    """Fills a store, frees every other object, and fills it with larger ones, again and again."""
+    rng, peak, live = random.Random(0), 0, {}
+    with store("-m", str(capacity)) as (socket, process):
+        client, zeros = plasma.connect(socket), memoryview(bytes(capacity // 4))
+        growing = itertools.takewhile(
+            lambda size: size < len(zeros), ((least + 1) << n for n in range(30))
+        )
+        phases = [lambda size=size: size for size in growing]
+        phases += [lambda: int(least * 2 ** rng.uniform(0, 8))] * 6
+        for next_size in phases:
+            used = sum(live.values())
+            while used + (size := next_size()) <= capacity:
+                live[client.put_raw_buffer(zeros[:size], id_of(next(numbers)), pin=True)] = size
+                used += size
+            peak = max(peak, shared_bytes(process.pid) + status_bytes("RssAnon", process.pid))
+            doomed = list(live)[::2]
+            client.delete(doomed)
+            for object_id in doomed:
+                del live[object_id]
+    return peak
+
+
+def bench_fragmentation():
+    capacity = 512 * MIB
+    large, small = (peak_resident(capacity, least) / capacity for least in (64 * KIB, KIB))
+    return [
+        at_most(
+            "Resident over capacity, objects of 64 KiB and more",
+            large,
+            round(1.1 + 32 * MIB / capacity, 2),
+        ),
+        ("The same, from 1 KiB on", f"{small:.2f}x", "", True),
+    ]
+
+
+def bench_rest():
+    def cpu_seconds():
+        tasks = Path(f"/proc/{process.pid}/task").iterdir()
+        return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+
+    with store("-m", "100GiB") as (socket, process):
+        client = filled(socket, 1)
+        before = cpu_seconds()
+        time.sleep(15)
+        percent, size = (
+            100 * (cpu_seconds() - before) / 15,
+            status_bytes("VmRSS", process.pid) / MIB,
+        )
+        client.disconnect()
+    return [
+        ("An idle store's share of a core", f"{percent:.3f}%", "under 1%", percent < 1),
+        ("An idle store's memory", f"{size:.1f} MiB", "under 20 MiB", size < 20),
+    ]
+
+
+if __name__ == "__main__":
+    report(bench_objects() + bench_connections() + bench_fragmentation() + bench_rest())

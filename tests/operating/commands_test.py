@@ -1,0 +1,191 @@
+"""The command line, as an operator uses it."""
+
+import json
+import os
+import pty
+import re
+import stat
+import subprocess
+import time
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tomllib
+
+import tfplasma as plasma
+from helpers import NUMPY_DTYPES, assert_same, eventually, python_process, sample
+
+
+@pytest.fixture
+def run(executable, default_store):
+    """Returns a command's output, or with `fails` requires one line of error that says so."""
+
+    def run(*arguments, fails=None, stdin=b""):
+        command = [executable, *map(str, arguments)]
+        result = subprocess.run(command, input=stdin, capture_output=True, timeout=60)
+        assert result.returncode == bool(fails), result.stderr
+        if fails:
+            assert fails in result.stderr.decode() and result.stderr.count(b"\n") == 1
+        return json.loads(result.stdout) if "--json" in arguments else result.stdout.decode()
+
+    return run
+
+
+def hex_of(object_id):
+    return object_id.binary().hex()
+
+
+ARRAYS = [sample(dtype) for dtype in NUMPY_DTYPES] + [
+    np.asfortranarray(sample("int16", (2, 3, 4))),
+    sample("complex64").astype(">c8"),
+    np.array(3.5),
+    np.zeros((0, 2)),
+]
+
+
+@pytest.mark.parametrize("array", ARRAYS, ids=lambda array: f"{array.dtype.str}{array.shape}")
+def test_npy_files_go_in_and_out(run, client, tmp_path, array):
+    np.save(tmp_path / "in.npy", array)
+    name, native = run("put", tmp_path / "in.npy").strip(), array.astype(array.dtype.name)
+    assert_same(client.get(plasma.ObjectID(bytes.fromhex(name))), native)
+    run("get", name[:6].upper(), tmp_path / "out.npy")
+    assert_same(np.load(tmp_path / "out.npy"), native)
+
+
+def test_raw_files_and_pipes(run, client, oid, tmp_path):
+    assert run("put", "-", "--id", hex_of(oid), "--pin", "--json", stdin=b"abc")["id"] == hex_of(
+        oid
+    )
+    assert bytes(client.get_buffers([oid])[0]) == b"abc" and client.list()[oid]["pinned"]
+    assert run("get", hex_of(oid), "-") == "abc"
+    pair = hex_of(client.put_arrays([np.int8([1]), np.float32([2, 3])]))
+    run("get", pair, tmp_path / "second.npy", "--tensor", 1)
+    assert np.load(tmp_path / "second.npy").tolist() == [2, 3]
+
+
+def test_mistakes_get_one_line_and_change_nothing(run, client, oid, tmp_path):
+    kept, short, text = (tmp_path / f"{name}.npy" for name in ("kept", "short", "text"))
+    np.save(kept, np.ones(9))
+    np.save(text, np.array(["a"]))
+    short.write_bytes(kept.read_bytes()[:-1])
+    client.put_raw_buffer(b"raw", plasma.ObjectID(b"ab" * 10))
+    client.put_arrays([np.ones(1)] * 2, plasma.ObjectID(b"ac" * 10))
+    draft = client.create(oid, 1)
+    for phrase, arguments in {
+        "no such file": ["put", tmp_path / "none"],
+        "is a directory": ["put", tmp_path],
+        "promises 72 bytes": ["put", short],
+        "not a number or a bool": ["put", text],
+        "40 hexadecimal digits": ["put", kept, "--id", "xyz"],
+        "already exists": ["put", kept, "--id", hex_of(oid)],
+        "still being written": ["get", hex_of(oid), kept],
+        "--raw writes its bytes": ["get", "6162", kept],
+        "give --tensor": ["get", "6163", kept],
+        "give more digits": ["rm", "616"],
+        "starts with": ["rm", "6162", ""],
+        "usage: tfplasma get ID FILE": ["get"],
+        "cannot connect": ["ls", "-s", tmp_path / "none"],
+    }.items():
+        run(*arguments, fails=phrase)
+    assert len(client.list()) == 3 and np.load(kept).size == 9 and draft.size == 1
+
+
+def test_ls_stat_and_rm(run, client):
+    held, plain = client.put(np.ones((2, 3), np.float32), pin=True), client.put_raw_buffer(b"12345")
+    view = client.get(held)
+    assert run("rm", hex_of(held), "--json") == {"deleted": [], "pending": [hex_of(held)]}
+    first, second = run("ls", "--json")
+    assert first["tensors"] == [{"dtype": "float32", "shape": [2, 3]}] and first["pending_delete"]
+    assert (len(first["holders"]), second["holders"], second["data_bytes"]) == (1, [], 5)
+    assert re.search(r"float32\[2,3\] +\d+s +sealed, pinned, delete pending +\d+", run("ls"))
+    assert "5 bytes" in run("stat", hex_of(plain))
+    assert hex_of(plain) in run("__complete", "rm", hex_of(plain)[:2])
+    report = run("stat", "--json")
+    assert (report["objects"], report["connections"], report["evictable_bytes"]) == (2, 1, 5)
+    del view
+    run("rm", hex_of(plain))
+    assert run("ls", "--json") == []
+
+
+def test_top_names_the_bottleneck(run, client):
+    area = client.staging_area("batches", [np.int64], capacity=1)
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(area.get)
+        eventually(lambda: "batches: elements" in run("stat"))
+        assert "writers: readers wait 100%" in run("top", "-n", 1)
+        area.put(1), waiting.result(), area.put(2)
+        waiting = pool.submit(area.put, 3)
+        eventually(lambda: "a reader to make room" in run("stat"))
+        assert re.search(r"1 of 1 .* readers: writers wait 100%", run("top", "-n", 1))
+        assert run("top", "-n", 1, "--json")["queues"][0]["writers"]["waiting"][0]["count"] == 1
+        area.get()
+
+
+def test_names_are_shown_as_text(run, client, socket):
+    name = "a\x1b[2J\x9b\u202e\n"
+    with pytest.raises(ValueError), client.staging_area(name).producer():
+        raise ValueError(name)
+    with python_process(f"#\x1b[2J\nc = plasma.connect({socket!r}); print(); input()") as process:
+        process.stdout.readline()
+        shown = run("stat") + run("top", "-n", 1) + run("stat", "--json")["queues"][0]["name"]
+    assert r"a\x1b[2J\u009b\u202e\n" in shown
+    assert shown.replace("\n", "").isprintable()
+
+
+def read_until(terminal, text):
+    seen = b""
+    while text not in seen:
+        seen += os.read(terminal, 4096)
+    return seen
+
+
+def test_top_on_a_terminal_quits_with_q(executable, default_store):
+    ours, theirs = pty.openpty()
+    with subprocess.Popen([executable, "top"], stdin=theirs, stdout=theirs) as top:
+        assert b"Memory" in read_until(ours, b"q quits")
+        os.write(ours, b"q")
+        read_until(ours, b"\x1b[?1049l")
+    assert top.returncode == 0
+
+
+def test_a_long_transfer_shows_progress(executable, client, default_store):
+    name, (ours, theirs) = hex_of(client.put_raw_buffer(bytes(20 << 20))), pty.openpty()
+    command = [executable, "get", name, "-"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=theirs) as get:
+        get.stdout.read(1)
+        time.sleep(0.3)
+        assert len(get.stdout.read()) == (20 << 20) - 1
+    assert b"8 MiB of 20 MiB" in read_until(ours, b"/s")
+
+
+def test_version_and_completion(run):
+    project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
+    assert run("version", "--json")["version"] == project["version"]
+    assert "complete " in run("completion", "bash")
+
+
+def test_metrics_health_and_logs(run_store):
+    store = run_store("-m", "4MiB", "--http", "0", "--log-format", "json", "--warm")
+    url = json.loads(store.log.read_text())["url"].removesuffix("/metrics")
+    assert url.startswith("http://127.0.0.1:")
+    plasma.connect(store.socket).staging_area('a"\xff\n').put(1)
+
+    def fetch(path):
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        return direct.open(url + path, timeout=30).read().decode()
+
+    assert fetch("/healthz") == "ok\n"
+    assert "goroutine" in fetch("/debug/pprof/")
+    metrics = dict(line.rsplit(" ", 1) for line in fetch("/metrics").splitlines())
+    assert float(metrics["tfplasma_resident_bytes"]) == 4 << 20
+    assert metrics[r'tfplasma_queue_ready{queue="a\"ÿ\\n"}'] == "1"
+
+
+def test_a_group_can_share_the_socket(run_store):
+    private = os.stat(run_store("-m", "1").socket)
+    shared = os.stat(run_store("-m", "1", "--group", str(os.getgid())).socket)
+    assert [stat.S_IMODE(s.st_mode) for s in (private, shared)] == [0o600, 0o660]
+    assert "no-such-group" in run_store("-m", "1", "--group", "no-such-group").answer

@@ -1,0 +1,36 @@
+import contextlib
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+import tfplasma as plasma
+
+
+@pytest.fixture(scope="session")
+def executable():
+    return Path(plasma.__file__).parent / "_bin/tfplasma"
+
+
+@pytest.fixture
+def run_store(executable, tmp_path):
+    """Returns a function that starts a store, after the shell command `before`."""
+    with contextlib.ExitStack() as stack:
+
+        def run(*flags, before=":"):
+            socket = stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp")) + "/socket"
+            log, (ready, told) = tmp_path / "log", os.pipe()
+            command = ["sh", "-ec", before + '; exec "$@"', "sh", executable, "store", "-s", socket]
+            with log.open("w") as output, open(ready) as readiness:
+                process = subprocess.Popen(
+                    [*command, "--ready-fd", str(told), *flags], pass_fds=[told], stderr=output
+                )
+                stack.callback(lambda: (process.terminate(), process.wait()))
+                os.close(told)
+                answer = readiness.read().strip()
+            return SimpleNamespace(socket=socket, process=process, log=log, answer=answer)
+
+        yield run
