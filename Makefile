@@ -9,6 +9,7 @@ PYTEST := -m pytest -q -p no:cacheprovider
 GO_ENV := eval "$$(.venv/bin/python -m tfplasma go-env)"
 FAULTS := go test ./go/internal/faults -tags faults -count 1
 SANITIZED := //cc/client:client_asan_test //cc/client:client_tsan_test //cc/client:parsers_fuzz_test
+OF_CLIENTS := //cc/client:client_test //go/plasma/... //python/tests/... //tests/ops/... //tests/staging/... //tests/linearizability/...
 BENCHES ?= objects copies transports ops staging sessions scale
 KILLS ?= 10000
 FUZZ_TIME ?= 30s
@@ -48,6 +49,7 @@ test-peers: build $(STAMPS)/numpy1 $(STAMPS)/plasma11
 	.venv/bin/python $(PYTEST) tests/peers
 	$(FAULTS) -race
 	$(BAZEL) test $(SANITIZED)
+	$(BAZEL) test --test_env=TFPLASMA_TRANSPORT=socket $(OF_CLIENTS)
 
 soak: build
 	$(FAULTS) -timeout 3h -run AtRandom -v -args -kills $(KILLS)

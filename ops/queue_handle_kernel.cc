@@ -50,6 +50,8 @@ class HandleKernel final : public StoreKernel {
     OP_REQUIRES_OK(construction, Configure(construction));
   }
 
+  bool IsExpensive() override { return false; }
+
   void ComputeAsync(OpKernelContext* context, DoneCallback done) override {
     if (const auto kept = Kept()) {
       context->set_output(0, *kept);

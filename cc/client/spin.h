@@ -6,6 +6,7 @@
 
 #include <sched.h>
 
+#include <algorithm>
 #include <chrono>
 
 namespace tfplasma::internal {
@@ -35,7 +36,7 @@ class SpinPolicy {
  private:
   using Clock = std::chrono::steady_clock;
   static constexpr std::chrono::microseconds kLimit{50}, kYieldPeriod{2}, kCrowdedYield{500};
-  static constexpr std::chrono::milliseconds kCrowdedPause{100};
+  static constexpr std::chrono::milliseconds kShortestPause{1}, kLongestPause{128};
   static constexpr unsigned kProbePeriod = 8;
 
   // Returns the time for the next.
@@ -43,12 +44,17 @@ class SpinPolicy {
     sched_yield();
     const auto after = Clock::now();
     shares_core_ = after - before > kYieldPeriod;
-    if (after - before > kCrowdedYield) paused_until_ = after + kCrowdedPause;
+    if (after - before > kCrowdedYield) {
+      const bool still_crowded = before - paused_until_ < 4 * kShortestPause;
+      pause_ = still_crowded ? std::min(2 * pause_, kLongestPause) : kShortestPause;
+      paused_until_ = after + pause_;
+    }
     return shares_core_ ? after : after + kYieldPeriod;
   }
 
   unsigned long_waits_ = 0;
   bool shares_core_ = false;
+  std::chrono::milliseconds pause_ = kShortestPause;
   Clock::time_point paused_until_;
 };
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -43,8 +44,9 @@ def race(title, contenders, count=15):
     """Alternates the contenders, prints each one's times, and returns their medians."""
     rounds = {name: [] for name in contenders}
     busy, elapsed = dict.fromkeys(contenders, 0.0), dict.fromkeys(contenders, 0.0)
-    for _ in range(count):
-        for name, run in contenders.items():
+    for seed in range(count):
+        # Shuffled, because each leaves the caches and the scheduler in its own state.
+        for name, run in random.Random(seed).sample(list(contenders.items()), len(contenders)):
             busy_before, start = _busy_seconds(), time.perf_counter()
             rounds[name].append(run())
             elapsed[name] += time.perf_counter() - start

@@ -28,7 +28,8 @@ def run(executable, default_store):
         result = subprocess.run(command, input=stdin, capture_output=True, timeout=60)
         assert result.returncode == bool(fails), result.stderr
         if fails:
-            assert fails in result.stderr.decode() and result.stderr.count(b"\n") == 1
+            assert fails in result.stderr.decode()
+            assert result.stderr.count(b"\n") == 1
         return json.loads(result.stdout) if "--json" in arguments else result.stdout.decode()
 
     return run
@@ -59,7 +60,8 @@ def test_raw_files_and_pipes(run, client, oid, tmp_path):
     assert run("put", "-", "--id", hex_of(oid), "--pin", "--json", stdin=b"abc")["id"] == hex_of(
         oid
     )
-    assert bytes(client.get_buffers([oid])[0]) == b"abc" and client.list()[oid]["pinned"]
+    assert bytes(client.get_buffers([oid])[0]) == b"abc"
+    assert client.list()[oid]["pinned"]
     assert run("get", hex_of(oid), "-") == "abc"
     pair = hex_of(client.put_arrays([np.int8([1]), np.float32([2, 3])]))
     run("get", pair, tmp_path / "second.npy", "--tensor", 1)
@@ -90,7 +92,9 @@ def test_mistakes_get_one_line_and_change_nothing(run, client, oid, tmp_path):
         "cannot connect": ["ls", "-s", tmp_path / "none"],
     }.items():
         run(*arguments, fails=phrase)
-    assert len(client.list()) == 3 and np.load(kept).size == 9 and draft.size == 1
+    assert len(client.list()) == 3
+    assert np.load(kept).size == 9
+    assert draft.size == 1
 
 
 def test_ls_stat_and_rm(run, client):
@@ -98,7 +102,8 @@ def test_ls_stat_and_rm(run, client):
     view = client.get(held)
     assert run("rm", hex_of(held), "--json") == {"deleted": [], "pending": [hex_of(held)]}
     first, second = run("ls", "--json")
-    assert first["tensors"] == [{"dtype": "float32", "shape": [2, 3]}] and first["pending_delete"]
+    assert first["tensors"] == [{"dtype": "float32", "shape": [2, 3]}]
+    assert first["pending_delete"]
     assert (len(first["holders"]), second["holders"], second["data_bytes"]) == (1, [], 5)
     assert re.search(r"float32\[2,3\] +\d+s +sealed, pinned, delete pending +\d+", run("ls"))
     assert "5 bytes" in run("stat", hex_of(plain))
@@ -126,7 +131,7 @@ def test_top_names_the_bottleneck(run, client):
 
 def test_names_are_shown_as_text(run, client, socket):
     name = "a\x1b[2J\x9b\u202e\n"
-    with pytest.raises(ValueError), client.staging_area(name).producer():
+    with pytest.raises(ValueError, match="2J"), client.staging_area(name).producer():
         raise ValueError(name)
     with python_process(f"#\x1b[2J\nc = plasma.connect({socket!r}); print(); input()") as process:
         process.stdout.readline()

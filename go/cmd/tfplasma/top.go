@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -66,7 +67,7 @@ func takeTerminal(quit func()) (restore func()) {
 	if err == nil {
 		go func() {
 			defer quit()
-			for key := []byte{0}; !strings.Contains("qQ\x03\x04", string(key)); {
+			for key := []byte{0}; !bytes.ContainsAny(key, "qQ\x03\x04"); {
 				if _, err := os.Stdin.Read(key); err != nil {
 					return
 				}

@@ -52,7 +52,7 @@ func New() (*Loop, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("eventfd: %w", err), unix.Close(epoll))
 	}
-	l := &Loop{epoll: epoll, wake: wake, handlers: map[int32]func(uint32){}}
+	l := &Loop{epoll: epoll, wake: wake, handlers: map[int32]func(uint32){}, spinning: spin.Policy{Limit: spin.ForRequest}}
 	if err := l.Watch(wake, l.runPosted); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}

@@ -3,10 +3,12 @@ package eventloop
 import (
 	"slices"
 	"time"
+
+	"github.com/tfplasma/tfplasma/go/internal/spin"
 )
 
 // lingering is how long a source is polled after its last work, while others keep the loop awake.
-const lingering = 200 * time.Microsecond
+const lingering = spin.ForRequest
 
 // A Source is polled in memory while it is hot. A cold one must make a descriptor ready.
 type Source struct {

@@ -1,7 +1,7 @@
 """The Python and TensorFlow workers, which do what worker_test.go describes: worker.py KIND
 
-Importing takes long, so this process forks a worker for each input line "start SOCKET JOURNAL CYCLES
-NUMBER TRANSPORT", and prints its pid. It keeps that pid from reuse until "reap PID".
+Importing takes long, so this process forks a worker for each input line "start SOCKET JOURNAL
+CYCLES NUMBER TRANSPORT", and prints its pid. It keeps that pid from reuse until "reap PID".
 """
 
 import os

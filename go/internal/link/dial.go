@@ -13,6 +13,7 @@ import (
 
 	"github.com/tfplasma/tfplasma/go/internal/ring"
 	"github.com/tfplasma/tfplasma/go/internal/shm"
+	"github.com/tfplasma/tfplasma/go/internal/spin"
 	"github.com/tfplasma/tfplasma/go/internal/status"
 	"github.com/tfplasma/tfplasma/go/internal/wire"
 )
@@ -35,6 +36,7 @@ func dial(ctx context.Context, socket string) (*Link, error) {
 	conn := dialed.(*net.UnixConn)
 	l := &Link{socket: socket, conn: conn, pending: map[uint32]chan Reply{}, ending: make(chan struct{})}
 	l.references.Store(1)
+	l.spinning.Limit = spin.ForReply
 	l.sender.write = l.writeSocket
 	stop := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })
 	err = l.greet()

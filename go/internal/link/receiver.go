@@ -124,7 +124,7 @@ func (l *Link) dispatch(received []byte) {
 	case cap(received) > kept:
 		l.received = bytes.Clone(rest)
 	default:
-		l.received = append(received[:0], rest...)
+		l.received = received[:copy(received, rest)]
 	}
 }
 

@@ -28,7 +28,7 @@ func FuzzGroups(f *testing.F) {
 	f.Add("4:cpu,memory:/a/b\n0::/\n", "1 2 0:3 / /mount rw - cgroup cgroup rw,memory\n")
 	f.Fuzz(func(t *testing.T, memberships, mounts string) {
 		for _, g := range groupsIn(memberships, mounts) {
-			check.Equal(t, g.layout.limit == version2.limit && !strings.Contains(mounts, "cgroup2"), false)
+			check.Equal(t, g.limit == version2.limit && !strings.Contains(mounts, "cgroup2"), false)
 		}
 	})
 }

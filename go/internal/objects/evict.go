@@ -61,7 +61,7 @@ func (t *Table) makeRoom(size int64, policy Eviction, q *quota) error {
 		return err
 	}
 	for _, o := range overflow {
-		if o.leaveQuota(); o.idle() {
+		if t.leaveQuota(o); o.idle() {
 			t.evict(o)
 		}
 	}
@@ -87,7 +87,7 @@ func (t *Table) Evict(size int64) (freed int64) {
 // Refresh makes an object the most recently used.
 func (t *Table) Refresh(id ID) {
 	if o := t.objects.get(id); o != nil {
-		o.quota.refresh(o)
+		t.refreshInQuota(o)
 		t.settle(o)
 	}
 }

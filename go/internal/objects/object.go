@@ -33,6 +33,7 @@ const (
 	removed   // It has lost its ID, and waits for its last holder.
 )
 
+// An object takes 112 bytes, which is one of the sizes that Go allocates.
 type object struct {
 	Ref
 	id        ID
@@ -43,8 +44,8 @@ type object struct {
 	unnamed   bool // It belongs to a queue, and never had an ID.
 	spilled   bool // Its bytes are in Table.spill, and it takes none of the capacity.
 	hasDigest bool
+	inQuota   bool // It is on a quota's list, in place of the LRU's.
 	digest    Digest
-	quota     *quota   // Whose list it is on, in place of the LRU's.
 	holders   int32    // Sessions, however many holds each has.
 	writer    *Session // Until it is sealed or removed.
 

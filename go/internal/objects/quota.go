@@ -15,7 +15,12 @@ const unreservedShare = 0.3
 type quota struct {
 	limit, used int64
 	order       list.List
-	entries     map[*object]*list.Element
+}
+
+// A quotaEntry is an object's place in a quota.
+type quotaEntry struct {
+	*quota
+	element *list.Element
 }
 
 // SetQuota keeps the newest limit bytes that the session creates from now on from other sessions'
@@ -32,7 +37,7 @@ func (s *Session) SetQuota(limit int64) error {
 			bytesize.Format(limit), bytesize.Format(t.reserved), bytesize.Format(t.capacity))
 	}
 	t.reserved += limit
-	s.quota = &quota{limit: limit, entries: map[*object]*list.Element{}}
+	s.quota = &quota{limit: limit}
 	return nil
 }
 
@@ -44,21 +49,21 @@ func (s *Session) endQuota() {
 	s.table.reserved -= s.quota.limit
 	for s.quota.order.Len() > 0 {
 		o := s.quota.order.Back().Value.(*object)
-		o.leaveQuota()
+		s.table.leaveQuota(o)
 		s.table.settle(o)
 	}
 }
 
-func (q *quota) admit(o *object) {
+func (t *Table) joinQuota(q *quota, o *object) {
 	if q != nil {
-		o.quota, q.entries[o] = q, q.order.PushBack(o)
+		o.inQuota, t.quotaEntries[o] = true, quotaEntry{q, q.order.PushBack(o)}
 		q.used += o.Size()
 	}
 }
 
-func (q *quota) refresh(o *object) {
-	if q != nil {
-		q.order.MoveToBack(q.entries[o])
+func (t *Table) refreshInQuota(o *object) {
+	if entry := t.quotaEntries[o]; o.inQuota {
+		entry.order.MoveToBack(entry.element)
 	}
 }
 
@@ -75,10 +80,11 @@ func (q *quota) overflow(size int64) (leaving []*object) {
 	return leaving
 }
 
-func (o *object) leaveQuota() {
-	if q := o.quota; q != nil {
-		q.order.Remove(q.entries[o])
-		delete(q.entries, o)
-		o.quota, q.used = nil, q.used-o.Size()
+func (t *Table) leaveQuota(o *object) {
+	if o.inQuota {
+		entry := t.quotaEntries[o]
+		delete(t.quotaEntries, o)
+		entry.order.Remove(entry.element)
+		o.inQuota, entry.used = false, entry.used-o.Size()
 	}
 }

@@ -37,15 +37,16 @@ type Table struct {
 	capacity   int64
 	used       int64
 
-	objects  index
-	lru      lru
-	evicted  recentIDs
-	waiters  map[ID]*waiter
-	sessions map[uint64]*Session
-	watchers map[*watcher]struct{}
-	spill    map[ID][]byte     // Nil unless evicted objects are kept.
-	onFree   map[Handle]func() // Of the unnamed objects.
-	reserved int64             // By quotas.
+	objects      index
+	lru          lru
+	evicted      recentIDs
+	waiters      map[ID]*waiter
+	sessions     map[uint64]*Session
+	watchers     map[*watcher]struct{}
+	spill        map[ID][]byte     // Nil unless evicted objects are kept.
+	onFree       map[Handle]func() // Of the unnamed objects.
+	quotaEntries map[*object]quotaEntry
+	reserved     int64 // By quotas.
 
 	totals      stats.Totals
 	lastHandle  Handle
@@ -55,15 +56,16 @@ type Table struct {
 // NewTable returns an empty table for capacity bytes of data and metadata.
 func NewTable(capacity int64, memory Memory, background Background) *Table {
 	return &Table{
-		OnRoom:     func() {},
-		onFree:     map[Handle]func(){},
-		memory:     memory,
-		background: background,
-		capacity:   capacity,
-		objects:    newIndex(),
-		waiters:    map[ID]*waiter{},
-		sessions:   map[uint64]*Session{},
-		watchers:   map[*watcher]struct{}{},
+		OnRoom:       func() {},
+		onFree:       map[Handle]func(){},
+		quotaEntries: map[*object]quotaEntry{},
+		memory:       memory,
+		background:   background,
+		capacity:     capacity,
+		objects:      newIndex(),
+		waiters:      map[ID]*waiter{},
+		sessions:     map[uint64]*Session{},
+		watchers:     map[*watcher]struct{}{},
 	}
 }
 
@@ -148,7 +150,7 @@ func (t *Table) remove(o *object) {
 	default:
 		t.objects.remove(o)
 	}
-	o.leaveQuota()
+	t.leaveQuota(o)
 	o.state, o.writer = removed, nil
 }
 
@@ -166,7 +168,7 @@ func (t *Table) settle(o *object) {
 		delete(t.spill, o.id)
 	case o.state == removed:
 		t.free(o)
-	case !o.pinned && !o.spilled && o.quota == nil:
+	case !o.pinned && !o.spilled && !o.inQuota:
 		t.lru.push(o)
 		t.OnRoom()
 	}

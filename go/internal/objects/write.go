@@ -60,7 +60,7 @@ func (s *Session) Create(r Request, backed func(Ref, error)) (ref Ref, ready boo
 	t.used += size
 	t.totals.Writes++
 	t.totals.WrittenBytes += size
-	quota.admit(o)
+	t.joinQuota(quota, o)
 	s.hold(o)
 	if o.backing {
 		t.background(back, func(err error) { s.finishBacking(o, err, backed) })
@@ -86,7 +86,7 @@ func (s *Session) finishBacking(o *object, err error, backed func(Ref, error)) {
 	wanted := o.state == created
 	o.backing = false
 	if err != nil { // Memory has taken the range back.
-		o.leaveQuota()
+		s.table.leaveQuota(o)
 		s.table.used -= o.Size()
 		s.table.totals.Refusals++
 		for _, holder := range s.table.sessions {
