@@ -47,6 +47,7 @@ func newTrial(t *testing.T, tap server.Tap) *trial {
 		r.store.Stop()
 		check.OK(t, r.store.Wait())
 	})
+	must(r.store.Report(t.Context())) // By now the store has closed the file of our own ring.
 	r.descriptors, r.rings = openSocketsAndRings()
 	return r
 }
