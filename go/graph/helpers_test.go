@@ -10,6 +10,14 @@ import (
 	"github.com/tfplasma/tfplasma/go/tf"
 )
 
+// Under plain `go test`, the op library is the one that `make build` left.
+func TestMain(m *testing.M) {
+	if graph.LoadOps("") != nil {
+		must(0, graph.LoadOps("../../python/tfplasma/_ops/libtfplasma_ops.so"))
+	}
+	m.Run()
+}
+
 func must[V any](value V, err error) V {
 	if err != nil {
 		panic(err)

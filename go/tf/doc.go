@@ -9,6 +9,9 @@
 // Every type may be used from several goroutines at once.
 package tf
 
-// #cgo CXXFLAGS: -std=c++17 -g0 -DNDEBUG
+// // In a checkout, `make setup` links .tools/tensorflow. Flags from the environment come first.
+// #cgo CPPFLAGS: -isystem ${SRCDIR}/../../.tools/tensorflow/include
+// #cgo LDFLAGS: -L${SRCDIR}/../../.tools/tensorflow -Wl,-rpath,${SRCDIR}/../../.tools/tensorflow
+// #cgo CXXFLAGS: -std=c++17 -g0 -DNDEBUG -D_GLIBCXX_USE_CXX11_ABI=1 -DEIGEN_MAX_ALIGN_BYTES=64
 // #cgo LDFLAGS: -l:libtensorflow_cc.so.2 -l:libtensorflow_framework.so.2 -ldl
 import "C"

@@ -21,7 +21,6 @@ def _go_environment() -> dict[str, str]:
     tensorflow = Path(found.origin).parent
     flags = {
         "CGO_CPPFLAGS": [f"-isystem{tensorflow / 'include'}"],
-        "CGO_CXXFLAGS": ["-D_GLIBCXX_USE_CXX11_ABI=1", "-DEIGEN_MAX_ALIGN_BYTES=64"],
         "CGO_LDFLAGS": [f"-L{tensorflow}", f"-Wl,-rpath,{tensorflow}"],
     }
     if shutil.which("ld.gold") and "-fuse-ld" not in os.environ.get("CGO_LDFLAGS", ""):

@@ -24,6 +24,7 @@ from measure import (
 import tfplasma as plasma
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+CYCLE = "Python, with get and delete"
 
 
 def threaded_copy(size, threads):
@@ -95,12 +96,13 @@ def main():
             "the op": op_puts(socket, 64 * MIB, 10),
         }
         copies = plain_copies(64 * MIB, 10, cc)
-        times = race("64 MiB put", puts | copies)
+        times = race("64 MiB put", puts | {CYCLE: python("cycle", 64 * MIB, 10)} | copies)
         best = min(times[name] for name in copies)
         rows = [
             at_least(f"64 MiB put from {name}, against the best copy", best / times[name], 0.9)
             for name in puts
         ]
+        rows.append(at_least("64 MiB cycle, against the best copy", best / times[CYCLE], 0.8))
         copies = plain_copies(512 * MIB, 2, cc)
         times = race(
             "A new process's first 512 MiB put",

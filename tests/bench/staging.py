@@ -219,10 +219,12 @@ def bench_memory(socket, store):
 
     from tfplasma.tensorflow import StagingArea
 
-    # With no limit on the area, the store stays full.
+    # With no limit on the area, the producer fills the store.
     with running(fill_area, socket, "stream", 0) as producer:
         area = StagingArea([tf.float32], [SHAPE], shared_name="stream", store=socket)
         iterator, samples = iter(area.dataset().map(tf.reduce_sum)), []
+        while area.size() < CAPACITY // batch().nbytes:
+            time.sleep(0.01)
         for _ in range(10):
             for _ in range(10 * CAPACITY // batch().nbytes + 1):
                 next(iterator)

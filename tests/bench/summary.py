@@ -24,7 +24,9 @@ def draw(races):
         axes.set_xticks(list(SIZES.values()), list(SIZES))
         axes.grid(alpha=0.3)
         axes.spines[["top", "right"]].set_visible(False)
-    throughput.legend(frameon=False)
+    figure.legend(
+        *latency.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False
+    )
     figure.suptitle("Put, get and delete an array, from Python")
     figure.savefig(
         RESULTS / "chart.svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
