@@ -85,13 +85,13 @@ clean:
 distclean: clean
 	rm -rf .tools .venv
 
-$(STAMPS)/%: scripts/setup
+include $(wildcard make/*.mk)
+
+.SECONDEXPANSION:
+$(STAMPS)/%: scripts/setup $$(wildcard scripts/peers/$$*.sh requirements/$$*.txt)
 	@scripts/setup $*
 	@mkdir -p $(STAMPS) && touch $@
 
 $(STAMPS)/venv: requirements/build.txt
 $(STAMPS)/bazel: .bazelversion
 $(STAMPS)/linters: requirements/lint.txt $(STAMPS)/venv
-$(STAMPS)/numpy1: requirements/numpy1.txt
-$(STAMPS)/plasma11: requirements/plasma11.txt
-$(STAMPS)/bench: requirements/bench.txt
