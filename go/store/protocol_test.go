@@ -134,6 +134,34 @@ func TestCancellingACreateLeavesNothing(t *testing.T) {
 	check.Equal(t, len(list(t, connect(t, running))), 0)
 }
 
+func TestADeviceOutlastsItsProcess(t *testing.T) {
+	running := storetest.Start(t, store.Config{Capacity: 100})
+	client, writer := connect(t, running), greet(t, running)
+	check.Fails(t, writer.call(frame(wire.Lock).I64(-1)), status.InvalidArgument, "no piece")
+	check.OK(t, writer.call(frame(wire.Lock).I64(0)))
+	check.OK(t, writer.call(frame(wire.Create).ID(objects.ID{}).I64(60).I64(0)))
+	check.OK(t, writer.Close())
+	check.Equal(t, len(list(t, client)), 0)
+	check.OK(t, client.Put(t.Context(), plasma.ObjectID{}, nil, nil)) // The id is free at once, and the memory later.
+	put := func() error { return client.Put(t.Context(), plasma.ObjectID{1}, make([]byte, 60), nil) }
+	check.Fails(t, put(), status.ResourceExhausted)
+	check.Eventually(t, "the memory is free", func() bool { return put() == nil })
+}
+
+func TestCancellingALockLeavesNothing(t *testing.T) {
+	c := greet(t, storetest.Start(t, store.Config{Capacity: 100}))
+	for piece := range int64(2) { // As many as this store allows.
+		c.send(slices.Concat(frame(wire.Lock).I64(piece).Finish(1), frame(wire.Cancel).Finish(1)))
+		check.Fails(t, c.reply(), status.WaitEnded)
+	}
+	for _, piece := range []int64{5, 6} {
+		check.Eventually(t, "there is room", func() bool { return c.call(frame(wire.Lock).I64(piece)) == nil })
+	}
+	check.Fails(t, c.call(frame(wire.Lock).I64(7)), status.ResourceExhausted)
+	c.send(frame(wire.Unlock).I64(5).Finish(0))
+	check.OK(t, c.call(frame(wire.Lock).I64(7)))
+}
+
 func FuzzRequests(f *testing.F) {
 	id := objects.ID{1}
 	f.Add(slices.Concat(
@@ -154,6 +182,8 @@ func FuzzRequests(f *testing.F) {
 		frame(wire.Release).Handle(3).U64(1).Bool(true).Finish(0),
 		frame(wire.Reclaim).ID(objects.ID{3}).Finish(13),
 		frame(wire.Evict).I64(1).Finish(14),
+		frame(wire.Lock).I64(0).Finish(15),
+		frame(wire.Unlock).I64(0).Finish(0),
 	))
 	f.Fuzz(func(t *testing.T, input []byte) {
 		storetest.Survives(t, slices.Concat(wire.Hello(wire.SocketVersion), input))

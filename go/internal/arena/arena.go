@@ -34,9 +34,13 @@ type Arena struct {
 	file   *file
 	budget int64
 
+	// Whoever punches or collapses pages reads paging, and Lock writes it. It comes before mu.
+	paging sync.RWMutex
+
 	mu        sync.Mutex
 	free      extentSet
-	warm      extentSet // A subset of free.
+	warm      extentSet     // A subset of free.
+	locks     map[int64]int // By piece. Such a piece has all its pages, so its free bytes are warm.
 	allocated int64
 	backing   int  // Calls of Allocate whose back function has not returned.
 	active    bool // Whether there was an Allocate since the last CoolIfIdle.
@@ -54,7 +58,7 @@ func New(capacity int64, directory string, reserved bool) (*Arena, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &Arena{file: f, budget: capacity + capacity/16 + 4*shm.HugePage, free: newExtentSet(), warm: newExtentSet()}
+	a := &Arena{file: f, budget: capacity + capacity/16 + 4*shm.HugePage, free: newExtentSet(), warm: newExtentSet(), locks: map[int64]int{}}
 	a.free.add(extent{0, int64(len(a.Bytes()))})
 	return a, nil
 }
@@ -150,6 +154,8 @@ func (a *Arena) CoolIfIdle() {
 	a.active = false
 	a.mu.Unlock()
 	if idle {
+		a.paging.RLock()
+		defer a.paging.RUnlock()
 		a.coolTo(0)
 	}
 }
@@ -170,17 +176,17 @@ func (a *Arena) give(e extent) {
 
 // back backs the cold parts of taken, and frees what lies beyond wanted.
 func (a *Arena) back(wanted, taken extent, cold []extent) (err error) {
+	a.paging.RLock()
+	defer a.paging.RUnlock()
 	a.coolTo(a.budget)
-	for i := 0; i < len(cold) && err == nil; i++ {
-		err = a.file.back(cold[i])
-	}
+	err = a.backUnlocked(cold...)
 	surplus := extent{wanted.end, taken.end}
 	if err != nil {
 		// Warm bytes and the surplus may be what fills the file system.
 		a.coolTo(0)
 		a.discard(surplus)
 		surplus = extent{}
-		if err = a.file.back(wanted); err != nil {
+		if err = a.backUnlocked(wanted); err != nil {
 			a.discard(wanted)
 		}
 		if errno, ok := errors.AsType[unix.Errno](err); ok {
@@ -194,16 +200,39 @@ func (a *Arena) back(wanted, taken extent, cold []extent) (err error) {
 	return err
 }
 
-// discard punches a taken range and frees it as cold.
-func (a *Arena) discard(e extent) {
-	_ = a.file.punch(e) // On failure the pages stay, which wastes them but harms nothing.
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.allocated -= e.size()
-	a.free.add(e)
+// backUnlocked leaves out the locked pieces, whose pages a collapse would replace.
+func (a *Arena) backUnlocked(ranges ...extent) error {
+	for _, e := range ranges {
+		a.mu.Lock()
+		_, unlocked := a.splitByLocks(e)
+		a.mu.Unlock()
+		for _, part := range unlocked {
+			if err := a.file.back(part); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
-// coolTo punches warm bytes, from the top, until at most limit bytes are resident.
+// discard frees a taken range, and punches what is not locked.
+func (a *Arena) discard(e extent) {
+	a.mu.Lock()
+	locked, unlocked := a.splitByLocks(e)
+	for _, part := range locked {
+		a.give(part)
+	}
+	a.mu.Unlock()
+	for _, part := range unlocked {
+		_ = a.file.punch(part) // On failure the pages stay, which wastes them but harms nothing.
+		a.mu.Lock()
+		a.allocated -= part.size()
+		a.free.add(part)
+		a.mu.Unlock()
+	}
+}
+
+// coolTo punches warm bytes, from the top, until at most limit bytes are resident or the rest are locked.
 func (a *Arena) coolTo(limit int64) {
 	for {
 		hole, ok := a.takeExcess(limit)
@@ -218,8 +247,16 @@ func (a *Arena) takeExcess(limit int64) (hole extent, ok bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	excess := a.allocated + a.warm.bytes - limit
-	hole, ok = a.warm.byStart.Max()
-	if !ok || excess <= 0 {
+	if excess <= 0 {
+		return hole, false
+	}
+	a.warm.byStart.Descend(func(e extent) bool {
+		if _, unlocked := a.splitByLocks(e); len(unlocked) > 0 {
+			hole, ok = unlocked[len(unlocked)-1], true
+		}
+		return !ok
+	})
+	if !ok {
 		return hole, false
 	}
 	hole.start = max(hole.start, roundDown(hole.end-excess, shm.HugePage))

@@ -51,6 +51,7 @@ func TestLiveRangesAreBackedAndNeverDisturbed(t *testing.T) {
 		}
 		var live []block
 		var used int64
+		var locks []int64
 		ends := func(b block) [][]byte {
 			all := a.Bytes()[b.start:b.end]
 			return [][]byte{all[:min(len(all), len(b.mark))], all[max(0, len(all)-len(b.mark)):]}
@@ -83,8 +84,21 @@ func TestLiveRangesAreBackedAndNeverDisturbed(t *testing.T) {
 				used -= live[i].size()
 				live = slices.Delete(live, i, i+1)
 			},
+			"lock": func(t *rapid.T) {
+				piece := rapid.Int64Range(0, 1).Draw(t, "piece")
+				check.OK(t, a.Lock(piece))
+				locks = append(locks, piece)
+			},
+			"unlock": func(t *rapid.T) {
+				if len(locks) == 0 {
+					t.Skip("none")
+				}
+				a.Unlock(locks[0])
+				locks = locks[1:]
+			},
 			"cool": func(*rapid.T) { a.coolTo(0) },
 			"": func(t *rapid.T) {
+				check.Equal(t, resident(t, a) >= a.Locked(), true)
 				for _, b := range live {
 					for _, end := range ends(b) {
 						check.Equal(t, bytes.HasPrefix(b.mark, end), true)
@@ -94,6 +108,9 @@ func TestLiveRangesAreBackedAndNeverDisturbed(t *testing.T) {
 		})
 		for _, b := range live {
 			a.Free(b.start, b.size())
+		}
+		for _, piece := range locks {
+			a.Unlock(piece)
 		}
 		a.coolTo(0)
 		check.Equal(t, resident(t, a), 0)

@@ -63,6 +63,17 @@ func (s *extentSet) floor(offset int64) (found extent) {
 	return found
 }
 
+// within returns the parts of e that are in the set.
+func (s *extentSet) within(e extent) (parts []extent) {
+	s.byStart.DescendLessOrEqual(extent{start: e.end - 1}, func(member extent) bool {
+		if member.end > e.start {
+			parts = append(parts, member.intersect(e))
+		}
+		return member.start > e.start
+	})
+	return parts
+}
+
 // bestFit returns the smallest extent of at least size bytes, the lowest among equals.
 func (s *extentSet) bestFit(size int64) (found extent, ok bool) {
 	s.bySize.AscendGreaterOrEqual(extent{0, size}, func(e extent) bool {

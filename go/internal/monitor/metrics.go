@@ -27,6 +27,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	gauge("evictable_bytes", "Used by objects that are neither held nor pinned.", store.Evictable)
 	gauge("staged_bytes", "Used by what is in staging areas and barriers.", store.Staged)
 	gauge("resident_bytes", "Shared memory taken from the system, used or kept for reuse.", store.Resident)
+	gauge("locked_bytes", "Resident memory that is kept in place for GPUs.", store.Locked)
 	gauge("objects", "Objects, sealed or not.", int64(store.Objects))
 	gauge("connections", "Connections of clients.", int64(store.Connections))
 	counter("writes_total", "Objects and elements created.", store.Writes)

@@ -21,6 +21,10 @@ func (p *Peer) handle(r protocol.Request) {
 		p.member.Released(handle)
 	case r.Kind == wire.GiveUp:
 		p.member.Undo(r.Number)
+	case r.Kind == wire.Unlock:
+		if piece := body.I64(); body.Err() == nil {
+			p.unlock(piece)
+		}
 	case r.Kind == wire.Forked:
 		// A parent's claim that differs from the kernel's comes from another PID namespace.
 		if parent, child := int32(body.U32()), int32(body.U32()); parent == p.session.PID {
@@ -76,6 +80,8 @@ func (p *Peer) start(kind, request uint32, body wire.Reader) error {
 		return p.inspect(request)
 	case wire.Survey:
 		return p.survey(request, body)
+	case wire.Lock:
+		return p.lock(request, body)
 	case wire.Open:
 		return p.open(request, body)
 	case wire.Offer:

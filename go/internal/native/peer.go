@@ -27,6 +27,7 @@ type Peer struct {
 	greeted   bool
 
 	cancels map[uint32]func() // Of the requests that have started and have no reply yet.
+	locks   map[int64]int     // By piece of the arena.
 	working int
 	closed  bool
 
@@ -36,7 +37,7 @@ type Peer struct {
 
 // NewPeer starts to serve the process pid.
 func NewPeer(store protocol.Store, transport protocol.Transport, pid int32) *Peer {
-	p := &Peer{Store: store, transport: transport, session: store.Table.NewSession(pid), cancels: map[uint32]func(){}}
+	p := &Peer{Store: store, transport: transport, session: store.Table.NewSession(pid), cancels: map[uint32]func(){}, locks: map[int64]int{}}
 	p.member = store.Queues.NewMember(p.session)
 	p.Queue = protocol.NewQueue(store.Loop, transport, protocol.Handler{
 		Handle:            p.handle,
@@ -50,6 +51,7 @@ func NewPeer(store protocol.Store, transport protocol.Transport, pid int32) *Pee
 func (p *Peer) Close() {
 	p.closed = true
 	p.Clear()
+	p.outlastDevice()
 	p.member.Close()
 	p.session.Close()
 }

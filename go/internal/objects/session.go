@@ -87,6 +87,17 @@ func (s *Session) Adopt(parent uint64, handles []Handle) error {
 // Share gives the session to one hold on an object that s holds.
 func (s *Session) Share(handle Handle, to *Session) { to.hold(s.holds[handle].object) }
 
+// KeepUnsealed returns a new session that holds the memory which s may write. It writes nothing.
+func (s *Session) KeepUnsealed() *Session {
+	keeper := s.table.NewSession(s.PID)
+	for _, h := range s.holds {
+		if h.object.state != sealed {
+			keeper.hold(h.object)
+		}
+	}
+	return keeper
+}
+
 // Holds reports whether the session holds the object.
 func (s *Session) Holds(handle Handle) bool { return s.holds[handle].count > 0 }
 

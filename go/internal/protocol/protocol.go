@@ -25,7 +25,7 @@ type Store struct {
 func (s Store) Report() stats.Store {
 	report := stats.Store{PID: os.Getpid(), UptimeSeconds: time.Since(s.Started).Seconds()}
 	s.Queues.Report(&report)
-	report.Resident = s.Arena.Resident()
+	report.Resident, report.Locked = s.Arena.Resident(), s.Arena.Locked()
 	return report
 }
 

@@ -22,6 +22,8 @@ type Memory struct {
 	Staged    int64 `json:"staged_bytes"`
 	// Resident also counts free memory that is kept for reuse.
 	Resident int64 `json:"resident_bytes"`
+	// Locked is the part of Resident that is kept in place for GPUs.
+	Locked int64 `json:"locked_bytes"`
 }
 
 // Totals count from the store's start. Writes and reads include the elements of queues.

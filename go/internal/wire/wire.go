@@ -56,6 +56,8 @@ const (
 	GiveUp // No reply.
 	Inspect
 	Survey
+	Lock
+	Unlock // No reply.
 )
 
 // A Header starts each frame.
