@@ -13,7 +13,7 @@ OF_CLIENTS := //cc/client:client_test //go/plasma/... //python/tests/... //tests
 BENCHES ?= objects copies transports ops staging sessions scale
 KILLS ?= 10000
 FUZZ_TIME ?= 30s
-CC_SOURCES = $(shell find cc go ops python tests examples -name '*.c' -o -name '*.cc' -o -name '*.h')
+CC_SOURCES = $(shell find cc go ops python tests examples -name '*.c' -o -name '*.cc' -o -name '*.cu' -o -name '*.h')
 BAZEL_FILES := WORKSPACE BUILD.bazel build_defs cc examples go ops python tests third_party
 # These rules are built into Bazel 7.
 BUILDIFIER_WARNINGS := -native-py,-native-cc-binary,-native-cc-library,-native-cc-test,-native-cc-common,-native-cc-info
@@ -23,7 +23,7 @@ BUILT := _bin/tfplasma _native.so _ops/libtfplasma_ops.so _ops/tensorflow_versio
 .NOTPARALLEL:
 
 build: setup
-	$(BAZEL) build //python/tfplasma
+	$(BAZEL) build $(BUILD_FLAGS) //python/tfplasma
 	@for file in $(BUILT); do install -D bazel-bin/python/tfplasma/$$file python/tfplasma/$$file || exit; done
 	@install -D python/tfplasma/_bin/tfplasma bin/tfplasma
 	@for name in plasma_store plasma-store-server; do ln -sf tfplasma bin/$$name; done

@@ -42,3 +42,7 @@ register_toolchains("@venv//:toolchain")
 installed_tensorflow(name = "tensorflow")
 
 googletest(name = "googletest")
+
+load("//third_party/cuda:repo.bzl", "cuda_toolkit")
+
+cuda_toolkit(name = "cuda")

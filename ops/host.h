@@ -17,8 +17,9 @@ typedef int (*tfplasma_store_starter)(char* text, size_t capacity);
 
 TFPLASMA_EXPORT void tfplasma_set_private_store_starter(tfplasma_store_starter starter);
 
-// Releases the objects whose last slice has died. The library does so every few milliseconds; the
-// process's other clients call this before a request that must see those releases.
+// Releases the objects whose last slice has died, or whose upload has finished. The library does so
+// every few milliseconds; the process's other clients call this before a request that must see
+// those releases.
 TFPLASMA_EXPORT void tfplasma_sweep_holds(void);
 
 // Makes SIGINT cancel the kernels' waits, and then run the handler that is installed now.

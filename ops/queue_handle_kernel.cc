@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 
+#include "ops/accelerator.h"
 #include "ops/queue_tensors.h"
 #include "ops/store_kernel.h"
 #include "tensorflow/core/platform/random.h"
@@ -115,7 +116,7 @@ class HandleKernel final : public StoreKernel {
   std::optional<tensorflow::Tensor> kept_;
 };
 
-REGISTER_KERNEL_BUILDER(Name("PlasmaStagingArea").Device(tensorflow::DEVICE_CPU), HandleKernel);
+const bool registered = RegisterAnywhere<HandleKernel>("PlasmaStagingArea", {"handle"});
 REGISTER_KERNEL_BUILDER(Name("PlasmaBarrier").Device(tensorflow::DEVICE_CPU), HandleKernel);
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "ops/accelerator.h"
 #include "ops/queue_tensors.h"
 #include "ops/store_kernel.h"
 
@@ -26,17 +27,19 @@ absl::Status ReadProducer(OpKernelContext* context, int64_t& producer) {
 
 class QueueKernel : public tensorflow::AsyncOpKernel {
  public:
-  explicit QueueKernel(OpKernelConstruction* construction) : AsyncOpKernel(construction) {
+  explicit QueueKernel(OpKernelConstruction* construction, Accelerator* accelerator = nullptr)
+      : AsyncOpKernel(construction), accelerator_(accelerator) {
     ReadIfPresent(construction, "timeout_ms", timeout_ms_);
   }
 
   void ComputeAsync(OpKernelContext* context, DoneCallback done) final {
     const auto handle = QueueHandle::Parse(context->input(0));
     OP_REQUIRES_OK_ASYNC(context, handle.status(), done);
-    RunPromptly(context, std::move(done), handle->socket, Wait::Milliseconds(timeout_ms_),
-                [this, context, spec = handle->spec](Client& client, const Wait& wait) {
-                  return Run(context, Queue(client, spec), wait);
-                });
+    const auto run = accelerator_ != nullptr ? RunBlocking : RunPromptly;
+    run(context, std::move(done), handle->socket, Wait::Milliseconds(timeout_ms_),
+        [this, context, spec = handle->spec](Client& client, const Wait& wait) {
+          return Run(context, Queue(client, spec), wait);
+        });
   }
 
  protected:
@@ -46,6 +49,8 @@ class QueueKernel : public tensorflow::AsyncOpKernel {
       OP_REQUIRES_OK(construction, construction->GetAttr(name, &value));
   }
 
+  Accelerator* const accelerator_;
+
  private:
   virtual absl::Status Run(OpKernelContext* context, Queue queue, const Wait& wait) const = 0;
 
@@ -54,8 +59,9 @@ class QueueKernel : public tensorflow::AsyncOpKernel {
 
 class WriteKernel final : public QueueKernel {
  public:
-  explicit WriteKernel(OpKernelConstruction* construction)
-      : QueueKernel(construction), has_keys_(construction->HasAttr("component_index")) {
+  explicit WriteKernel(OpKernelConstruction* construction, Accelerator* accelerator = nullptr)
+      : QueueKernel(construction, accelerator),
+        has_keys_(construction->HasAttr("component_index")) {
     ReadIfPresent(construction, "component_index", component_);
   }
 
@@ -69,14 +75,13 @@ class WriteKernel final : public QueueKernel {
         return absl::InvalidArgumentError("keys must be a vector");
       target.keys = StringsOf(context->input(input++));
     }
-    std::vector<TensorView> tensors;
     std::deque<std::string> encodings;
-    for (; input < context->num_inputs(); ++input) {
-      auto view = ViewOf(context->input(input), encodings);
-      if (!view.ok()) return view.status();
-      tensors.push_back(std::move(*view));
+    auto tensors = ViewInputs(context, input, context->num_inputs(), encodings);
+    if (!tensors.ok()) return tensors.status();
+    if (accelerator_ != nullptr) {
+      return accelerator_->Write(context, queue, target, std::move(*tensors), wait);
     }
-    return ToAbsl(queue.Write(target, tensors, wait));
+    return ToAbsl(queue.Write(target, *tensors, wait));
   }
 
   const bool has_keys_;
@@ -85,8 +90,9 @@ class WriteKernel final : public QueueKernel {
 
 class TakeKernel final : public QueueKernel {
  public:
-  explicit TakeKernel(OpKernelConstruction* construction)
-      : QueueKernel(construction), has_keys_(construction->HasAttr("allow_small_batch")) {
+  explicit TakeKernel(OpKernelConstruction* construction, Accelerator* accelerator = nullptr)
+      : QueueKernel(construction, accelerator),
+        has_keys_(construction->HasAttr("allow_small_batch")) {
     ReadIfPresent(construction, "allow_small_batch", request_.allow_small);
     request_.peek = type_string() == "PlasmaStagePeek";
   }
@@ -101,10 +107,39 @@ class TakeKernel final : public QueueKernel {
     }
     auto taken = queue.Take(request, wait);
     if (!taken.ok()) return ToAbsl(taken.status());
-    auto tensors = ToTensors(*taken, has_keys_, output_types(), context->get_allocator({}));
+    const absl::Status status = Deliver(context, *taken, wait);
+    if (!status.ok()) taken->GiveBack();
+    return status;
+  }
+
+  bool OnDevice(size_t output) const {
+    return accelerator_ != nullptr && output < output_memory_types().size() &&
+           output_memory_types()[output] == tensorflow::DEVICE_MEMORY;
+  }
+
+  absl::Status Deliver(OpKernelContext* context, internal::Taken& taken, const Wait& wait) const {
+    if (accelerator_ != nullptr && (taken.chunks.size() != 1 || !taken.keys.empty())) {
+      return absl::InvalidArgumentError("this op needs the handle of a staging area");
+    }
+    for (size_t i = 0; i < taken.values.size(); ++i) {
+      // An upload is the copy that the store asks for when it does not lend.
+      if (OnDevice(i)) taken.values[i].BorrowFrom(taken.chunks.front());
+    }
+    tensorflow::AllocatorAttributes on_host;
+    on_host.set_on_host(true);
+    auto tensors = ToTensors(taken, has_keys_, output_types(), context->get_allocator(on_host));
     if (!tensors.ok()) return tensors.status();
-    for (int i = 0; i < num_outputs(); ++i) context->set_output(i, std::move((*tensors)[i]));
-    return absl::OkStatus();
+    std::vector<Accelerator::Upload> uploads;
+    for (int i = 0; i < num_outputs(); ++i) {
+      tensorflow::Tensor& tensor = (*tensors)[i];
+      if (OnDevice(i)) {
+        uploads.push_back({i, tensor.shape(), tensor.tensor_data()});
+      } else {
+        context->set_output(i, std::move(tensor));
+      }
+    }
+    if (uploads.empty()) return absl::OkStatus();
+    return accelerator_->SetOutputs(context, taken.chunks.front(), uploads, wait);
   }
 
   const bool has_keys_;
@@ -151,15 +186,19 @@ class ControlKernel final : public QueueKernel {
   bool incomplete_ = false;
 };
 
+const bool registered =
+    RegisterWithTransfers<WriteKernel>("PlasmaStage",
+                                       {{"handle", "producer"}, "values", "dtypes"}) &&
+    RegisterWithTransfers<TakeKernel>("PlasmaUnstage", {{"handle"}, "values", "dtypes"}) &&
+    RegisterWithTransfers<TakeKernel>("PlasmaStagePeek",
+                                      {{"handle", "index"}, "values", "dtypes"}) &&
+    RegisterAnywhere<ControlKernel>("PlasmaQueueSize", {"handle", "size"}) &&
+    RegisterAnywhere<ControlKernel>("PlasmaQueueJoin", {"handle", "producer"}) &&
+    RegisterAnywhere<ControlKernel>("PlasmaQueueControl", {"handle", "producer", "failure"});
+
 using tensorflow::DEVICE_CPU;
-REGISTER_KERNEL_BUILDER(Name("PlasmaStage").Device(DEVICE_CPU), WriteKernel);
 REGISTER_KERNEL_BUILDER(Name("PlasmaBarrierInsertMany").Device(DEVICE_CPU), WriteKernel);
-REGISTER_KERNEL_BUILDER(Name("PlasmaUnstage").Device(DEVICE_CPU), TakeKernel);
-REGISTER_KERNEL_BUILDER(Name("PlasmaStagePeek").Device(DEVICE_CPU), TakeKernel);
 REGISTER_KERNEL_BUILDER(Name("PlasmaBarrierTakeMany").Device(DEVICE_CPU), TakeKernel);
-REGISTER_KERNEL_BUILDER(Name("PlasmaQueueSize").Device(DEVICE_CPU), ControlKernel);
-REGISTER_KERNEL_BUILDER(Name("PlasmaQueueJoin").Device(DEVICE_CPU), ControlKernel);
-REGISTER_KERNEL_BUILDER(Name("PlasmaQueueControl").Device(DEVICE_CPU), ControlKernel);
 
 }  // namespace
 }  // namespace tfplasma

@@ -4,6 +4,7 @@
 
 #include "cc/client/tensors.h"
 #include "cc/copy/copy.h"
+#include "ops/accelerator.h"
 #include "ops/clients.h"
 #include "ops/shared_object.h"
 #include "ops/store_kernel.h"
@@ -17,6 +18,12 @@ using tensorflow::TensorShape;
 
 // An output's contents: one stored tensor, or several that are joined.
 struct Output {
+  std::string_view bytes() const {
+    const char* const start = parts.front().bytes.data();
+    const std::string_view last = parts.back().bytes;
+    return {start, static_cast<size_t>(last.data() + last.size() - start)};
+  }
+
   TensorShape shape;
   absl::Span<const TensorView> parts;
 };
@@ -40,7 +47,8 @@ absl::Status CopyStrings(absl::Span<const TensorView> parts, tensorflow::Tensor&
 
 class ReadKernel : public StoreKernel {
  public:
-  explicit ReadKernel(OpKernelConstruction* construction) : StoreKernel(construction) {
+  explicit ReadKernel(OpKernelConstruction* construction, Accelerator* accelerator = nullptr)
+      : StoreKernel(construction), accelerator_(accelerator) {
     OP_REQUIRES_OK(construction, construction->GetAttr("timeout_ms", &timeout_ms_));
     OP_REQUIRES_OK(construction, construction->GetAttr("copy", &copy_));
     OP_REQUIRES_OK(construction, construction->GetAttr("delete", &delete_));
@@ -49,7 +57,7 @@ class ReadKernel : public StoreKernel {
   void ComputeAsync(OpKernelContext* context, DoneCallback done) final {
     const auto id = ObjectIdInput(context);
     OP_REQUIRES_OK_ASYNC(context, id.status(), done);
-    if (!delete_ && TryNow(context, *id)) return done();
+    if (!delete_ && accelerator_ == nullptr && TryNow(context, *id)) return done();
     RunBlocking(context, std::move(done), socket(), Wait::Milliseconds(timeout_ms_),
                 [this, context, id = *id](Client& client, const Wait& wait) {
                   return Read(context, client, id, wait);
@@ -68,7 +76,7 @@ class ReadKernel : public StoreKernel {
     briefly.grace = std::chrono::milliseconds(1);
     Result<Buffer> buffer = client->Get(id, briefly);
     if (!buffer.ok()) return false;
-    if (absl::Status status = Deliver(context, std::move(*buffer)); !status.ok()) {
+    if (absl::Status status = Deliver(context, std::move(*buffer), {}); !status.ok()) {
       context->SetStatus(status);
     }
     return true;
@@ -78,35 +86,41 @@ class ReadKernel : public StoreKernel {
                     const Wait& wait) const {
     Result<Buffer> buffer = client.Get(id, wait);
     if (!buffer.ok()) return ToAbsl(buffer.status());
-    TF_RETURN_IF_ERROR(Deliver(context, std::move(*buffer)));
+    TF_RETURN_IF_ERROR(Deliver(context, std::move(*buffer), wait));
     // Only a dead or stalled store fails this. Then the object is gone or about to go, and an
     // error would lose the last copy.
     if (delete_) static_cast<void>(client.Delete({id}, wait));
     return absl::OkStatus();
   }
 
-  absl::Status Deliver(OpKernelContext* context, Buffer buffer) const {
+  absl::Status Deliver(OpKernelContext* context, Buffer buffer, const Wait& wait) const {
     auto stored = ReadTensors(buffer);
     if (!stored.ok()) return ToAbsl(stored.status());
     const auto outputs = Match(buffer.id(), *stored);
     if (!outputs.ok()) return outputs.status();
     const bool may_share = !copy_ && stored->reordered == nullptr;
-    const SharedObject object(std::make_shared<Buffer>(std::move(buffer)));
+    const auto hold = std::make_shared<Buffer>(std::move(buffer));
+    const SharedObject object(hold);
+    std::vector<Accelerator::Upload> uploads;
     for (int i = 0; i < num_outputs(); ++i) {
-      TF_RETURN_IF_ERROR(SetOutput(context, i, (*outputs)[i], may_share ? &object : nullptr));
+      const Output& output = (*outputs)[i];
+      if (accelerator_ != nullptr && output_memory_types()[i] == tensorflow::DEVICE_MEMORY) {
+        uploads.push_back({i, output.shape, output.bytes()});
+      } else {
+        TF_RETURN_IF_ERROR(SetOutput(context, i, output, may_share ? &object : nullptr));
+      }
     }
-    return absl::OkStatus();
+    return uploads.empty() ? absl::OkStatus()
+                           : accelerator_->SetOutputs(context, hold, uploads, wait);
   }
 
   // Copies unless it is given the object, and can point into that.
   absl::Status SetOutput(OpKernelContext* context, int index, const Output& output,
                          const SharedObject* object) const {
-    const char* const start = output.parts.front().bytes.data();
-    const std::string_view last = output.parts.back().bytes;
-    const std::string_view bytes(start, last.data() + last.size() - start);
+    const std::string_view bytes = output.bytes();
     const bool strings = output_type(index) == tensorflow::DT_STRING;
     // TensorFlow aborts on a buffer that is not aligned.
-    const bool aligned = reinterpret_cast<uintptr_t>(start) % EIGEN_MAX_ALIGN_BYTES == 0;
+    const bool aligned = reinterpret_cast<uintptr_t>(bytes.data()) % EIGEN_MAX_ALIGN_BYTES == 0;
     if (object != nullptr && !strings && aligned && !bytes.empty()) {
       context->set_output(index, object->View(output_type(index), output.shape, bytes));
       return absl::OkStatus();
@@ -118,6 +132,7 @@ class ReadKernel : public StoreKernel {
     return absl::OkStatus();
   }
 
+  Accelerator* const accelerator_;
   int64_t timeout_ms_ = -1;
   bool copy_ = false;
   bool delete_ = false;
@@ -143,7 +158,8 @@ class ReadFlatKernel final : public ReadKernel {
 
 class ReadListKernel final : public ReadKernel {
  public:
-  explicit ReadListKernel(OpKernelConstruction* construction) : ReadKernel(construction) {
+  explicit ReadListKernel(OpKernelConstruction* construction, Accelerator* accelerator = nullptr)
+      : ReadKernel(construction, accelerator) {
     OP_REQUIRES_OK(construction, construction->GetAttr("shapes", &shapes_));
     if (shapes_.empty()) shapes_.resize(num_outputs());
     OP_REQUIRES(
@@ -177,8 +193,10 @@ class ReadListKernel final : public ReadKernel {
   std::vector<tensorflow::PartialTensorShape> shapes_;
 };
 
-REGISTER_KERNEL_BUILDER(Name("PlasmaToTensor").Device(tensorflow::DEVICE_CPU), ReadFlatKernel);
-REGISTER_KERNEL_BUILDER(Name("PlasmaToTensors").Device(tensorflow::DEVICE_CPU), ReadListKernel);
+const bool registered = RegisterWithTransfers<ReadFlatKernel>(
+                            "PlasmaToTensor", {{"plasma_object_id"}, "tensor", "dtype"}) &&
+                        RegisterWithTransfers<ReadListKernel>(
+                            "PlasmaToTensors", {{"plasma_object_id"}, "tensors", "dtypes"});
 
 }  // namespace
 }  // namespace tfplasma

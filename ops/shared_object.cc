@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "ops/accelerator.h"
 #include "ops/host.h"
 #include "tensorflow/core/framework/allocation_description.pb.h"
 
@@ -113,6 +114,9 @@ tensorflow::Tensor SharedObject::View(tensorflow::DataType dtype,
   return {dtype, shape, tensorflow::core::RefCountPtr<TensorBuffer>(new ViewBuffer(root_, bytes))};
 }
 
-extern "C" TFPLASMA_EXPORT void tfplasma_sweep_holds() { parked_roots->Sweep(); }
+extern "C" TFPLASMA_EXPORT void tfplasma_sweep_holds() {
+  parked_roots->Sweep();
+  if (Accelerator* const accelerator = LinkedAccelerator()) accelerator->Sweep();
+}
 
 }  // namespace tfplasma

@@ -35,15 +35,20 @@ StoreKernel::StoreKernel(tensorflow::OpKernelConstruction* construction)
   OP_REQUIRES_OK(construction, construction->GetAttr("plasma_store_socket_name", &socket_));
 }
 
-absl::StatusOr<TensorView> ViewOf(const tensorflow::Tensor& tensor,
-                                  std::deque<std::string>& storage) {
-  const auto dtype = ToDType(tensor.dtype());
-  if (!dtype.ok()) return dtype.status();
-  const auto shape = tensor.shape().dim_sizes();
-  const std::string_view bytes = *dtype == DType::kString
-                                     ? storage.emplace_back(EncodeStrings(StringsOf(tensor)))
-                                     : tensor.tensor_data();
-  return TensorView{*dtype, {shape.begin(), shape.end()}, bytes};
+absl::StatusOr<std::vector<TensorView>> ViewInputs(tensorflow::OpKernelContext* context, int first,
+                                                   int end, std::deque<std::string>& storage) {
+  std::vector<TensorView> views;
+  for (int i = first; i < end; ++i) {
+    const tensorflow::Tensor& tensor = context->input(i);
+    const auto dtype = ToDType(tensor.dtype());
+    if (!dtype.ok()) return dtype.status();
+    const auto shape = tensor.shape().dim_sizes();
+    const std::string_view bytes = *dtype == DType::kString
+                                       ? storage.emplace_back(EncodeStrings(StringsOf(tensor)))
+                                       : tensor.tensor_data();
+    views.push_back({*dtype, {shape.begin(), shape.end()}, bytes});
+  }
+  return views;
 }
 
 std::vector<std::string_view> StringsOf(const tensorflow::Tensor& tensor) {

@@ -19,9 +19,9 @@ absl::StatusOr<DType> ToDType(tensorflow::DataType type);
 // Reads the input `plasma_object_id`, which is the last.
 absl::StatusOr<ObjectId> ObjectIdInput(tensorflow::OpKernelContext* context);
 
-// Views an input. A string tensor is encoded into `storage`.
-absl::StatusOr<TensorView> ViewOf(const tensorflow::Tensor& tensor,
-                                  std::deque<std::string>& storage);
+// Views the inputs from `first` to before `end`. String tensors are encoded into `storage`.
+absl::StatusOr<std::vector<TensorView>> ViewInputs(tensorflow::OpKernelContext* context, int first,
+                                                   int end, std::deque<std::string>& storage);
 
 std::vector<std::string_view> StringsOf(const tensorflow::Tensor& tensor);
 

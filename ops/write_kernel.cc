@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cc/client/tensors.h"
+#include "ops/accelerator.h"
 #include "ops/store_kernel.h"
 
 namespace tfplasma {
@@ -11,7 +12,9 @@ namespace {
 
 class WriteKernel final : public StoreKernel {
  public:
-  explicit WriteKernel(tensorflow::OpKernelConstruction* construction) : StoreKernel(construction) {
+  explicit WriteKernel(tensorflow::OpKernelConstruction* construction,
+                       Accelerator* accelerator = nullptr)
+      : StoreKernel(construction), accelerator_(accelerator) {
     OP_REQUIRES_OK(construction, construction->GetAttr("pin", &pin_));
   }
 
@@ -25,20 +28,21 @@ class WriteKernel final : public StoreKernel {
   absl::Status Write(tensorflow::OpKernelContext* context, Client& client, const Wait& wait) const {
     const auto id = ObjectIdInput(context);
     if (!id.ok()) return id.status();
-    std::vector<TensorView> tensors;
     std::deque<std::string> encodings;
-    for (int i = 0; i < context->num_inputs() - 1; ++i) {
-      auto view = ViewOf(context->input(i), encodings);
-      if (!view.ok()) return view.status();
-      tensors.push_back(std::move(*view));
+    auto tensors = ViewInputs(context, 0, context->num_inputs() - 1, encodings);
+    if (!tensors.ok()) return tensors.status();
+    if (accelerator_ != nullptr) {
+      return accelerator_->Put(context, client, *id, std::move(*tensors), pin_, wait);
     }
-    return ToAbsl(PutTensors(client, *id, tensors, Grouping::kList, pin_, wait));
+    return ToAbsl(PutTensors(client, *id, *tensors, Grouping::kList, pin_, wait));
   }
 
+  Accelerator* const accelerator_;
   bool pin_ = false;
 };
 
-REGISTER_KERNEL_BUILDER(Name("TensorToPlasma").Device(tensorflow::DEVICE_CPU), WriteKernel);
+const bool registered = RegisterWithTransfers<WriteKernel>(
+    "TensorToPlasma", {{"plasma_object_id"}, "input_tensor", "dtypes"});
 
 }  // namespace
 }  // namespace tfplasma

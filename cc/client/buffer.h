@@ -31,6 +31,7 @@ class Buffer {
  private:
   friend class Client;
   friend class Draft;
+  friend class internal::Connection;
   friend class internal::Queue;
 
   Buffer(std::shared_ptr<internal::Connection> connection, const ObjectId& id,

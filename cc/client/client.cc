@@ -102,7 +102,8 @@ Result<Client::Reply> Client::Call(std::string request, const Wait& wait,
       // Disconnect ends waits as a deadline does.
       const bool ended = reply->status().code() == Code::kDeadlineExceeded;
       if (!reply->ok()) return ended && !CheckOpen().ok() ? Disconnected() : reply->status();
-      return Reply{std::move(connection), std::move(**reply)};
+      return Reply{std::move(connection), std::move(**reply),
+                   Reader(request).Take<internal::Header>().request};
     }
   }
   return Status(Code::kUnavailable, "the store at " + socket_ + " keeps hanging up");

@@ -85,6 +85,7 @@ class Client {
   struct Reply {
     ConnectionPtr connection;
     std::string body;
+    uint32_t number;  // Of the request.
   };
 
   Result<ConnectionPtr> Acquire(const ConnectionPtr& lost, const Wait& wait);

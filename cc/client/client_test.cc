@@ -13,72 +13,13 @@
 
 #include "cc/client/queue.h"
 #include "cc/client/tensors.h"
-
-#define ASSERT_OK(expression)                       \
-  do {                                              \
-    const Status outcome = (expression);            \
-    ASSERT_TRUE(outcome.ok()) << outcome.message(); \
-  } while (false)
+#include "cc/client/testing/store_fixture.h"
 
 namespace tfplasma {
 namespace {
 
-constexpr int64_t kCapacity = 16 << 20;
-
-ObjectId Id(int number) {
-  ObjectId id;
-  std::memcpy(id.bytes.data(), &number, sizeof(number));
-  return id;
-}
-
-bool Says(const Status& status, Code code, std::string_view phrase) {
-  return status.code() == code && status.message().find(phrase) != std::string::npos;
-}
-
-int ExitStatus(pid_t child) {
-  int status = -1;
-  waitpid(child, &status, 0);
-  return status;
-}
-
-class ClientTest : public testing::Test {
+class ClientTest : public StoreTest {
  protected:
-  void SetUp() override { StartStore(); }
-  void TearDown() override {
-    kill(store_, SIGTERM);
-    EXPECT_EQ(ExitStatus(store_), 0);
-  }
-
-  void StartStore() {
-    int ready[2];
-    ASSERT_EQ(pipe(ready), 0);
-    const std::string fd = std::to_string(ready[1]), size = std::to_string(kCapacity),
-                      parent = std::to_string(getpid());
-    store_ = fork();
-    if (store_ == 0) {
-      execl(std::getenv("TFPLASMA_COMMAND"), "tfplasma", "store", "-s", socket_.c_str(), "-m",
-            size.c_str(), "--ready-fd", fd.c_str(), "--parent-pid", parent.c_str(), nullptr);
-      _exit(1);
-    }
-    close(ready[1]);
-    char line[6];
-    ASSERT_EQ(read(ready[0], line, sizeof(line)), 6);
-    close(ready[0]);
-  }
-
-  void StopStore() {
-    kill(store_, SIGSTOP);
-    waitpid(store_, nullptr, WUNTRACED);
-  }
-
-  std::vector<int32_t> Holders(const ObjectId& id) {
-    auto listing = other_.List();
-    for (const ObjectInfo& info : *listing) {
-      if (info.id == id) return info.holders;
-    }
-    return {};
-  }
-
   // Starts a get on another thread, and returns once the store has it.
   std::future<Status> WaitFor(const ObjectId& id) {
     const ObjectId marker = Id(--last_marker_);
@@ -88,18 +29,6 @@ class ClientTest : public testing::Test {
     while (Holders(marker).empty()) std::this_thread::yield();
     return done;
   }
-
-  void Churn() {
-    for (int i = 0; i < 8; ++i)
-      ASSERT_OK(other_.Put(Id(--last_marker_), std::string(4 << 20, '9')));
-  }
-
-  // Sandboxed tests share /tmp, but not their pids.
-  const std::string socket_ =
-      "/tmp/tfplasma-test-" + std::to_string(std::random_device()()) + ".sock";
-  pid_t store_ = -1;
-  int last_marker_ = 0;
-  Client client_{socket_}, other_{socket_};
 };
 
 TEST_F(ClientTest, PutsAndGetsAtEverySize) {

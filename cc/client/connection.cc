@@ -29,7 +29,7 @@ Result<std::shared_ptr<Connection>> Connection::Dial(const std::string& path, co
   Result<Welcome> welcome = Handshake(connection->channel_->fd(), path, wait);
   if (!welcome.ok()) return fail(welcome.status());
   const std::lock_guard lock(process_mutex);
-  auto memory = Memory::Open(welcome->file.get(), welcome->file_size);
+  auto memory = Memory::Open(std::move(welcome->file), welcome->file_size);
   if (!memory.ok()) return fail(memory.status());
   connection->channel_->UseRing(std::move(welcome->ring));
   connection->memory_ = *memory;
@@ -51,6 +51,19 @@ Connection::~Connection() {
   const std::lock_guard lock(process_mutex);
   connections.erase(this);
   channel_.reset();
+}
+
+Result<std::shared_ptr<void>> Connection::Lock(const std::shared_ptr<Connection>& connection,
+                                               int64_t piece, const Wait& wait) {
+  std::string request = Frame(Kind::kLock, piece);
+  const auto reply = connection->channel_->Call(request, wait, [](std::string_view body) {
+    return Frame(Kind::kUnlock, Reader(body).Take<int64_t>());
+  });
+  if (!reply) return Status(Code::kUnavailable, "the store at " + connection->path_ + " has gone");
+  if (!reply->ok()) return reply->status();
+  return std::shared_ptr<void>(connection.get(), [connection, piece](void*) {
+    connection->channel_->Send(Frame(Kind::kUnlock, piece));
+  });
 }
 
 void Connection::AddView(uint64_t handle, bool draft) {
@@ -76,6 +89,17 @@ void Connection::DropView(uint64_t handle) {
     holds_.erase(hold);
   }
   channel_->Send(Frame(Kind::kRelease, handle, last.granted, uint8_t{last.reclaimable}));
+}
+
+void Connection::GiveUp(uint32_t request,
+                        const std::vector<std::shared_ptr<const Buffer>>& chunks) {
+  {
+    const std::lock_guard lock(process_mutex);
+    for (const auto& chunk : chunks) --holds_[chunk->ref_.handle].granted;
+  }
+  std::string frame = Frame(Kind::kGiveUp);
+  Finish(frame, request);
+  channel_->Send(frame);
 }
 
 void Connection::Shutdown() {

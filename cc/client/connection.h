@@ -8,7 +8,9 @@
 #include <mutex>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
+#include "cc/client/buffer.h"
 #include "cc/client/channel.h"
 #include "cc/client/memory.h"
 #include "cc/client/status.h"
@@ -35,11 +37,19 @@ class Connection {
   const Memory& memory() const { return *memory_; }
   uint64_t capacity() const { return capacity_; }
 
+  static const std::shared_ptr<Connection>& Of(const Buffer& buffer) { return buffer.connection_; }
+
+  // Has the store keep a piece's pages in place, for as long as a copy of the result lasts.
+  static Result<std::shared_ptr<void>> Lock(const std::shared_ptr<Connection>& connection,
+                                            int64_t piece, const Wait& wait);
+
   // Records a hold that the store has granted, and a view that uses it.
   void AddView(uint64_t handle, bool draft);
   void MarkReclaimable(uint64_t handle);
   // With an object's last view, releases its holds.
   void DropView(uint64_t handle);
+  // Has the store undo a take, which ends the holds that it granted. Their views must not be read.
+  void GiveUp(uint32_t request, const std::vector<std::shared_ptr<const Buffer>>& chunks);
   // Ends the calls that wait and aborts the drafts. Views stay valid.
   void Shutdown();
 

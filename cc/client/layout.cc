@@ -135,7 +135,7 @@ void Fill(char* data, const Plan& plan, const std::vector<Slot>& slots,
   int64_t end = plan.header.copy(data, plan.header.size());
   for (size_t i = 0; i < slots.size(); ++i) {
     std::memset(data + end, 0, slots[i].offset - end);
-    Copy(data + slots[i].offset, tensors[i].bytes.data(), slots[i].size);
+    Copy(data + slots[i].offset, tensors[i].bytes.data(), tensors[i].bytes.size());
     end = slots[i].offset + slots[i].size;
   }
 }

@@ -52,7 +52,7 @@ Result<Plan> MakePlan(std::vector<Slot>& slots, Grouping grouping);
 
 std::vector<Slot> SlotsFor(const std::vector<TensorView>& tensors);
 
-// Writes an object's data.
+// Writes an object's data. The slot of a tensor that has no bytes is left as it is.
 void Fill(char* data, const Plan& plan, const std::vector<Slot>& slots,
           const std::vector<TensorView>& tensors);
 

@@ -1,39 +1,36 @@
 #ifndef TFPLASMA_CC_CLIENT_MEMORY_H_
 #define TFPLASMA_CC_CLIENT_MEMORY_H_
 
-#include <sys/types.h>
-
 #include <cstddef>
 #include <memory>
-#include <utility>
 
+#include "cc/client/descriptor.h"
 #include "cc/client/status.h"
 
 namespace tfplasma::internal {
+
+// Maps part of a file where it can get huge pages. The last copy of the result unmaps it.
+Result<std::shared_ptr<char>> Map(int fd, size_t offset, size_t size, bool writable);
 
 // One store's file, mapped for reading and for writing. All connections to that store share it,
 // to save addresses and page faults.
 class Memory {
  public:
   // The caller holds ProcessMutex().
-  static Result<std::shared_ptr<Memory>> Open(int fd, size_t size);
+  static Result<std::shared_ptr<Memory>> Open(Descriptor file, size_t size);
 
-  Memory(const Memory&) = delete;
-  ~Memory();
-
-  const char* readable() const { return readable_; }
-  char* writable() const { return writable_; }
+  int fd() const { return file_.get(); }
+  const char* readable() const { return readable_.get(); }
+  char* writable() const { return writable_.get(); }
   size_t size() const { return size_; }
   bool Maps(int fd) const;
 
  private:
   Memory() = default;
 
-  std::pair<dev_t, ino_t> file_;
+  Descriptor file_;
   size_t size_ = 0;
-  void* reservation_ = nullptr;
-  char* readable_ = nullptr;
-  char* writable_ = nullptr;
+  std::shared_ptr<char> readable_, writable_;
 };
 
 }  // namespace tfplasma::internal

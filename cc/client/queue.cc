@@ -1,6 +1,6 @@
 #include "cc/client/queue.h"
 
-#include "cc/client/layout.h"
+#include "cc/client/connection.h"
 #include "cc/copy/copy.h"
 
 namespace tfplasma::internal {
@@ -21,13 +21,6 @@ std::vector<Component> TakeComponents(Reader& reader) {
     if (!ranked) component.shape.reset();
   }
   return components;
-}
-
-void AppendOffer(std::string& request, const Target& target, const Plan& plan) {
-  Append(request, target.producer, target.component, static_cast<uint32_t>(target.keys.size()));
-  for (const std::string_view key : target.keys) AppendText(request, key);
-  AppendText(request, plan.metadata);
-  Append(request, plan.data_size);
 }
 
 // A taken chunk's tensors, and the strings of the one that has been asked for.
@@ -82,6 +75,14 @@ void Value::CopyTo(char* to) const {
   }
 }
 
+void Value::BorrowFrom(const std::shared_ptr<const Buffer>& chunk) {
+  if (dtype != DType::kString && pieces.size() == 1 && !pieces[0].empty()) lender = chunk;
+}
+
+void Taken::GiveBack() const {
+  if (!chunks.empty()) Connection::Of(*chunks.front())->GiveUp(request, chunks);
+}
+
 std::string Queue::Request(Kind kind) const { return Frame(kind).append(spec_); }
 
 Result<QueueSpec> Queue::Open(bool complete, const Wait& wait) {
@@ -106,8 +107,17 @@ Result<std::pair<int64_t, int64_t>> Queue::Control(Action action, int64_t produc
   return std::pair{reader.Take<int64_t>(), reader.Take<int64_t>()};
 }
 
-Result<Draft> Queue::Offer(std::string request, const Wait& wait) {
-  auto reply = client_.Call(std::move(request), wait);
+std::string Queue::OfferRequest(const Target& target, const Plan& plan) const {
+  std::string request = Request(Kind::kOffer);
+  Append(request, target.producer, target.component, static_cast<uint32_t>(target.keys.size()));
+  for (const std::string_view key : target.keys) AppendText(request, key);
+  AppendText(request, plan.metadata);
+  Append(request, plan.data_size);
+  return request;
+}
+
+Result<Draft> Queue::Offer(const Target& target, const Plan& plan, const Wait& wait) {
+  auto reply = client_.Call(OfferRequest(target, plan), wait);
   if (!reply.ok()) return reply.status();
   return Draft(Buffer(std::move(reply->connection), {}, Reader(reply->body).Take<Ref>(), false));
 }
@@ -117,15 +127,14 @@ Status Queue::Write(const Target& target, const std::vector<TensorView>& tensors
   std::vector<Slot> slots = SlotsFor(tensors);
   auto plan = MakePlan(slots, Grouping::kElement);
   if (!plan.ok()) return plan.status();
-  std::string request = Request(Kind::kOffer);
-  AppendOffer(request, target, *plan);
   if (plan->data_size <= static_cast<int64_t>(kInlineLimit)) {
+    std::string request = OfferRequest(target, *plan);
     const size_t start = request.size();
     request.resize(start + plan->data_size);
     Fill(request.data() + start, *plan, slots, tensors);
     return client_.Call(std::move(request), wait).status();
   }
-  Result<Draft> draft = Offer(std::move(request), wait);
+  Result<Draft> draft = Offer(target, *plan, wait);
   if (!draft.ok()) return draft.status();
   Fill(draft->mutable_data(), *plan, slots, tensors);
   return Commit(*draft, wait);
@@ -142,9 +151,7 @@ Result<ElementDraft> Queue::Reserve(int64_t producer, const std::vector<TensorVi
   }
   auto plan = MakePlan(slots, Grouping::kElement);
   if (!plan.ok()) return plan.status();
-  std::string request = Request(Kind::kOffer);
-  AppendOffer(request, {producer, 0, {}}, *plan);
-  Result<Draft> draft = Offer(std::move(request), wait);
+  Result<Draft> draft = Offer({producer, 0, {}}, *plan, wait);
   if (!draft.ok()) return draft.status();
   ElementDraft element{std::move(*draft), {}};
   for (const Slot& slot : slots) element.offsets.push_back(slot.offset);
@@ -164,7 +171,7 @@ Result<Taken> Queue::Take(const TakeRequest& take, const Wait& wait) {
   auto reply = client_.Call(std::move(request), wait);
   if (!reply.ok()) return reply.status();
   Reader reader(reply->body);
-  Taken taken{reader.Take<int64_t>(), {}, {}, {}, {}};
+  Taken taken{reader.Take<int64_t>(), {}, {}, {}, {}, reply->number};
   const bool lent = reader.TakeBool();
   for (const Ref& ref : reader.TakeList<Ref>()) {
     taken.chunks.push_back(std::make_shared<Buffer>(Buffer(reply->connection, {}, ref, false)));
@@ -212,9 +219,7 @@ Status ParseTaken(Reader& reader, std::vector<std::vector<TensorView>> stored, b
     }
     value.shape = from_area ? chunks[0].tensors[i].shape : *components[i].shape;
     if (!from_area) value.shape.insert(value.shape.begin(), taken.keys.size());
-    if (lent && runs.size() == 1 && value.dtype != DType::kString && !value.pieces[0].empty()) {
-      value.lender = taken.chunks[runs[0].chunk];
-    }
+    if (lent && !runs.empty()) value.BorrowFrom(taken.chunks[runs[0].chunk]);
   }
   return reader.ok() ? Status() : damaged();
 }

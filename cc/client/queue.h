@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "cc/client/client.h"
+#include "cc/client/layout.h"
 #include "cc/client/tensors.h"
 
 namespace tfplasma::internal {
@@ -65,6 +66,8 @@ struct TakeRequest {
 struct Value {
   // Writes the pieces end to end.
   void CopyTo(char* to) const;
+  // Sets `lender`, if the value is one run of that chunk's bytes.
+  void BorrowFrom(const std::shared_ptr<const Buffer>& chunk);
 
   std::string name;
   DType dtype;
@@ -76,11 +79,15 @@ struct Value {
 };
 
 struct Taken {
+  // Puts it back at the head of its queue, for a reader that cannot use it after all.
+  void GiveBack() const;
+
   int64_t epoch;
   std::vector<Value> values;
   std::vector<int64_t> indices;
   std::vector<std::string> keys;
   std::vector<std::shared_ptr<const Buffer>> chunks;
+  uint32_t request = 0;
 };
 
 struct ElementDraft {
@@ -103,13 +110,15 @@ class Queue {
   // Waits for room for tensors of these dtypes and shapes, to fill and then commit.
   Result<ElementDraft> Reserve(int64_t producer, const std::vector<TensorView>& tensors,
                                const Wait& wait);
+  // Waits for room for a planned element, to fill and then commit.
+  Result<Draft> Offer(const Target& target, const Plan& plan, const Wait& wait);
   static Status Commit(Draft& draft, const Wait& wait);
 
   Result<Taken> Take(const TakeRequest& request, const Wait& wait);
 
  private:
   std::string Request(Kind kind) const;
-  Result<Draft> Offer(std::string request, const Wait& wait);
+  std::string OfferRequest(const Target& target, const Plan& plan) const;
 
   Client& client_;
   const std::string_view spec_;

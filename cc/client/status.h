@@ -58,4 +58,9 @@ class [[nodiscard]] Result {
 
 }  // namespace tfplasma
 
+#define TFPLASMA_RETURN_IF_ERROR(expression)                                      \
+  do {                                                                            \
+    if (::tfplasma::Status failure = (expression); !failure.ok()) return failure; \
+  } while (false)
+
 #endif  // TFPLASMA_CC_CLIENT_STATUS_H_

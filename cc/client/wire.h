@@ -20,6 +20,7 @@ inline constexpr uint64_t kSocketVersion = 1;
 inline constexpr uint64_t kRingVersion = 2;
 inline constexpr size_t kInlineLimit = 32 << 10;
 inline constexpr uint64_t kFrameAllowance = 64 << 20;
+inline constexpr size_t kPieceSize = 16 << 20;  // The unit of kLock.
 
 enum class Kind : uint32_t {
   kCreate = 1,
@@ -46,6 +47,8 @@ enum class Kind : uint32_t {
   kTake,
   kControl,
   kGiveUp,
+  kLock = 27,
+  kUnlock,
 };
 
 struct Header {
