@@ -72,11 +72,11 @@ func (f *file) fitHugetlbfs(capacity, size int64) (int64, error) {
 
 func openUnnamed(directory string, reserved bool) (*os.File, error) {
 	if directory == "" {
-		flags := unix.MFD_CLOEXEC | unix.MFD_ALLOW_SEALING
+		flags := 0
 		if reserved {
-			flags |= unix.MFD_HUGETLB | unix.MFD_HUGE_2MB
+			flags = unix.MFD_HUGETLB | unix.MFD_HUGE_2MB
 		}
-		fd, err := unix.MemfdCreate("tfplasma", flags)
+		fd, err := shm.NewMemfd("tfplasma", flags)
 		if err != nil {
 			return nil, err
 		}
@@ -97,9 +97,7 @@ func (f *file) prepare(size int64) (err error) {
 		return fmt.Errorf("make a sparse file of %s: %w", bytesize.Format(size), err)
 	}
 	if f.directory == "" {
-		// No write seal: it would forbid punching holes.
-		_, err := unix.FcntlInt(uintptr(f.fd), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW|unix.F_SEAL_SEAL)
-		if err != nil {
+		if err := shm.FreezeSize(f.fd); err != nil {
 			return fmt.Errorf("seal the store's memory file: %w", err)
 		}
 	} else if err := f.punch(extent{0, f.pageSize}); err != nil {

@@ -11,6 +11,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tfplasma/tfplasma/go/internal/shm"
 )
 
 const (
@@ -51,12 +53,11 @@ type End struct {
 
 // Create makes the file and the store's end, which starts asleep. The caller closes fd.
 func Create() (end *End, fd int, err error) {
-	if fd, err = unix.MemfdCreate("tfplasma-ring", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING); err != nil {
+	if fd, err = shm.NewMemfd("tfplasma-ring", 0); err != nil {
 		return nil, -1, err
 	}
 	if err = unix.Ftruncate(fd, FileSize); err == nil {
-		// A client that could shrink it would give the store a SIGBUS.
-		_, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW|unix.F_SEAL_SEAL)
+		err = shm.FreezeSize(fd)
 	}
 	if err == nil {
 		end, err = open(fd, 1)
