@@ -37,6 +37,7 @@ func (s *Server) accept(uint32) {
 
 func (s *Server) serve(fd int) error {
 	c := &conn{server: s, fd: fd, received: -1, outbox: outbox{fd: fd}, events: unix.EPOLLIN}
+	c.port = socketPort{c}
 	if peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
 		c.pid = peer.Pid
 	}

@@ -8,13 +8,27 @@ import (
 
 	"github.com/tfplasma/tfplasma/go/internal/memlimit"
 	"github.com/tfplasma/tfplasma/go/internal/protocol"
-	"github.com/tfplasma/tfplasma/go/internal/shm"
 )
 
 // congestionLimit is how many unsent bytes make a client wait for its next replies.
 const congestionLimit = 1 << 20
 
-// A conn is one client's socket. It never blocks, and an idle one has no buffers.
+// A port carries a conn's messages: its socket, or a ring.
+type port interface {
+	// readSocket reads once, and acts on what came. With more set, that may not have been all.
+	readSocket() (n int, more bool, err error)
+	// listens reports whether the socket is worth reading.
+	listens() bool
+	// resume follows the end of a pause.
+	resume()
+	// drain handles what the client sent before it hung up.
+	drain()
+	send(b []byte)
+	unsent() int
+	close()
+}
+
+// A conn is one client's connection. It never blocks, and an idle one has no buffers.
 type conn struct {
 	server *Server
 	fd     int
@@ -24,7 +38,7 @@ type conn struct {
 	partial  []byte // The start of a message.
 	received int    // The last descriptor that the client sent, or -1.
 	outbox   outbox
-	ring     *ringPort // Nil while the socket carries the messages.
+	port     port
 
 	events uint32
 	paused bool
@@ -43,9 +57,7 @@ func (c *conn) ready(events uint32) {
 		c.readQueued()
 	}
 	if events&(unix.EPOLLHUP|unix.EPOLLERR) != 0 {
-		if c.ring != nil {
-			c.ring.serve() // Its last words.
-		}
+		c.port.drain()
 		c.close()
 	}
 }
@@ -66,37 +78,15 @@ func (c *conn) read() (n int, more bool) {
 	if !c.readsSocket() {
 		return 0, false
 	}
-	// With room for one descriptor, the kernel closes any others.
-	buffer, control := c.server.readBuffer, c.server.controlBuffer
-	var controlSize int
-	var err error
-	if c.ring != nil {
-		n, err = unix.Read(c.fd, buffer)
-	} else {
-		n, controlSize, _, _, err = unix.Recvmsg(c.fd, buffer, control, unix.MSG_CMSG_CLOEXEC)
-	}
-	switch {
-	case n > 0 && c.ring != nil:
-		c.ring.heat()
-	case n > 0:
-		c.keepDescriptor(control[:controlSize])
-		c.receive(buffer[:n])
-	case !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR):
+	n, more, err := c.port.readSocket()
+	if n <= 0 && !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR) {
 		c.ended = true
 		c.update()
 	}
-	return n, n == len(buffer) || controlSize > 0 // A descriptor ends a read.
+	return n, more
 }
 
-// A doorbell is heard even while input is paused: it may mean room for replies.
-func (c *conn) readsSocket() bool { return !c.ended && (!c.paused || c.ring != nil) }
-
-func (c *conn) keepDescriptor(control []byte) {
-	for _, fd := range shm.DescriptorsIn(control) {
-		c.dropDescriptor()
-		c.received = fd
-	}
-}
+func (c *conn) readsSocket() bool { return !c.ended && c.port.listens() }
 
 func (c *conn) dropDescriptor() {
 	if c.received >= 0 {
@@ -131,7 +121,6 @@ func (c *conn) receive(input []byte) {
 func (c *conn) breakOff(cause error) {
 	c.server.log.Warn("a client broke the protocol and is no longer served", "pid", c.pid, "error", cause)
 	c.partial, c.broken = nil, true
-	c.ended = c.ended || c.ring == nil
 	c.update()
 }
 
@@ -168,12 +157,7 @@ func (c *conn) deliver(input []byte) (consumed int, err error) {
 func (c *conn) Send(b []byte) {
 	c.tap()
 	defer c.tap()
-	if c.ring != nil {
-		c.ring.send(b)
-		return
-	}
-	c.outbox.send(piece{bytes: b})
-	c.update()
+	c.port.send(b)
 }
 
 func (c *conn) SendWithFD(b []byte, fd int) {
@@ -181,18 +165,11 @@ func (c *conn) SendWithFD(b []byte, fd int) {
 	c.update()
 }
 
-func (c *conn) unsent() int {
-	if c.ring != nil {
-		return len(c.ring.unsent)
-	}
-	return c.outbox.unsent
-}
-
-func (c *conn) Congested() bool { return c.unsent() > congestionLimit }
+func (c *conn) Congested() bool { return c.port.unsent() > congestionLimit }
 
 func (c *conn) PauseInput(paused bool) {
-	if c.paused && !paused && c.ring != nil {
-		c.ring.heat()
+	if c.paused && !paused {
+		c.port.resume()
 	}
 	c.paused = paused
 	c.update()
@@ -213,7 +190,7 @@ func (c *conn) update() {
 	}
 	if c.outbox.unsent > 0 {
 		events |= unix.EPOLLOUT
-	} else if c.broken && c.unsent() == 0 {
+	} else if c.broken && c.port.unsent() == 0 {
 		_ = unix.Shutdown(c.fd, unix.SHUT_WR) // Its next read fails, where it would have hung.
 	}
 	if events != c.events {
@@ -233,9 +210,7 @@ func (c *conn) close() {
 }
 
 func (c *conn) closeDescriptors() {
-	if c.ring != nil {
-		c.ring.close()
-	}
+	c.port.close()
 	c.dropDescriptor()
 	_ = unix.Close(c.fd)
 }

@@ -9,10 +9,10 @@ import (
 
 // A ringPort carries a conn's messages, whose socket is then only a doorbell and a sign of life.
 type ringPort struct {
-	conn   *conn
-	end    *ring.End // Nil once closed.
-	source eventloop.Source
-	unsent []byte
+	conn    *conn
+	end     *ring.End // Nil once closed.
+	source  eventloop.Source
+	backlog []byte
 }
 
 var doorbell = []byte{0}
@@ -28,10 +28,25 @@ func (c *conn) SendWithFDAndRing(b []byte, fd int) bool {
 	if !c.outbox.write(&piece{b, unix.UnixRights(fd, ringFD)}) {
 		c.Hangup()
 	}
-	c.ring = &ringPort{conn: c, end: end}
-	c.ring.source = eventloop.Source{Serve: c.ring.serve, Sleep: c.ring.sleep}
+	p := &ringPort{conn: c, end: end}
+	p.source, c.port = eventloop.Source{Serve: p.serve, Sleep: p.sleep}, p
 	return true
 }
+
+func (p *ringPort) readSocket() (n int, more bool, err error) {
+	doorbells := p.conn.server.readBuffer
+	if n, err = unix.Read(p.conn.fd, doorbells); n > 0 {
+		p.heat()
+	}
+	return n, n == len(doorbells), err
+}
+
+// A doorbell is heard even while input is paused: it may mean room for replies.
+func (*ringPort) listens() bool { return true }
+
+func (p *ringPort) resume()     { p.heat() }
+func (p *ringPort) drain()      { p.serve() }
+func (p *ringPort) unsent() int { return len(p.backlog) }
 
 func (p *ringPort) heat() {
 	if p.end != nil {
@@ -41,14 +56,14 @@ func (p *ringPort) heat() {
 }
 
 func (p *ringPort) canRead() bool  { return !p.conn.paused && !p.conn.broken && p.end.Readable() }
-func (p *ringPort) canWrite() bool { return len(p.unsent) > 0 && p.end.Writable() }
+func (p *ringPort) canWrite() bool { return len(p.backlog) > 0 && p.end.Writable() }
 
 func (p *ringPort) serve() (worked bool) {
 	if p.end == nil {
 		return false
 	}
 	if worked = p.canWrite(); worked {
-		p.keep(p.write(p.unsent))
+		p.keep(p.write(p.backlog))
 		p.conn.peer.Resume()
 	}
 	if !p.canRead() {
@@ -74,11 +89,11 @@ func (p *ringPort) sleep() bool {
 }
 
 func (p *ringPort) send(b []byte) {
-	if len(p.unsent) == 0 {
+	if len(p.backlog) == 0 {
 		b = p.write(b)
 	}
 	if len(b) > 0 && p.end != nil {
-		p.keep(append(p.unsent, b...))
+		p.keep(append(p.backlog, b...))
 		p.heat()
 	}
 }
@@ -95,15 +110,15 @@ func (p *ringPort) write(b []byte) []byte {
 	return b[count:]
 }
 
-func (p *ringPort) keep(unsent []byte) {
-	if p.unsent = unsent; len(unsent) == 0 {
-		p.unsent = nil
+func (p *ringPort) keep(backlog []byte) {
+	if p.backlog = backlog; len(backlog) == 0 {
+		p.backlog = nil
 	}
-	p.end.SetBlocked(p.unsent != nil)
+	p.end.SetBlocked(p.backlog != nil)
 	p.conn.update()
 }
 
 func (p *ringPort) close() {
 	p.end.Close()
-	p.end, p.unsent = nil, nil
+	p.end, p.backlog = nil, nil
 }
