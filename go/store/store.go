@@ -11,8 +11,7 @@ import (
 // Config describes a store.
 type Config struct {
 	// Socket is the path that clients connect to. Only this user and Group may open it.
-	// A stale socket or
-	// an empty file there is replaced; a live socket or any other file is an error.
+	// A stale socket or an empty file there is replaced; a live socket or any other file is an error.
 	Socket string
 	// Capacity is the most bytes of data and metadata that objects may take.
 	// Memory is taken only as it is used.

@@ -5,6 +5,14 @@ import "github.com/tfplasma/tfplasma/go/internal/status"
 // MaxIDs is the most IDs in one request.
 const MaxIDs = 1 << 20
 
+// CheckIDCount refuses a request that names more than MaxIDs.
+func CheckIDCount(count int) error {
+	if count > MaxIDs {
+		return status.Errorf(status.InvalidArgument, "a request may name at most %d ids, not %d", MaxIDs, count)
+	}
+	return nil
+}
+
 // maxAwaiting bounds the memory that one session's waits take.
 const maxAwaiting = 2 * MaxIDs
 

@@ -143,8 +143,8 @@ func (t table) vector(field int) (items [][]byte) {
 		return nil
 	}
 	first, count := t.Vector(offset), t.VectorLen(offset)
-	if count > objects.MaxIDs {
-		panic(malformed(fmt.Sprintf("a request may name at most %d ids, not %d", objects.MaxIDs, count)))
+	if err := objects.CheckIDCount(count); err != nil {
+		panic(malformed(err.Error()))
 	}
 	for i := range flatbuffers.UOffsetT(count) {
 		items = append(items, t.bytesAt(first+4*i))

@@ -1,9 +1,6 @@
 package wire
 
-import (
-	"github.com/tfplasma/tfplasma/go/internal/objects"
-	"github.com/tfplasma/tfplasma/go/internal/status"
-)
+import "github.com/tfplasma/tfplasma/go/internal/objects"
 
 // A Welcome answers the greeting, and comes with the descriptor of the memory file.
 type Welcome struct {
@@ -33,8 +30,8 @@ func IDs[ID ~[20]byte](f Frame, ids []ID) Frame {
 // IDs takes a list of IDs, into the memory of buffer if that is enough.
 func (r *Reader) IDs(buffer []objects.ID) []objects.ID {
 	count := r.Count(len(objects.ID{}))
-	if count > objects.MaxIDs {
-		r.fail(status.Errorf(status.InvalidArgument, "a request may name at most %d ids, not %d", objects.MaxIDs, count))
+	if err := objects.CheckIDCount(count); err != nil {
+		r.fail(err)
 		return nil
 	}
 	ids := buffer[:0]
