@@ -19,7 +19,7 @@ BAZEL_FILES := WORKSPACE BUILD.bazel build_defs cc examples go ops python tests 
 BUILDIFIER_WARNINGS := -native-py,-native-cc-binary,-native-cc-library,-native-cc-test,-native-cc-common,-native-cc-info
 BUILT := _bin/tfplasma _native.so _ops/libtfplasma_ops.so _ops/tensorflow_version
 
-.PHONY: build setup check demo test test-peers soak lint format bench fuzz clean distclean
+.PHONY: build setup check demo test test-docs test-peers soak lint format bench fuzz clean distclean
 .NOTPARALLEL:
 
 build: setup
@@ -44,7 +44,10 @@ test: lint
 	CGO_ENABLED=0 go build ./...
 	go test -race $$(CGO_ENABLED=0 go list ./...)
 
-test-peers: build $(STAMPS)/numpy1 $(STAMPS)/plasma11
+test-docs: build
+	.venv/bin/python $(PYTEST) tests/docs
+
+test-peers: test-docs $(STAMPS)/numpy1 $(STAMPS)/plasma11
 	.tools/numpy1/bin/python $(PYTEST) python/tests
 	.venv/bin/python $(PYTEST) tests/peers
 	$(FAULTS) -race
