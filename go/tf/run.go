@@ -24,8 +24,8 @@ func (s *Session) Run(feeds map[Output]*Tensor, fetches []Output, targets []*Ope
 // is cancelled. Some cannot be: a long computation, TensorFlow's Stage and Unstage, and all on a
 // remote Target. RunContext waits a second for those, and then returns while the step goes on.
 func (s *Session) RunContext(ctx context.Context, feeds map[Output]*Tensor, fetches []Output, targets []*Operation) ([]*Tensor, error) {
-	if s == nil || s.sessionHandle == nil {
-		return nil, invalid("the session is nil, or was not made by NewSession")
+	if err := s.check(); err != nil {
+		return nil, err
 	}
 	if ctx.Err() != nil {
 		return nil, contextError(ctx, "the run did not start")

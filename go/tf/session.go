@@ -84,6 +84,13 @@ func adoptSession(c *C.TF_Session, graph *Graph, options *SessionOptions) *Sessi
 	return s
 }
 
+func (s *Session) check() error {
+	if s == nil || s.sessionHandle == nil {
+		return invalid("the session is nil, or was not made by NewSession")
+	}
+	return nil
+}
+
 // enter begins a run, which must end with h.runs.Done.
 func (h *sessionHandle) enter() error {
 	h.mutex.Lock()
@@ -93,6 +100,21 @@ func (h *sessionHandle) enter() error {
 	}
 	h.runs.Add(1)
 	return nil
+}
+
+// ClearResources frees the variables, tables and other resources of a local session, which stays
+// compiled. No run may be under way. What a kernel keeps itself, such as the position of a random
+// generator, stays.
+func (s *Session) ClearResources() error {
+	if err := s.check(); err != nil {
+		return err
+	}
+	if err := s.enter(); err != nil {
+		return err
+	}
+	defer s.runs.Done()
+	defer sweepHolds()
+	return call(func(status *C.TF_Status) { C.tfgo_clear_resources(s.c, status) })
 }
 
 // Close cancels the runs under way, and frees the session's state. It waits up to a second for a

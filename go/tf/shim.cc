@@ -9,6 +9,7 @@
 #include "tensorflow/c/c_api_internal.h"
 #include "tensorflow/c/tf_status_helper.h"
 #include "tensorflow/c/tf_tensor_internal.h"
+#include "tensorflow/core/common_runtime/device_mgr.h"
 #include "watch.h"
 
 namespace {
@@ -170,6 +171,12 @@ void tfgo_delete_step(tfgo_step* step) {
 
 void tfgo_cancel(int64_t id) {
   tfgo::Watches().Find(id)->End(absl::CancelledError("the run's context ended"));
+}
+
+void tfgo_clear_resources(TF_Session* session, TF_Status* status) {
+  const tensorflow::DeviceMgr* devices = nullptr;
+  if (!Report(session->session->LocalDeviceManager(&devices), status)) return;
+  for (tensorflow::Device* const device : devices->ListDevices()) device->ClearResourceMgr();
 }
 
 }  // extern "C"

@@ -45,6 +45,8 @@ void tfgo_delete_step(tfgo_step* step);
 // May be called at any time. It does nothing to a step that has ended.
 void tfgo_cancel(int64_t id);
 
+void tfgo_clear_resources(TF_Session* session, TF_Status* status);
+
 // If the loaded library at `path` is tfplasma's, becomes its host (ops/host.h).
 void tfgo_host(const char* path);
 void tfgo_sweep_holds(void);

@@ -69,11 +69,11 @@ func DecodeAttr(message []byte) ([]any, error) {
 		case attrShape:
 			values = append(values, d.shape(f.bytes))
 		case attrFloat:
-			for _, bits := range d.numbers(f, consumeFixed32) {
+			for bits := range d.numbers(f, consumeFixed32) {
 				values = append(values, math.Float32frombits(uint32(bits)))
 			}
 		case attrInt, attrBool, attrType:
-			for _, number := range d.numbers(f, protowire.ConsumeVarint) {
+			for number := range d.numbers(f, protowire.ConsumeVarint) {
 				values = append(values, varintValue(id, number))
 			}
 		}

@@ -1,6 +1,6 @@
 // Package tfproto reads and writes the few of TensorFlow's protocol buffers that its C API passes
-// as bytes. Generated code for them would add dozens of packages, and would clash with a program's
-// own copy in the protobuf registry.
+// as bytes, and has the means to do so for TensorFlow Federated's. Generated code for them would add
+// dozens of packages, clash with a program's own copy in the protobuf registry, and copy every tensor.
 package tfproto
 
 import (
@@ -15,6 +15,7 @@ type field struct {
 	bytes     []byte
 	number    uint64
 	delimited bool
+	encoded   []byte // The whole field, with its tag.
 }
 
 // A decoder keeps the first error, so that nested messages need one check.
@@ -30,6 +31,7 @@ func (d *decoder) consumed(length int) bool {
 func (d *decoder) fields(message []byte) iter.Seq2[protowire.Number, field] {
 	return func(yield func(protowire.Number, field) bool) {
 		for rest := message; len(rest) > 0; {
+			start := rest
 			id, kind, length := protowire.ConsumeTag(rest)
 			if !d.consumed(length) {
 				return
@@ -43,13 +45,18 @@ func (d *decoder) fields(message []byte) iter.Seq2[protowire.Number, field] {
 				f.number, length = protowire.ConsumeVarint(rest)
 			case protowire.Fixed32Type:
 				f.number, length = consumeFixed32(rest)
+			case protowire.Fixed64Type:
+				f.number, length = protowire.ConsumeFixed64(rest)
 			default:
 				length = protowire.ConsumeFieldValue(id, kind, rest)
 			}
-			if !d.consumed(length) || !yield(id, f) {
+			if !d.consumed(length) {
 				return
 			}
 			rest = rest[length:]
+			if f.encoded = start[:len(start)-len(rest)]; !yield(id, f) {
+				return
+			}
 		}
 	}
 }
@@ -60,18 +67,19 @@ func consumeFixed32(bytes []byte) (uint64, int) {
 }
 
 // numbers reads a repeated field, packed or not.
-func (d *decoder) numbers(f field, consume func([]byte) (uint64, int)) (numbers []uint64) {
-	if !f.delimited {
-		return []uint64{f.number}
-	}
-	for rest := f.bytes; len(rest) > 0; {
-		number, length := consume(rest)
-		if !d.consumed(length) {
-			return nil
+func (d *decoder) numbers(f field, consume func([]byte) (uint64, int)) iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		if !f.delimited {
+			yield(f.number)
 		}
-		numbers, rest = append(numbers, number), rest[length:]
+		for rest := f.bytes; len(rest) > 0; {
+			number, length := consume(rest)
+			if !d.consumed(length) || !yield(number) {
+				return
+			}
+			rest = rest[length:]
+		}
 	}
-	return numbers
 }
 
 // entry reads one entry of a map from strings to messages.

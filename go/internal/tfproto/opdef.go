@@ -1,9 +1,10 @@
 package tfproto
 
-// An OpDef is the part of an op's definition that a wrapper needs.
+// An OpDef is the part of an op's definition that we need.
 type OpDef struct {
 	Inputs, Outputs []ArgDef
 	Attrs           []AttrDef
+	Stateful        bool
 }
 
 // An ArgDef is an input or output. The other fields name the attributes that type it.
@@ -16,6 +17,7 @@ func (a ArgDef) IsList() bool { return a.NumberAttr != "" || a.TypeListAttr != "
 type AttrDef struct {
 	Name, Type string
 	HasDefault bool
+	Default    []byte // An AttrValue.
 }
 
 // DecodeOps returns the definitions in an OpList, by name.
@@ -35,6 +37,8 @@ func DecodeOps(opList []byte) (map[string]OpDef, error) {
 				op.Outputs = append(op.Outputs, d.argDef(f.bytes))
 			case 4:
 				op.Attrs = append(op.Attrs, d.attrDef(f.bytes))
+			case 17:
+				op.Stateful = f.number != 0
 			}
 		}
 		ops[name] = op
@@ -66,7 +70,7 @@ func (d *decoder) attrDef(message []byte) (attr AttrDef) {
 		case 2:
 			attr.Type = string(f.bytes)
 		case 3:
-			attr.HasDefault = true
+			attr.HasDefault, attr.Default = true, f.bytes
 		}
 	}
 	return attr

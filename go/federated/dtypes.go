@@ -1,0 +1,65 @@
+//go:build cgo
+
+package federated
+
+import (
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/tfplasma/tfplasma/go/plasma"
+)
+
+type dtypeKind int
+
+const (
+	boolKind dtypeKind = iota + 1
+	stringKind
+	signedKind
+	unsignedKind
+	floatKind
+	complexKind
+)
+
+type dtypeInfo struct {
+	kind dtypeKind
+	// The bytes of one number. A complex element is two numbers.
+	width int
+	// The field of an Array that lists such numbers.
+	list protowire.Number
+}
+
+// TFF's sixteen.
+var dtypes = map[plasma.DType]dtypeInfo{
+	plasma.Bool: {boolKind, 1, 3}, plasma.String: {stringKind, 0, 17},
+	plasma.Int8: {signedKind, 1, 4}, plasma.Int16: {signedKind, 2, 5},
+	plasma.Int32: {signedKind, 4, 6}, plasma.Int64: {signedKind, 8, 7},
+	plasma.Uint8: {unsignedKind, 1, 8}, plasma.Uint16: {unsignedKind, 2, 9},
+	plasma.Uint32: {unsignedKind, 4, 10}, plasma.Uint64: {unsignedKind, 8, 11},
+	plasma.Float16: {floatKind, 2, 12}, plasma.BFloat16: {floatKind, 2, 19},
+	plasma.Float32: {floatKind, 4, 13}, plasma.Float64: {floatKind, 8, 14},
+	plasma.Complex64: {complexKind, 4, 15}, plasma.Complex128: {complexKind, 8, 16},
+}
+
+func infoOf(dtype plasma.DType) (dtypeInfo, error) {
+	info, known := dtypes[dtype]
+	if !known {
+		return info, invalid("TFF has no tensors of %v", dtype)
+	}
+	return info, nil
+}
+
+// appendBits adds one number to a tensor's bytes.
+func (d dtypeInfo) appendBits(content []byte, bits uint64) []byte {
+	for i := range d.width {
+		content = append(content, byte(bits>>(8*i)))
+	}
+	return content
+}
+
+// extend widens the low bits of a number to 64.
+func (d dtypeInfo) extend(bits uint64) uint64 {
+	spare := 64 - 8*d.width
+	if d.kind == signedKind {
+		return uint64(int64(bits) << spare >> spare)
+	}
+	return bits << spare >> spare
+}
