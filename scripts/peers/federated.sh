@@ -1,0 +1,3 @@
+# TensorFlow Federated's client and its own worker, which need Python 3.11 and TensorFlow 2.14.
+interpreter=$(python311)
+PIP_NO_DEPS=1 make_venv "$interpreter" "$tools/federated" requirements/federated.txt

@@ -1,0 +1,94 @@
+"""Our worker beside TFF's own, under the real client. docs/federated.md gives the method."""
+
+import contextlib
+import time
+
+import averaging
+import numpy as np
+import tensorflow_federated as tff
+import workers
+from measure import MIB, at_least, at_most, race, report, status_bytes
+
+OURS, STOCK = "tfplasma-worker", "stock worker"
+PROGRAMS = {OURS: workers.OURS, STOCK: workers.STOCK}
+CLIENTS, ELEMENTS = 32, 64 * MIB // 4
+
+
+@contextlib.contextmanager
+def new_workers():
+    with contextlib.ExitStack() as stack:
+        yield {name: stack.enter_context(workers.start(path)) for name, path in PROGRAMS.items()}
+
+
+def compare(title, running, computation, *arguments, count):
+    """Returns each worker's median time. The first call, which compiles, is not counted."""
+
+    def timer(worker):
+        def once():
+            start = time.perf_counter()
+            worker.run(computation, *arguments)
+            return [time.perf_counter() - start]
+
+        once()
+        return once
+
+    return race(title, {name: timer(worker) for name, worker in running.items()}, count)
+
+
+def rounds(process):
+    for clients in (10, 100):
+        with new_workers() as running:
+            title = f"A round of federated averaging, {clients} clients"
+            state, data = running[STOCK].run(process.initialize), averaging.datasets(clients)
+            times = compare(title, running, process.next, state, data, count=21)
+        yield at_most(f"{title}: time", times[OURS] / times[STOCK], 1)
+
+
+def broadcasts():
+    tensor, index = tff.TensorType(np.float32, [ELEMENTS]), np.float32
+    parameters = tff.FederatedType(tensor, tff.SERVER), tff.FederatedType(index, tff.CLIENTS)
+    scale = tff.tensorflow.computation(lambda x, factor: x * factor, tensor, index)
+    factors = [float(i) for i in range(CLIENTS)]
+    cases = {
+        "Broadcast and sum of 64 MiB": (
+            lambda x, _: tff.federated_sum(tff.federated_broadcast(x)),
+            CLIENTS,
+        ),
+        "Broadcast, scale and sum of 64 MiB": (
+            lambda x, f: tff.federated_sum(
+                tff.federated_map(scale, (tff.federated_broadcast(x), f))
+            ),
+            sum(factors),
+        ),
+    }
+    for title, (body, gain) in cases.items():
+        computation = tff.federated_computation(body, *parameters)
+        arguments = (np.arange(ELEMENTS) % 251).astype(np.float32), factors
+        with new_workers() as running:
+            for worker in running.values():
+                assert np.array_equal(worker.run(computation, *arguments), gain * arguments[0])
+            times = compare(title, running, computation, *arguments, count=9)
+            peaks = {name: status_bytes("VmHWM", w.process.pid) for name, w in running.items()}
+        for name, peak in peaks.items():
+            print(f"  {name:<34}{peak / MIB:>11,.0f} MiB at its peak")
+        yield at_least(f"{title}: speed", times[STOCK] / times[OURS], 2)
+        yield at_most(f"{title}: peak memory", peaks[OURS] / peaks[STOCK], 0.5)
+
+
+def growth(process):
+    print("\nResident memory in MiB, after rounds 20 and 200 of federated averaging")
+    data, grown = averaging.datasets(10), {}
+    with new_workers() as running:
+        for name, worker in running.items():
+            state, sizes = worker.run(process.initialize), []
+            for _ in range(200):
+                state = worker.run(process.next, state, data).state
+                sizes.append(status_bytes("VmRSS", worker.process.pid))
+            print(f"  {name:<34}{sizes[19] / MIB:>11,.0f}{sizes[199] / MIB:>11,.0f}")
+            grown[name] = sizes[199] / sizes[19] - 1
+    yield "Memory from round 20 to round 200", f"{grown[OURS]:+.1%}", "under +10%", grown[OURS] < 0.1
+
+
+if __name__ == "__main__":
+    process = averaging.averaging()
+    report([*rounds(process), *broadcasts(), *growth(process)])

@@ -1,0 +1,64 @@
+"""Starts our worker and TFF's own, for the tests and the benchmark."""
+
+import contextlib
+import dataclasses
+import fcntl
+import os
+import socket
+import struct
+import subprocess
+import tempfile
+from pathlib import Path
+
+import portpicker
+import tensorflow_federated as tff
+from tfplasma_worker import connect
+
+ROOT = Path(__file__).parents[2]
+OURS = ROOT / "bin/tfplasma-worker"
+STOCK = Path(tff.__file__).parent / "data/worker_binary"
+
+
+def require_loopback_alone():
+    """Brings up loopback in the network that unshare has made, and refuses any other network."""
+    get_flags, set_flags, up = 0x8913, 0x8914, 1
+    with socket.socket() as control:
+
+        def request(code, name, flags=0):
+            reply = fcntl.ioctl(control, code, struct.pack("16sH22x", name.encode(), flags))
+            return struct.unpack_from("16xH", reply)[0]
+
+        for _, name in socket.if_nameindex():
+            if name != "lo" and request(get_flags, name) & up:
+                raise RuntimeError(f"TFF's worker would listen on {name}: run this through make")
+        request(set_flags, "lo", request(get_flags, "lo") | up)
+
+
+@dataclasses.dataclass
+class Worker:
+    process: subprocess.Popen
+    address: str
+    socket: str
+    context: object
+
+    def run(self, computation, *arguments):
+        tff.framework.set_default_context(self.context)
+        return computation(*arguments)
+
+
+@contextlib.contextmanager
+def start(program, *flags, port=None):
+    require_loopback_alone()
+    port = port or portpicker.pick_unused_port()
+    # The client's TensorFlow sets variables that are not meant for a worker's.
+    environment = {"TF_CPP_MIN_LOG_LEVEL": "2", "PATH": os.environ["PATH"]}
+    with tempfile.TemporaryDirectory(dir="/tmp") as directory:
+        store = f"{directory}/socket"
+        if program == OURS:
+            flags = (f"--socket={store}", "--memory=1GiB", *flags)
+        with subprocess.Popen([program, f"--port={port}", *flags], env=environment) as process:
+            try:
+                address = f"127.0.0.1:{port}"
+                yield Worker(process, address, store, connect(address, timeout=120))
+            finally:
+                process.kill()
