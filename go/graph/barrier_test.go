@@ -74,7 +74,7 @@ func TestTakersWaitInOrder(t *testing.T) {
 	withPairs(t, func(t *testing.T, p pairs) {
 		large, small := p.Blocked(t.Context(), p.takeKeys(2, true)), p.Blocked(t.Context(), p.takeKeys(1, false))
 		p.complete("a", "b", "c")
-		check.Equal(t, [][]any{must(large()), must(small())}, [][]any{{[]string{"a", "b"}}, {[]string{"c"}}})
+		check.Equal(t, [][]any{check.Must(large()), check.Must(small())}, [][]any{{[]string{"a", "b"}}, {[]string{"c"}}})
 	})
 }
 
@@ -90,7 +90,7 @@ func TestCloseLetsIncompleteKeysFinish(t *testing.T) {
 		p.Fails(p.takeKeys(4, true), tf.OutOfRange)
 		waiting := p.Blocked(t.Context(), p.takeKeys(1, false))
 		p.Do(p.insert(1, "b"))
-		check.Equal(t, must(waiting()), []any{[]string{"b"}})
+		check.Equal(t, check.Must(waiting()), []any{[]string{"b"}})
 		p.Do(p.insert(1, "c"))
 		p.Fails(p.insert(1, "c"), tf.Cancelled, "is closed.  Pending enqueues cancelled")
 		p.Gives(p.takeKeys(1, false), []string{"c"})
@@ -105,7 +105,7 @@ func TestCancelDropsIncompleteKeys(t *testing.T) {
 		waiting := p.Blocked(t.Context(), p.takeKeys(2, false))
 		p.Do(p.close(false))
 		p.Do(p.close(true))
-		check.Fails(t, errorOf(waiting()), tf.OutOfRange, "is closed and has insufficient elements")
+		check.Fails(t, check.ErrorOf(waiting()), tf.OutOfRange, "is closed and has insufficient elements")
 		p.Fails(p.insert(1, "b"), tf.Cancelled, "Pending enqueues cancelled")
 		p.hasSizes(1, 0)
 		p.Gives(p.takeKeys(1, false), []string{"a"})
@@ -117,12 +117,12 @@ func TestATakeCanBeEnded(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		cancelled := p.Blocked(ctx, p.takeKeys(1, false))
 		cancel()
-		check.Fails(t, errorOf(cancelled()), context.Canceled, "was cancelled")
+		check.Fails(t, check.ErrorOf(cancelled()), context.Canceled, "was cancelled")
 		p.complete("a")
 		p.hasSizes(1, 0)
 		waiting := p.Blocked(t.Context(), p.takeKeys(2, false))
 		check.OK(t, p.Session.Close())
-		check.Fails(t, errorOf(waiting()), tf.Cancelled)
+		check.Fails(t, check.ErrorOf(waiting()), tf.Cancelled)
 	})
 }
 

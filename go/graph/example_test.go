@@ -9,6 +9,7 @@ import (
 	"io"
 
 	"github.com/tfplasma/tfplasma/go/graph"
+	"github.com/tfplasma/tfplasma/go/internal/check"
 	"github.com/tfplasma/tfplasma/go/plasma"
 	"github.com/tfplasma/tfplasma/go/tf"
 	"github.com/tfplasma/tfplasma/go/tf/op"
@@ -19,12 +20,12 @@ func Example() {
 	id := graph.ID(scope, plasma.NewObjectID())
 	write := graph.TensorToPlasma(scope, []tf.Output{op.Const(scope, []float32{1, 2, 3})}, id, graph.WriteOptions{})
 	read := graph.PlasmaToTensor(scope, id, tf.Float, graph.ReadOptions{Delete: true})
-	session := must(tf.NewSession(must(scope.Finalize()), nil))
+	session := check.Must(tf.NewSession(check.Must(scope.Finalize()), nil))
 	defer session.Close()
 
-	shared := must(session.Run(nil, []tf.Output{read}, []*tf.Operation{write}))[0]
+	shared := check.Must(session.Run(nil, []tf.Output{read}, []*tf.Operation{write}))[0]
 	defer shared.Close()
-	fmt.Println(must(tf.Values[float32](shared)))
+	fmt.Println(check.Must(tf.Values[float32](shared)))
 	// Output: [1 2 3]
 }
 
@@ -38,18 +39,18 @@ func ExamplePrefetcher() {
 		},
 	})
 	mean := op.Mean(scope, prefetcher.Values[0], op.Const(scope, int32(0)))
-	session := must(tf.NewSession(must(scope.Finalize()), nil))
+	session := check.Must(tf.NewSession(check.Must(scope.Finalize()), nil))
 	defer session.Close()
 
 	// Any process can fill the area.
 	ctx := context.Background()
-	client := must(plasma.Connect(ctx, must(graph.DefaultSocket())))
+	client := check.Must(plasma.Connect(ctx, check.Must(graph.DefaultSocket())))
 	defer client.Close()
-	loader := must(client.StagingArea(ctx, "batches", plasma.StagingConfig{}))
+	loader := check.Must(client.StagingArea(ctx, "batches", plasma.StagingConfig{}))
 	for _, batch := range [][]uint8{{1, 2}, {3, 4}} {
-		must(0, loader.Put(ctx, must(plasma.NewTensor(batch, 2))))
+		check.Must(0, loader.Put(ctx, check.Must(plasma.NewTensor(batch, 2))))
 	}
-	must(0, loader.Close(ctx))
+	check.Must(0, loader.Close(ctx))
 
 	prefetch := prefetcher.Start(session)
 	defer prefetch.Close()
@@ -58,7 +59,7 @@ func ExamplePrefetcher() {
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		fmt.Println(must(results, err)[0].Value())
+		fmt.Println(check.Must(results, err)[0].Value())
 	}
 	// Output:
 	// 1.5
@@ -72,22 +73,22 @@ func ExampleGather() {
 	}})
 	id := plasma.NewObjectID()
 	publish := gather.Publish(scope, []tf.Output{op.AddN(scope, gather.Batch.Values)}, graph.ID(scope, id), graph.WriteOptions{})
-	session := must(tf.NewSession(must(scope.Finalize()), nil))
+	session := check.Must(tf.NewSession(check.Must(scope.Finalize()), nil))
 	defer session.Close()
 
 	// Each component can come from another process.
 	ctx := context.Background()
-	client := must(plasma.Connect(ctx, must(graph.DefaultSocket())))
+	client := check.Must(plasma.Connect(ctx, check.Must(graph.DefaultSocket())))
 	defer client.Close()
-	scores := must(client.Barrier(ctx, "scores", plasma.BarrierConfig{Components: []plasma.Component{{DType: plasma.Float32}, {DType: plasma.Float32}}}))
+	scores := check.Must(client.Barrier(ctx, "scores", plasma.BarrierConfig{Components: []plasma.Component{{DType: plasma.Float32}, {DType: plasma.Float32}}}))
 	for component, score := range []float32{0.25, 0.5} {
-		must(0, scores.InsertMany(ctx, component, []string{"cat"}, must(plasma.NewTensor([]float32{score}, 1))))
+		check.Must(0, scores.InsertMany(ctx, component, []string{"cat"}, check.Must(plasma.NewTensor([]float32{score}, 1))))
 	}
 
-	must(session.Run(nil, nil, []*tf.Operation{publish}))
-	published := must(client.Get(ctx, id))
+	check.Must(session.Run(nil, nil, []*tf.Operation{publish}))
+	published := check.Must(client.Get(ctx, id))
 	defer published.Release()
-	tensors := must(published.Tensors())
-	fmt.Println(must(tensors[0].Strings()), must(plasma.Values[float32](tensors[1])))
+	tensors := check.Must(published.Tensors())
+	fmt.Println(check.Must(tensors[0].Strings()), check.Must(plasma.Values[float32](tensors[1])))
 	// Output: [cat] [0.75]
 }

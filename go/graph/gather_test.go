@@ -23,7 +23,7 @@ func TestGatherJoinsObjectsAndPublishes(t *testing.T) {
 		collect := func(component int, keys []string, values ...int32) *tf.Operation {
 			id := plasma.NewObjectID()
 			check.OK(t, client.PutTensors(t.Context(), id, []plasma.Tensor{
-				must(plasma.NewStringTensor(keys, int64(len(keys)))), must(plasma.NewTensor(values, int64(len(values)))),
+				check.Must(plasma.NewStringTensor(keys, int64(len(keys)))), check.Must(plasma.NewTensor(values, int64(len(values)))),
 			}))
 			return gather.Collect(s, component, graph.ID(s, id), graph.ReadOptions{Socket: socket, Delete: true})
 		}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tfplasma/tfplasma/go/graph"
+	"github.com/tfplasma/tfplasma/go/internal/check"
 	"github.com/tfplasma/tfplasma/go/internal/tftest"
 	"github.com/tfplasma/tfplasma/go/tf"
 )
@@ -13,19 +14,10 @@ import (
 // Under plain `go test`, the op library is the one that `make build` left.
 func TestMain(m *testing.M) {
 	if graph.LoadOps("") != nil {
-		must(0, graph.LoadOps("../../python/tfplasma/_ops/libtfplasma_ops.so"))
+		check.Must(0, graph.LoadOps("../../python/tfplasma/_ops/libtfplasma_ops.so"))
 	}
 	m.Run()
 }
-
-func must[V any](value V, err error) V {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func errorOf[V any](_ V, err error) error { return err }
 
 var oneInt = []graph.Component{{DType: tf.Int32, Shape: tf.ScalarShape()}}
 

@@ -39,9 +39,9 @@ func referenceCase[T float32 | float64 | int8 | int16 | int32 | int64](t *testin
 	r.Gives(op.Split(s, op.Const(s, int32(0)), read, 2), flat[:count], flat[count:])
 	check.Equal(t, r.Do(op.AddV2(s, read, op.Const(s, T(1))))[0].([]T)[count], 2)
 
-	object := must(client.Get(t.Context(), id))
-	tensors := must(object.Tensors())
-	check.Equal(t, slices.Concat(must(plasma.Values[T](tensors[0])), must(plasma.Values[T](tensors[1]))), flat)
+	object := check.Must(client.Get(t.Context(), id))
+	tensors := check.Must(object.Tensors())
+	check.Equal(t, slices.Concat(check.Must(plasma.Values[T](tensors[0])), check.Must(plasma.Values[T](tensors[1]))), flat)
 	check.Equal(t, uintptr(unsafe.Pointer(&tensors[0].Bytes()[0]))%64, 0)
 	object.Release()
 	check.Equal(t, tftest.Holds(t, client), 0)
@@ -70,17 +70,17 @@ func TestShapesAndOptions(t *testing.T) {
 	write := graph.TensorToPlasma(s, []tf.Output{r.Const([][]int32{{1, 2}}), r.Const("a")}, name, graph.WriteOptions{Socket: socket, Pin: true})
 	r.Do(write)
 	r.Fails(write, plasma.ErrExists)
-	check.Equal(t, must(client.List(t.Context()))[0].Pinned, true)
+	check.Equal(t, check.Must(client.List(t.Context()))[0].Pinned, true)
 
 	shaped := read(graph.ReadOptions{}, tf.MakeShape(-1, 2))
 	check.Equal(t, fmt.Sprint(shaped[0].Shape(), shaped[1].Shape()), "[?, 2] ?")
 	r.Fails(read(graph.ReadOptions{}, tf.MakeShape(3)), tf.InvalidArgument, "holds shape")
-	shared, copied := must(r.Run(nil, shaped, nil)), must(r.Run(nil, read(graph.ReadOptions{Copy: true}, tf.Shape{}), nil))
+	shared, copied := check.Must(r.Run(nil, shaped, nil)), check.Must(r.Run(nil, read(graph.ReadOptions{Copy: true}, tf.Shape{}), nil))
 	check.Equal(t, tftest.Holds(t, client), 1)
 	shared[0].Close()
 	check.Equal(t, tftest.Holds(t, client), 0)
 	r.Gives(read(graph.ReadOptions{Delete: true}, tf.Shape{}), copied[0].Value(), "a")
-	check.Equal(t, len(must(client.List(t.Context()))), 0)
+	check.Equal(t, len(check.Must(client.List(t.Context()))), 0)
 }
 
 func TestAWaitForAnObjectCanBeEnded(t *testing.T) {
@@ -92,11 +92,11 @@ func TestAWaitForAnObjectCanBeEnded(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancelled, served, closed := r.Blocked(ctx, read(id)), r.Blocked(t.Context(), read(id)), r.Blocked(t.Context(), read(plasma.NewObjectID()))
 	cancel()
-	check.Fails(t, errorOf(cancelled()), context.Canceled, "was cancelled")
-	check.OK(t, client.PutTensor(t.Context(), id, must(plasma.NewTensor([]int8{4}, 1))))
-	check.Equal(t, must(served()), []any{[]int8{4}})
+	check.Fails(t, check.ErrorOf(cancelled()), context.Canceled, "was cancelled")
+	check.OK(t, client.PutTensor(t.Context(), id, check.Must(plasma.NewTensor([]int8{4}, 1))))
+	check.Equal(t, check.Must(served()), []any{[]int8{4}})
 	check.OK(t, r.Close())
-	check.Fails(t, errorOf(closed()), tf.Cancelled)
+	check.Fails(t, check.ErrorOf(closed()), tf.Cancelled)
 }
 
 func TestOpsThatNameNoStoreUseTheDefault(t *testing.T) {
@@ -105,9 +105,9 @@ func TestOpsThatNameNoStoreUseTheDefault(t *testing.T) {
 		t.Setenv("TFPLASMA_SOCKET", socket)
 		r, id := tftest.NewRig(t), plasma.NewObjectID()
 		r.Do(graph.TensorToPlasma(r.Scope, []tf.Output{r.Const(true)}, graph.ID(r.Scope, id), graph.WriteOptions{}))
-		client := must(plasma.Connect(t.Context(), must(graph.DefaultSocket())))
-		check.Equal(t, must(client.Contains(t.Context(), id)), true)
-		check.Equal(t, must(graph.DefaultSocket()) == configured, socket != "")
+		client := check.Must(plasma.Connect(t.Context(), check.Must(graph.DefaultSocket())))
+		check.Equal(t, check.Must(client.Contains(t.Context(), id)), true)
+		check.Equal(t, check.Must(graph.DefaultSocket()) == configured, socket != "")
 		check.OK(t, client.Close())
 	}
 }
@@ -128,16 +128,16 @@ func TestAMissingOrMismatchedLibrary(t *testing.T) {
 func TestStepsNeedNoCollector(t *testing.T) {
 	socket, client := tftest.Store(t)
 	r, id := tftest.NewRig(t), plasma.NewObjectID()
-	check.OK(t, client.PutTensor(t.Context(), id, must(plasma.NewTensor(make([]float32, 1024), 1024))))
+	check.OK(t, client.PutTensor(t.Context(), id, check.Must(plasma.NewTensor(make([]float32, 1024), 1024))))
 	name, input := graph.IDPlaceholder(r.Scope), op.Placeholder(r.Scope, tf.Float)
 	read := graph.PlasmaToTensor(r.Scope, name, tf.Float, graph.ReadOptions{Socket: socket})
 	fetches, feeds := []tf.Output{read, op.AddV2(r.Scope, read, input)}, tftest.Feeds{}
 	steps := func(count int) {
-		object := must(client.Get(t.Context(), id))
-		view := must(object.Tensors())[0]
+		object := check.Must(client.Get(t.Context(), id))
+		view := check.Must(object.Tensors())[0]
 		for range count {
-			feeds[name], feeds[input] = must(graph.IDTensor(id)), must(tf.FromPlasma(view))
-			for _, used := range append(must(r.RunContext(t.Context(), feeds, fetches, nil)), feeds[name], feeds[input]) {
+			feeds[name], feeds[input] = check.Must(graph.IDTensor(id)), check.Must(tf.FromPlasma(view))
+			for _, used := range append(check.Must(r.RunContext(t.Context(), feeds, fetches, nil)), feeds[name], feeds[input]) {
 				used.Close()
 			}
 		}

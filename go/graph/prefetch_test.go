@@ -34,17 +34,17 @@ func newPipeline(t *testing.T, depth int, timeout time.Duration) pipeline {
 	check.OK(t, r.Scope.Err())
 	running := prefetcher.Start(r.Session)
 	t.Cleanup(func() { running.Close() })
-	return pipeline{r, t, must(client.StagingArea(t.Context(), "in", plasma.StagingConfig{})), running, prefetcher.Values}
+	return pipeline{r, t, check.Must(client.StagingArea(t.Context(), "in", plasma.StagingConfig{})), running, prefetcher.Values}
 }
 
 func (p pipeline) put(values ...int32) {
 	for _, value := range values {
-		check.OK(p.t, p.source.Put(p.t.Context(), must(plasma.NewTensor([]int32{value}))))
+		check.OK(p.t, p.source.Put(p.t.Context(), check.Must(plasma.NewTensor([]int32{value}))))
 	}
 }
 
 func (p pipeline) leavesInTheStore(count int) {
-	check.Eventually(p.t, "it has read ahead", func() bool { return must(p.source.Size(p.t.Context())) == count })
+	check.Eventually(p.t, "it has read ahead", func() bool { return check.Must(p.source.Size(p.t.Context())) == count })
 }
 
 func drain(t *testing.T, running *graph.Prefetch, output tf.Output) (values []any) {
@@ -74,7 +74,7 @@ func TestStopLosesNothing(t *testing.T) {
 		p := newPipeline(t, 3, 0)
 		time.AfterFunc(time.Duration(delay)*time.Millisecond, p.running.Stop)
 		p.put(make([]int32, 50)...)
-		check.Equal(t, len(drain(t, p.running, p.values[0]))+must(p.source.Size(t.Context())), 50)
+		check.Equal(t, len(drain(t, p.running, p.values[0]))+check.Must(p.source.Size(t.Context())), 50)
 	}
 }
 
@@ -84,14 +84,14 @@ func TestAStepThatIsCancelledKeepsItsElement(t *testing.T) {
 	step := func(targets ...*tf.Operation) error {
 		ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 		defer cancel()
-		return errorOf(p.running.Step(ctx, nil, p.values, targets))
+		return check.ErrorOf(p.running.Step(ctx, nil, p.values, targets))
 	}
 	check.Fails(t, step(), context.DeadlineExceeded)
 	p.put(1, 2, 3, 4)
 	check.Fails(t, step(forEver.Op), context.DeadlineExceeded)
-	check.Equal(t, must(p.running.Step(t.Context(), nil, p.values, nil))[0].Value(), any(int32(1)))
+	check.Equal(t, check.Must(p.running.Step(t.Context(), nil, p.values, nil))[0].Value(), any(int32(1)))
 	failure := op.Assert(p.Scope, p.Const(false), p.values)
-	check.Fails(t, errorOf(p.running.Step(t.Context(), nil, nil, []*tf.Operation{failure})), tf.InvalidArgument, "[2]")
+	check.Fails(t, check.ErrorOf(p.running.Step(t.Context(), nil, nil, []*tf.Operation{failure})), tf.InvalidArgument, "[2]")
 	p.leavesInTheStore(0)
 	check.Equal(t, p.running.Close(), 2)
 	check.Fails(t, step(), io.EOF)
@@ -99,10 +99,10 @@ func TestAStepThatIsCancelledKeepsItsElement(t *testing.T) {
 
 func TestTheEndOfReadingIsReported(t *testing.T) {
 	p := newPipeline(t, 1, time.Millisecond)
-	check.Fails(t, errorOf(p.running.Step(t.Context(), nil, p.values, nil)), tf.DeadlineExceeded)
+	check.Fails(t, check.ErrorOf(p.running.Step(t.Context(), nil, p.values, nil)), tf.DeadlineExceeded)
 	p = newPipeline(t, 1, 0)
 	check.OK(t, p.Close())
-	check.Equal(t, errors.Is(errorOf(p.running.Step(t.Context(), nil, p.values, nil)), io.EOF), false)
+	check.Equal(t, errors.Is(check.ErrorOf(p.running.Step(t.Context(), nil, p.values, nil)), io.EOF), false)
 }
 
 func TestPrefetchOfObjectsCanStartAgain(t *testing.T) {
@@ -115,11 +115,11 @@ func TestPrefetchOfObjectsCanStartAgain(t *testing.T) {
 	offer := func(value int32) {
 		id := plasma.NewObjectID()
 		ids <- id
-		check.OK(t, client.PutTensor(t.Context(), id, must(plasma.NewTensor([]int32{value}))))
+		check.OK(t, client.PutTensor(t.Context(), id, check.Must(plasma.NewTensor([]int32{value}))))
 	}
 	first := prefetcher.Start(r.Session)
 	offer(1)
-	check.Eventually(t, "it is read", func() bool { return len(must(client.List(t.Context()))) == 0 })
+	check.Eventually(t, "it is read", func() bool { return len(check.Must(client.List(t.Context()))) == 0 })
 	check.Equal(t, first.Close(), 1)
 
 	second := prefetcher.Start(r.Session)

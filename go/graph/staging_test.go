@@ -42,11 +42,11 @@ func TestGetsAndPeeksWait(t *testing.T) {
 		put := func(value int32) { r.Do(area.Put(r.Scope, r.Const(value))) }
 		get := r.Blocked(t.Context(), area.Get(r.Scope))
 		put(1)
-		check.Equal(t, must(get()), []any{int32(1)})
+		check.Equal(t, check.Must(get()), []any{int32(1)})
 		put(2)
 		peek := r.Blocked(t.Context(), area.Peek(r.Scope, r.Const(int32(1))))
 		put(3)
-		check.Equal(t, must(peek()), []any{int32(3)})
+		check.Equal(t, check.Must(peek()), []any{int32(3)})
 		r.Gives(area.Size(r.Scope), int32(2))
 	})
 }
@@ -63,7 +63,7 @@ func TestPutsWaitAtALimit(t *testing.T) {
 				blocked := r.Blocked(t.Context(), put)
 				r.Gives(size, int32(2))
 				r.Do(makeRoom)
-				must(blocked())
+				check.Must(blocked())
 			}
 			r.Gives(size, int32(1))
 		})
@@ -79,7 +79,7 @@ func TestMemoryLimits(t *testing.T) {
 		large := r.Blocked(t.Context(), put(6))
 		r.Do(put(4)) // It overtakes.
 		r.Do(area.Get(r.Scope))
-		must(large())
+		check.Must(large())
 		r.Gives(area.Get(r.Scope), make([]byte, 4))
 	})
 }
@@ -133,7 +133,7 @@ func TestBadStagingGraphs(t *testing.T) {
 			}
 			area.Put(s, values...)
 			check.Equal(t, len(area.Get(s)), len(bad.config.Components))
-			check.Fails(t, errorOf(s.Finalize()), tf.InvalidArgument, phrase)
+			check.Fails(t, check.ErrorOf(s.Finalize()), tf.InvalidArgument, phrase)
 		}
 	}
 	s := op.NewScope()
@@ -152,7 +152,7 @@ func TestAnEndedWaitInTheStoreConsumesNothing(t *testing.T) {
 	get := area.Get(r.Scope)
 	blocked := r.Blocked(ctx, get)
 	cancel()
-	check.Fails(t, errorOf(blocked()), context.Canceled, "was cancelled")
+	check.Fails(t, check.ErrorOf(blocked()), context.Canceled, "was cancelled")
 	r.Do(area.Put(r.Scope, r.Const(int32(1))))
 	r.Do(area.Close(r.Scope))
 	r.Gives(get, int32(1))
@@ -166,8 +166,8 @@ func TestAClientSharesNamedComponents(t *testing.T) {
 		{Name: "label", DType: tf.Int8}, {Name: "image", DType: tf.Float},
 	}})
 	r.Do(area.Put(r.Scope, r.Const(int8(3)), r.Const([]float32{1})))
-	element := must(must(client.StagingArea(t.Context(), "area", plasma.StagingConfig{})).Get(t.Context()))
-	label := must(tf.FromPlasma(element.Tensors[1]))
+	element := check.Must(check.Must(client.StagingArea(t.Context(), "area", plasma.StagingConfig{})).Get(t.Context()))
+	label := check.Must(tf.FromPlasma(element.Tensors[1]))
 	defer label.Close()
 	element.Release()
 	check.Equal(t, []any{element.Names, label.Value()}, []any{[]string{"image", "label"}, int8(3)})

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tfplasma/tfplasma/go/internal/check"
 	"github.com/tfplasma/tfplasma/go/tf"
 	"github.com/tfplasma/tfplasma/go/tf/op"
 )
@@ -16,21 +17,21 @@ func Example() {
 	scope := op.NewScope()
 	input := op.Placeholder(scope, tf.Float)
 	squares := op.Square(scope, input)
-	session := must(tf.NewSession(must(scope.Finalize()), nil))
+	session := check.Must(tf.NewSession(check.Must(scope.Finalize()), nil))
 	defer session.Close()
 
-	fed := must(tf.NewTensor([]float32{1, 2, 3}))
+	fed := check.Must(tf.NewTensor([]float32{1, 2, 3}))
 	defer fed.Close()
-	results := must(session.Run(map[tf.Output]*tf.Tensor{input: fed}, []tf.Output{squares}, nil))
+	results := check.Must(session.Run(map[tf.Output]*tf.Tensor{input: fed}, []tf.Output{squares}, nil))
 	defer results[0].Close()
 	fmt.Println(results[0].Value())
 	// Output: [1 4 9]
 }
 
 func ExampleValues() {
-	matrix := must(tf.Zeros(tf.Int32, 2, 2))
+	matrix := check.Must(tf.Zeros(tf.Int32, 2, 2))
 	defer matrix.Close()
-	must(tf.Values[int32](matrix))[3] = 7
+	check.Must(tf.Values[int32](matrix))[3] = 7
 	fmt.Println(matrix.Value())
 	// Output: [[0 0] [0 7]]
 }
@@ -40,7 +41,7 @@ func ExampleSession_RunContext() {
 	types := map[string]any{"component_types": []tf.DataType{tf.Float}}
 	queue := scope.AddOperation(tf.OpSpec{Type: "FIFOQueueV2", Attrs: types})
 	waitForEver := scope.AddOperation(tf.OpSpec{Type: "QueueDequeueV2", Input: []tf.Input{queue.Output(0)}, Attrs: types})
-	session := must(tf.NewSession(must(scope.Finalize()), nil))
+	session := check.Must(tf.NewSession(check.Must(scope.Finalize()), nil))
 	defer session.Close()
 
 	ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)

@@ -211,10 +211,10 @@ func (g *Graph) checkEdges(spec OpSpec) error {
 }
 
 func (g *Graph) checkOperation(op *Operation) error {
-	switch {
-	case !op.exists():
-		return invalid("the operation is nil")
-	case op.graph.c != g.c:
+	if err := op.check(); err != nil {
+		return err
+	}
+	if op.graph.c != g.c {
 		return invalid("operation %q belongs to another graph", op.Name())
 	}
 	return nil

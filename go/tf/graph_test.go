@@ -15,19 +15,19 @@ import (
 
 func export(g *tf.Graph) []byte {
 	var def bytes.Buffer
-	must(g.WriteTo(&def))
+	check.Must(g.WriteTo(&def))
 	return def.Bytes()
 }
 
 func TestExportAndImport(t *testing.T) {
 	s := op.NewScope()
 	op.Neg(s, op.Placeholder(s, tf.Int32))
-	def := export(must(s.Finalize()))
+	def := export(check.Must(s.Finalize()))
 
 	r := tftest.NewRig(t)
 	check.OK(t, r.Graph.Import(def, "plain"))
-	feeds := tftest.Feeds{must(r.Graph.Output("plain/Placeholder")): tensor(int32(1))}
-	check.Equal(t, r.Do(feeds, must(r.Graph.Output("plain/Neg:0"))), []any{int32(-1)})
+	feeds := tftest.Feeds{check.Must(r.Graph.Output("plain/Placeholder")): tensor(int32(1))}
+	check.Equal(t, r.Do(feeds, check.Must(r.Graph.Output("plain/Neg:0"))), []any{int32(-1)})
 
 	options := tf.GraphImportOptions{Prefix: "mapped", Device: "/device:CPU:0"}
 	options.AddInputMapping("Placeholder", 0, r.Const(int32(5)))
@@ -42,9 +42,9 @@ func TestAnOperationDescribesItselfAndKeepsItsGraph(t *testing.T) {
 	split := op.Split(s, op.Const(s, int32(1)), op.Placeholder(s, tf.Half, op.PlaceholderShape(tf.MakeShape(-1, 6))), 3)[2]
 	runtime.GC()
 	check.Equal(t, []any{split.String(), split.Op.Type(), split.Op.NumInputs(), split.Op.NumOutputs()}, []any{"Split:2", "Split", 2, 3})
-	check.Equal(t, []any{split.DataType(), split.Shape().String(), must(split.Op.OutputListSize("output"))}, []any{tf.Half, "[?, 2]", 3})
+	check.Equal(t, []any{split.DataType(), split.Shape().String(), check.Must(split.Op.OutputListSize("output"))}, []any{tf.Half, "[?, 2]", 3})
 	check.OK(t, split.SetShape(tf.MakeShape(4, -1)))
-	check.Equal(t, must(split.Shape().ToSlice()), []int64{4, 2})
+	check.Equal(t, check.Must(split.Shape().ToSlice()), []int64{4, 2})
 	check.Fails(t, split.SetShape(tf.ScalarShape()), tf.InvalidArgument)
 }
 
@@ -56,16 +56,16 @@ func TestAttributesOfEveryTypeAreReadBack(t *testing.T) {
 		"_t": tensor("a"), "_ts": []*tf.Tensor{tensor(int8(1)), tensor([]bool{true})},
 	}
 	g := tf.NewGraph()
-	node := must(g.AddOperation(tf.OpSpec{Type: "NoOp", Attrs: attrs}))
-	check.Equal(t, must(node.Attr("_t")).(*tf.Tensor).Value(), any("a"))
-	check.Equal(t, must(node.Attr("_ts")).([]*tf.Tensor)[1].Value(), any([]bool{true}))
+	node := check.Must(g.AddOperation(tf.OpSpec{Type: "NoOp", Attrs: attrs}))
+	check.Equal(t, check.Must(node.Attr("_t")).(*tf.Tensor).Value(), any("a"))
+	check.Equal(t, check.Must(node.Attr("_ts")).([]*tf.Tensor)[1].Value(), any([]bool{true}))
 	delete(attrs, "_t")
 	delete(attrs, "_ts")
 	for name, want := range attrs {
-		check.Equal(t, must(node.Attr(name)), want)
+		check.Equal(t, check.Must(node.Attr(name)), want)
 	}
 	s := op.NewScopeWithGraph(g)
-	check.Equal(t, must(op.Squeeze(s, op.Const(s, true)).Op.Attr("squeeze_dims")), any([]int64(nil)))
+	check.Equal(t, check.Must(op.Squeeze(s, op.Const(s, true)).Op.Attr("squeeze_dims")), any([]int64(nil)))
 }
 
 func TestMisusedGraphsGiveErrors(t *testing.T) {
@@ -73,16 +73,18 @@ func TestMisusedGraphsGiveErrors(t *testing.T) {
 	own, foreign := op.Const(op.NewScopeWithGraph(g), int32(1)), op.Const(op.NewScope(), int32(1))
 	closed := tensor(true)
 	closed.Close()
-	negate := func(inputs ...tf.Input) error { return errorOf(g.AddOperation(tf.OpSpec{Type: "Neg", Input: inputs})) }
+	negate := func(inputs ...tf.Input) error {
+		return check.ErrorOf(g.AddOperation(tf.OpSpec{Type: "Neg", Input: inputs}))
+	}
 	with := func(name string, value any) error {
-		return errorOf(g.AddOperation(tf.OpSpec{Type: "Placeholder", Attrs: map[string]any{"dtype": tf.Float, name: value}}))
+		return check.ErrorOf(g.AddOperation(tf.OpSpec{Type: "Placeholder", Attrs: map[string]any{"dtype": tf.Float, name: value}}))
 	}
 	before := export(g)
 	for phrase, err := range map[string]error{
-		"not registered":        errorOf(g.AddOperation(tf.OpSpec{Type: "Nonsense"})),
-		"Duplicate":             errorOf(g.AddOperation(tf.OpSpec{Type: "NoOp", Name: "Const"})),
-		"zero byte":             errorOf(g.AddOperation(tf.OpSpec{Type: "NoOp", Name: "a\x00"})),
-		"control dependency 0":  errorOf(g.AddOperation(tf.OpSpec{Type: "NoOp", ControlDependencies: []*tf.Operation{nil}})),
+		"not registered":        check.ErrorOf(g.AddOperation(tf.OpSpec{Type: "Nonsense"})),
+		"Duplicate":             check.ErrorOf(g.AddOperation(tf.OpSpec{Type: "NoOp", Name: "Const"})),
+		"zero byte":             check.ErrorOf(g.AddOperation(tf.OpSpec{Type: "NoOp", Name: "a\x00"})),
+		"control dependency 0":  check.ErrorOf(g.AddOperation(tf.OpSpec{Type: "NoOp", ControlDependencies: []*tf.Operation{nil}})),
 		"another graph":         negate(foreign),
 		"no output 1":           negate(own.Op.Output(1)),
 		"operation is nil":      negate(tf.Output{}),
@@ -97,11 +99,11 @@ func TestMisusedGraphsGiveErrors(t *testing.T) {
 		"_class":                with("_class", "a"),
 		"Invalid GraphDef":      g.Import([]byte("junk"), ""),
 		"graph is nil":          noGraph.Import(nil, ""),
-		"NewGraph":              errorOf(tf.NewSession(&tf.Graph{}, nil)),
-		"no attr named":         errorOf(own.Op.Attr("nonsense")),
-		"is nil":                errorOf(noOperation.Attr("dtype")),
-		"no operation":          errorOf(g.Output("nonsense:0")),
-		"no-such-library":       errorOf(tf.LoadLibrary("/no-such-library.so")),
+		"NewGraph":              check.ErrorOf(tf.NewSession(&tf.Graph{}, nil)),
+		"no attr named":         check.ErrorOf(own.Op.Attr("nonsense")),
+		"is nil":                check.ErrorOf(noOperation.Attr("dtype")),
+		"no operation":          check.ErrorOf(g.Output("nonsense:0")),
+		"no-such-library":       check.ErrorOf(tf.LoadLibrary("/no-such-library.so")),
 	} {
 		check.Fails(t, err, nil, phrase)
 	}

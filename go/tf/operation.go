@@ -62,10 +62,17 @@ func (op *Operation) Outputs() []Output {
 	return outputs
 }
 
-// query calls the C API with the name of one of the operation's outputs or attributes.
-func (op *Operation) query(name string, function func(name *C.char, status *C.TF_Status)) error {
+func (op *Operation) check() error {
 	if !op.exists() {
 		return invalid("the operation is nil")
+	}
+	return nil
+}
+
+// query calls the C API with the name of one of the operation's outputs or attributes.
+func (op *Operation) query(name string, function func(name *C.char, status *C.TF_Status)) error {
+	if err := op.check(); err != nil {
+		return err
 	}
 	defer runtime.KeepAlive(op.graph)
 	var texts cStrings
@@ -101,8 +108,8 @@ func (p Output) outputs() []Output     { return []Output{p} }
 func (l OutputList) outputs() []Output { return l }
 
 func (p Output) check() error {
-	if !p.Op.exists() {
-		return invalid("the operation is nil")
+	if err := p.Op.check(); err != nil {
+		return err
 	}
 	if count := p.Op.NumOutputs(); p.Index < 0 || p.Index >= count {
 		return invalid("operation %q has %d outputs, and so no output %d", p.Op.Name(), count, p.Index)

@@ -83,12 +83,10 @@ func (s *Session) planFor(feeds []feed, fetches []Output, targets []*Operation, 
 	if p != nil {
 		return p, nil
 	}
-	p, err := newPlan(s.graph, feeds, fetches, targets)
+	p, err := s.newPlan(feeds, fetches, targets, watched)
 	if err != nil {
 		return nil, err
 	}
-	p.watched = watched
-	p.threads.poolOnly = p.threads.poolOnly || !s.local
 	s.plansMutex.Lock()
 	defer s.plansMutex.Unlock()
 	p = cmp.Or(s.plans[string(key)], p)
@@ -96,11 +94,11 @@ func (s *Session) planFor(feeds []feed, fetches []Output, targets []*Operation, 
 	return p, nil
 }
 
-func newPlan(g *Graph, feeds []feed, fetches []Output, targets []*Operation) (*plan, error) {
+func (s *Session) newPlan(feeds []feed, fetches []Output, targets []*Operation, watched bool) (*plan, error) {
 	if len(fetches)+len(targets) == 0 {
 		return nil, invalid("a run needs at least one fetch or target")
 	}
-	p := &plan{fetches: slices.Clone(fetches), targets: slices.Clone(targets)}
+	g, p := s.graph, &plan{fetches: slices.Clone(fetches), targets: slices.Clone(targets), watched: watched}
 	for _, feed := range feeds {
 		if err := g.checkOutput(feed.output); err != nil {
 			return nil, invalid("a feed: %w", err)
@@ -118,7 +116,7 @@ func newPlan(g *Graph, feeds []feed, fetches []Output, targets []*Operation) (*p
 		}
 	}
 	needsPool := func(op *Operation) bool { return !bool(C.tfgo_fits_one_thread(g.c, op.c)) }
-	p.threads.poolOnly = slices.ContainsFunc(targets, needsPool) ||
+	p.threads.poolOnly = !s.local || slices.ContainsFunc(targets, needsPool) ||
 		slices.ContainsFunc(fetches, func(fetch Output) bool { return needsPool(fetch.Op) })
 	return p, nil
 }

@@ -29,22 +29,22 @@ func TestSavedModel(t *testing.T) {
 		return field(id, text(1, key), field(2, text(1, name), []byte{0x10, byte(tf.Float)}, field(3)))
 	}
 	signature := field(2, floatScalar(1, "x", "Placeholder:0"), floatScalar(2, "y", "Neg:0"), text(3, "negate"))
-	saved := field(2, field(1, text(4, "serve")), field(2, export(must(s.Finalize()))), field(5, text(1, "default"), signature))
+	saved := field(2, field(1, text(4, "serve")), field(2, export(check.Must(s.Finalize()))), field(5, text(1, "default"), signature))
 	directory := t.TempDir()
 	check.OK(t, os.WriteFile(filepath.Join(directory, "saved_model.pb"), saved, 0o600))
 
-	model := must(tf.LoadSavedModel(directory, []string{"serve"}, nil))
+	model := check.Must(tf.LoadSavedModel(directory, []string{"serve"}, nil))
 	defer model.Session.Close()
 	check.Equal(t, model.Signatures, map[string]tf.Signature{"default": {
 		Inputs:     map[string]tf.TensorInfo{"x": {Name: "Placeholder:0", DType: tf.Float, Shape: tf.ScalarShape()}},
 		Outputs:    map[string]tf.TensorInfo{"y": {Name: "Neg:0", DType: tf.Float, Shape: tf.ScalarShape()}},
 		MethodName: "negate",
 	}})
-	feeds := tftest.Feeds{must(model.Graph.Output("Placeholder:0")): tensor(float32(2))}
-	results := must(model.Session.RunContext(t.Context(), feeds, []tf.Output{must(model.Graph.Output("Neg:0"))}, nil))
+	feeds := tftest.Feeds{check.Must(model.Graph.Output("Placeholder:0")): tensor(float32(2))}
+	results := check.Must(model.Session.RunContext(t.Context(), feeds, []tf.Output{check.Must(model.Graph.Output("Neg:0"))}, nil))
 	check.Equal(t, results[0].Value(), any(float32(-2)))
 
-	check.Fails(t, errorOf(tf.LoadSavedModel(directory, []string{"train"}, nil)), tf.NotFound, "train")
-	check.Fails(t, errorOf(tf.LoadSavedModel(directory, nil, nil)), tf.InvalidArgument, "tag")
-	check.Fails(t, errorOf(tf.LoadSavedModel(t.TempDir(), []string{"serve"}, nil)), tf.NotFound)
+	check.Fails(t, check.ErrorOf(tf.LoadSavedModel(directory, []string{"train"}, nil)), tf.NotFound, "train")
+	check.Fails(t, check.ErrorOf(tf.LoadSavedModel(directory, nil, nil)), tf.InvalidArgument, "tag")
+	check.Fails(t, check.ErrorOf(tf.LoadSavedModel(t.TempDir(), []string{"serve"}, nil)), tf.NotFound)
 }

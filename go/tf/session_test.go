@@ -31,19 +31,19 @@ func TestAContextEndsItsOwnRunAlone(t *testing.T) {
 	cancelled, patient := r.Blocked(ctx, dequeue), r.Blocked(t.Context(), dequeue)
 	reason := errors.New("enough")
 	cancel(reason)
-	err := errorOf(cancelled())
+	err := check.ErrorOf(cancelled())
 	for _, target := range []error{tf.Cancelled, context.Canceled, reason} {
 		check.Fails(t, err, target, "was cancelled")
 	}
 	r.Do(enqueue)
-	check.Equal(t, must(patient()), []any{int32(7)})
+	check.Equal(t, check.Must(patient()), []any{int32(7)})
 
 	ctx, stop := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer stop()
-	err = errorOf(r.Try(ctx, dequeue))
+	err = check.ErrorOf(r.Try(ctx, dequeue))
 	check.Fails(t, err, context.DeadlineExceeded)
 	check.Equal(t, tf.CodeOf(err), tf.DeadlineExceeded)
-	check.Fails(t, errorOf(r.Try(ctx, enqueue)), tf.DeadlineExceeded, "did not start")
+	check.Fails(t, check.ErrorOf(r.Try(ctx, enqueue)), tf.DeadlineExceeded, "did not start")
 	check.Equal(t, len(r.Graph.Operations()), nodes)
 }
 
@@ -51,7 +51,7 @@ func TestAWatchedRunEndsAfterAFailureOrAnUntakenBranch(t *testing.T) {
 	r := tftest.NewRig(t)
 	_, dequeue := fifoQueue(r)
 	failure := op.Assert(r.Scope, r.Const(false), []tf.Output{r.Const("on purpose")})
-	check.Fails(t, errorOf(r.Try(t.Context(), dequeue, failure)), tf.InvalidArgument, "on purpose")
+	check.Fails(t, check.ErrorOf(r.Try(t.Context(), dequeue, failure)), tf.InvalidArgument, "on purpose")
 
 	branches := r.Scope.AddOperation(tf.OpSpec{Type: "Switch", Input: []tf.Input{r.Const(int32(1)), r.Opaque(true)}})
 	check.Equal(t, r.Do(op.Neg(r.Scope, branches.Output(0)).Op, branches.Output(1)), []any{int32(1)})
@@ -63,7 +63,7 @@ func TestARunThatCannotBeCancelledIsLeftBehind(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	stuck := r.Blocked(ctx, r.Scope.AddOperation(tf.OpSpec{Type: "Unstage", Attrs: area}))
 	cancel()
-	check.Fails(t, errorOf(stuck()), tf.Cancelled, "cannot be cancelled")
+	check.Fails(t, check.ErrorOf(stuck()), tf.Cancelled, "cannot be cancelled")
 	check.OK(t, r.Close())
 }
 
@@ -72,8 +72,8 @@ func TestCloseEndsRuns(t *testing.T) {
 	_, dequeue := fifoQueue(r)
 	watched, plain := r.Blocked(t.Context(), dequeue), r.Blocked(context.WithoutCancel(t.Context()), dequeue)
 	check.OK(t, r.Close())
-	check.Fails(t, errorOf(watched()), tf.Cancelled)
-	check.Fails(t, errorOf(plain()), tf.Cancelled)
+	check.Fails(t, check.ErrorOf(watched()), tf.Cancelled)
+	check.Fails(t, check.ErrorOf(plain()), tf.Cancelled)
 	r.Fails(dequeue, tf.FailedPrecondition, "session is closed")
 }
 
@@ -105,20 +105,20 @@ func TestMisusedSessionsGiveErrors(t *testing.T) {
 	input := op.Placeholder(r.Scope, tf.Int32, op.PlaceholderShape(tf.MakeShape(2)))
 	negated, foreign := []tf.Output{op.Neg(r.Scope, input)}, op.Const(op.NewScope(), int32(1))
 	feed := func(output tf.Output, fed *tf.Tensor) error {
-		return errorOf(r.Run(tftest.Feeds{output: fed}, negated, nil))
+		return check.ErrorOf(r.Run(tftest.Feeds{output: fed}, negated, nil))
 	}
 	for phrase, err := range map[string]error{
-		"must feed a value":        errorOf(r.Run(nil, negated, nil)),
+		"must feed a value":        check.ErrorOf(r.Run(nil, negated, nil)),
 		"takes int32, not float32": feed(input, tensor([]float32{1, 2})),
 		"shape [2], not []":        feed(input, tensor(int32(1))),
 		"tensor is nil":            feed(input, nil),
 		"another graph":            feed(foreign, tensor(int32(1))),
 		"both fed and fetched":     feed(negated[0], tensor([]int32{1, 2})),
-		"fetch 0":                  errorOf(r.Run(nil, []tf.Output{{}}, nil)),
-		"target 0":                 errorOf(r.Run(nil, nil, []*tf.Operation{foreign.Op})),
-		"at least one":             errorOf(r.Run(nil, nil, nil)),
-		"session is nil":           errorOf((*tf.Session)(nil).Run(nil, negated, nil)),
-		"ConfigProto":              errorOf(tf.NewSession(r.Graph, &tf.SessionOptions{Config: []byte("junk")})),
+		"fetch 0":                  check.ErrorOf(r.Run(nil, []tf.Output{{}}, nil)),
+		"target 0":                 check.ErrorOf(r.Run(nil, nil, []*tf.Operation{foreign.Op})),
+		"at least one":             check.ErrorOf(r.Run(nil, nil, nil)),
+		"session is nil":           check.ErrorOf((*tf.Session)(nil).Run(nil, negated, nil)),
+		"ConfigProto":              check.ErrorOf(tf.NewSession(r.Graph, &tf.SessionOptions{Config: []byte("junk")})),
 	} {
 		check.Fails(t, err, tf.InvalidArgument, phrase)
 	}
@@ -128,11 +128,11 @@ func TestMisusedSessionsGiveErrors(t *testing.T) {
 func TestOpaqueTensorsCanBeFetched(t *testing.T) {
 	r := tftest.NewRig(t)
 	variable := op.VarHandleOp(r.Scope, tf.Float, tf.ScalarShape())
-	handle := must(r.Run(nil, []tf.Output{variable}, nil))[0]
+	handle := check.Must(r.Run(nil, []tf.Output{variable}, nil))[0]
 	check.Equal(t, []any{handle.DataType(), handle.Value()}, []any{tf.Resource, nil})
 	check.OK(t, handle.Reshape([]int64{1}))
 	input := op.Placeholder(r.Scope, tf.Resource)
-	check.Fails(t, errorOf(r.Try(t.Context(), tftest.Feeds{input: handle}, op.Identity(r.Scope, input))), tf.InvalidArgument, "scalar")
+	check.Fails(t, check.ErrorOf(r.Try(t.Context(), tftest.Feeds{input: handle}, op.Identity(r.Scope, input))), tf.InvalidArgument, "scalar")
 }
 
 func TestQuickStepsWhoseKernelsWaitForEachOtherGetThreads(t *testing.T) {

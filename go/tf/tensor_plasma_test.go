@@ -17,27 +17,27 @@ import (
 func stored(t *testing.T, client *plasma.Client, value any) (*plasma.Object, plasma.Tensor) {
 	id, source := plasma.NewObjectID(), tensor(value)
 	defer source.Close()
-	check.OK(t, client.PutTensor(t.Context(), id, must(source.ToPlasma())))
-	object := must(client.Get(t.Context(), id))
-	return object, must(object.Tensors())[0]
+	check.OK(t, client.PutTensor(t.Context(), id, check.Must(source.ToPlasma())))
+	object := check.Must(client.Get(t.Context(), id))
+	return object, check.Must(object.Tensors())[0]
 }
 
 func TestAStoreBackedTensorSharesAndHoldsItsObject(t *testing.T) {
 	_, client := tftest.Store(t)
 	object, view := stored(t, client, []float32{1, 2})
-	backed := must(tf.FromPlasma(view))
+	backed := check.Must(tf.FromPlasma(view))
 	object.Release()
-	check.Equal(t, &must(backed.Bytes())[0] == &view.Bytes()[0], true)
+	check.Equal(t, &check.Must(backed.Bytes())[0] == &view.Bytes()[0], true)
 
 	r := tftest.NewRig(t)
 	input := op.Placeholder(r.Scope, tf.Float)
-	alias := must(r.Run(tftest.Feeds{input: backed}, []tf.Output{op.Identity(r.Scope, input)}, nil))[0]
+	alias := check.Must(r.Run(tftest.Feeds{input: backed}, []tf.Output{op.Identity(r.Scope, input)}, nil))[0]
 	backed.Close()
 	check.Equal(t, tftest.Holds(t, client), 1)
 	check.Equal(t, alias.Value(), any([]float32{1, 2}))
 	alias.Close()
 	check.Equal(t, tftest.Holds(t, client), 0)
-	check.Fails(t, errorOf(tf.FromPlasma(view)), tf.InvalidArgument, "released")
+	check.Fails(t, check.ErrorOf(tf.FromPlasma(view)), tf.InvalidArgument, "released")
 }
 
 // The store is mapped read-only, so a write would be a fault.
@@ -45,7 +45,7 @@ func TestNoKernelWritesIntoASliceOfTheStore(t *testing.T) {
 	_, client := tftest.Store(t)
 	row := slices.Repeat([]float32{1}, 16)
 	object, view := stored(t, client, [][]float32{row, row})
-	backed := must(tf.FromPlasma(view))
+	backed := check.Must(tf.FromPlasma(view))
 	object.Release()
 
 	r := tftest.NewRig(t)
@@ -62,19 +62,19 @@ func TestWhatCannotBeSharedIsCopied(t *testing.T) {
 	_, client := tftest.Store(t)
 	for _, value := range []any{[]string{"a", ""}, []int32{}} {
 		object, view := stored(t, client, value)
-		copied := must(tf.FromPlasma(view))
+		copied := check.Must(tf.FromPlasma(view))
 		object.Release()
 		check.Equal(t, tftest.Holds(t, client), 0)
 		check.Equal(t, copied.Value(), value)
 	}
-	check.Equal(t, must(tf.FromPlasma(must(plasma.NewTensor([]int8{1, 2}, 2)))).Value(), any([]int8{1, 2}))
-	check.Fails(t, errorOf(tf.FromPlasma(plasma.Tensor{})), tf.InvalidArgument)
+	check.Equal(t, check.Must(tf.FromPlasma(check.Must(plasma.NewTensor([]int8{1, 2}, 2)))).Value(), any([]int8{1, 2}))
+	check.Fails(t, check.ErrorOf(tf.FromPlasma(plasma.Tensor{})), tf.InvalidArgument)
 }
 
 func TestTheCollectorEndsAForgottenHold(t *testing.T) {
 	_, client := tftest.Store(t)
 	object, view := stored(t, client, []float32{1})
-	must(tf.FromPlasma(view))
+	check.Must(tf.FromPlasma(view))
 	object.Release()
 	check.Eventually(t, "the hold ends", func() bool {
 		runtime.GC()

@@ -47,15 +47,15 @@ func TestTypesThatGoLacks(t *testing.T) {
 	r.Gives(op.Cast(r.Scope, r.Const(exact), tf.Bfloat16), exact)
 	for dtype := tf.Float; dtype <= tf.Float4e2m1fn; dtype++ {
 		if dtype == tf.String || dtype == tf.Resource || dtype == tf.Variant {
-			check.Fails(t, errorOf(tf.ReadTensor(dtype, nil, &bytes.Buffer{})), tf.InvalidArgument, dtype.String())
+			check.Fails(t, check.ErrorOf(tf.ReadTensor(dtype, nil, &bytes.Buffer{})), tf.InvalidArgument, dtype.String())
 			continue
 		}
-		written := must(tf.Zeros(dtype, 2, 3))
-		must(written.Bytes())[0] = 1
+		written := check.Must(tf.Zeros(dtype, 2, 3))
+		check.Must(written.Bytes())[0] = 1
 		var contents bytes.Buffer
-		must(written.WriteContentsTo(&contents))
+		check.Must(written.WriteContentsTo(&contents))
 		input := op.Placeholder(r.Scope, dtype)
-		read := must(tf.ReadTensor(dtype, []int64{2, 3}, &contents))
+		read := check.Must(tf.ReadTensor(dtype, []int64{2, 3}, &contents))
 		check.Equal(t, r.Do(tftest.Feeds{input: read}, op.Identity(r.Scope, input)), []any{written.Value()})
 		check.Equal(t, contents.Len(), 0)
 		written.Close()
@@ -73,7 +73,7 @@ func TestStringsSurviveReshaping(t *testing.T) {
 }
 
 func TestAViewOutlivesTheCollector(t *testing.T) {
-	view := must(tf.Values[int64](must(tf.Zeros(tf.Int64, 8<<20)))) // So large that freeing unmaps it.
+	view := check.Must(tf.Values[int64](check.Must(tf.Zeros(tf.Int64, 8<<20)))) // So large that freeing unmaps it.
 	for range 3 {
 		runtime.GC()
 	}
@@ -88,26 +88,26 @@ func TestMisusedTensorsGiveErrors(t *testing.T) {
 	closed.Close()
 	none.Close()
 	for phrase, err := range map[string]error{
-		"of nil":                   errorOf(tf.NewTensor(nil)),
-		"unsupported type int":     errorOf(tf.NewTensor([]int{1})),
-		"endless":                  errorOf(tf.NewTensor(endless{})),
-		"mismatched slice lengths": errorOf(tf.NewTensor([][]int8{{1}, {1, 2}})),
-		"unknown size":             errorOf(tf.Zeros(tf.Float, -1)),
-		"too large":                errorOf(tf.Zeros(tf.Float, 1<<40, 1<<40)),
-		"at most 254":              errorOf(tf.Zeros(tf.Float, make([]int64, 255)...)),
-		"dtype 99":                 errorOf(tf.Zeros(99)),
-		"no memory":                errorOf(tf.Zeros(tf.Float, 1<<55)),
-		"read 2 of":                errorOf(tf.ReadTensor(tf.Float, nil, strings.NewReader("ab"))),
-		"holds int32, not float32": errorOf(tf.Values[float32](tensor(int32(1)))),
-		"not plain bytes":          errorOf(tensor("a").WriteContentsTo(&bytes.Buffer{})),
+		"of nil":                   check.ErrorOf(tf.NewTensor(nil)),
+		"unsupported type int":     check.ErrorOf(tf.NewTensor([]int{1})),
+		"endless":                  check.ErrorOf(tf.NewTensor(endless{})),
+		"mismatched slice lengths": check.ErrorOf(tf.NewTensor([][]int8{{1}, {1, 2}})),
+		"unknown size":             check.ErrorOf(tf.Zeros(tf.Float, -1)),
+		"too large":                check.ErrorOf(tf.Zeros(tf.Float, 1<<40, 1<<40)),
+		"at most 254":              check.ErrorOf(tf.Zeros(tf.Float, make([]int64, 255)...)),
+		"dtype 99":                 check.ErrorOf(tf.Zeros(99)),
+		"no memory":                check.ErrorOf(tf.Zeros(tf.Float, 1<<55)),
+		"read 2 of":                check.ErrorOf(tf.ReadTensor(tf.Float, nil, strings.NewReader("ab"))),
+		"holds int32, not float32": check.ErrorOf(tf.Values[float32](tensor(int32(1)))),
+		"not plain bytes":          check.ErrorOf(tensor("a").WriteContentsTo(&bytes.Buffer{})),
 		"number of elements":       tensor([]int8{1, 2}).Reshape([]int64{3}),
-		"is closed":                errorOf(closed.Bytes()),
+		"is closed":                check.ErrorOf(closed.Bytes()),
 		"closed":                   closed.Reshape(nil),
-		"is nil":                   errorOf(tf.Values[int8](none)),
+		"is nil":                   check.ErrorOf(tf.Values[int8](none)),
 	} {
 		check.Fails(t, err, nil, phrase)
 	}
-	check.Equal(t, []any{closed.Value(), none.Value(), must(tf.Zeros(tf.Float, 1<<40, 0)).Value()}, []any{nil, nil, nil})
+	check.Equal(t, []any{closed.Value(), none.Value(), check.Must(tf.Zeros(tf.Float, 1<<40, 0)).Value()}, []any{nil, nil, nil})
 }
 
 func TestClosingATensorWhileItIsFed(t *testing.T) {

@@ -26,6 +26,17 @@ func OK(t T, err error) {
 	}
 }
 
+// Must returns value, or panics.
+func Must[V any](value V, err error) V {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// ErrorOf drops the value of a call that should fail.
+func ErrorOf[V any](_ V, err error) error { return err }
+
 // Equal fails the test unless the values are deeply equal.
 func Equal[V any](t T, got, want V) {
 	t.Helper()

@@ -23,14 +23,6 @@ var Config = []byte{0x28, 8, 0x48, 1, 0x38, 1}
 // Feeds are a run's.
 type Feeds = map[tf.Output]*tf.Tensor
 
-// Must returns value, or panics.
-func Must[V any](value V, err error) V {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // A Rig is a session whose graph can still grow through Scope.
 type Rig struct {
 	*tf.Session
@@ -139,7 +131,7 @@ func Store(t testing.TB) (string, *plasma.Client) {
 
 // Holds counts the holders of all the store's objects.
 func Holds(t testing.TB, client *plasma.Client) (count int) {
-	for _, info := range Must(client.List(t.Context())) {
+	for _, info := range check.Must(client.List(t.Context())) {
 		count += len(info.Holders)
 	}
 	return count

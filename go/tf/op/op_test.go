@@ -18,7 +18,7 @@ import (
 var committed string
 
 func TestWrappersMatchTheRegistry(t *testing.T) {
-	if string(tftest.Must(wrappers.Generate(tf.RegisteredOps()))) != committed {
+	if string(check.Must(wrappers.Generate(tf.RegisteredOps()))) != committed {
 		t.Fatal("wrappers.go is out of date: run go generate ./go/tf/op")
 	}
 }
@@ -55,7 +55,7 @@ func TestTheFirstErrorIsKept(t *testing.T) {
 	check.Fails(t, err, tf.InvalidArgument, "Const", "unsupported type int")
 
 	s = op.NewScope()
-	tftest.Must(s.Finalize())
+	check.Must(s.Finalize())
 	check.Equal(t, op.NoOp(s), nil)
 	check.Fails(t, s.Err(), tf.FailedPrecondition, "finalized")
 }
