@@ -1,4 +1,4 @@
-"""Connects TensorFlow Federated 0.87.0 to a worker. Copy this file: it needs nothing else of ours."""
+"""Connects TensorFlow Federated 0.87.0 to a worker. Copy this file: it stands alone."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -25,6 +25,8 @@ type TensorFlow struct {
 	digest [sha256.Size]byte
 }
 
+var errNilFunction = invalid("the TensorFlow function is nil")
+
 func (f *TensorFlow) graphDigest() [sha256.Size]byte {
 	f.once.Do(func() { f.digest = sha256.Sum256(f.Graph) })
 	return f.digest
@@ -75,36 +77,4 @@ type Data struct {
 	URI  string
 	// Content is a serialized google.protobuf.Any.
 	Content []byte
-}
-
-// freeNames calls visit for each use in value of a name that is not bound, there or already.
-func freeNames(value Value, bound map[string]int, visit func(name string)) {
-	switch value := value.(type) {
-	case Reference:
-		if bound[string(value)] == 0 {
-			visit(string(value))
-		}
-	case Lambda:
-		bound[value.Parameter]++
-		freeNames(value.Result, bound, visit)
-		bound[value.Parameter]--
-	case Block:
-		for _, local := range value.Locals {
-			freeNames(local.Value, bound, visit)
-			bound[local.Name]++
-		}
-		freeNames(value.Result, bound, visit)
-		for _, local := range value.Locals {
-			bound[local.Name]--
-		}
-	case Call:
-		freeNames(value.Function, bound, visit)
-		freeNames(value.Argument, bound, visit)
-	case Selection:
-		freeNames(value.Source, bound, visit)
-	case Struct:
-		for _, element := range value {
-			freeNames(element.Value, bound, visit)
-		}
-	}
 }

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+
+	"github.com/tfplasma/tfplasma/go/internal/tffwire"
 )
 
 // NewValue converts a Go value to type t, or to the type that it suggests if t is nil.
@@ -39,7 +41,7 @@ func mismatch(value any, t Type, why string) error {
 }
 
 func (c conformer) value(value any, t Type) (Value, error) {
-	if c.depth++; c.depth > maxNesting {
+	if c.depth++; c.depth > tffwire.MaxNesting {
 		return nil, checkExtent(c.depth, 0)
 	}
 	placed, isPlaced := t.(PlacedType)
@@ -104,7 +106,7 @@ func split(value any, t StructType) (names []string, items []any, ok bool) {
 		return names, items, true
 	}
 	switch v := reflect.ValueOf(value); {
-	case v.Kind() == reflect.Slice || v.Kind() == reflect.Array:
+	case isList(v):
 		for _, item := range v.Seq2() {
 			items = append(items, item.Interface())
 		}

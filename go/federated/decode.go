@@ -5,6 +5,8 @@ package federated
 import (
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/tfplasma/tfplasma/go/internal/tffarray"
+	"github.com/tfplasma/tfplasma/go/internal/tffwire"
 	"github.com/tfplasma/tfplasma/go/internal/tfproto"
 	"github.com/tfplasma/tfplasma/go/tf"
 )
@@ -29,7 +31,12 @@ func (t *traversal) enter(depth int) bool {
 }
 
 // A decoder's results refer to the message, and mean nothing unless finish succeeds.
-type decoder struct{ traversal }
+type decoder struct {
+	traversal
+	// Leaves tensors where they lie even if plasma.Values could not view them there, for an executor
+	// that will copy them anyway.
+	unaligned bool
+}
 
 func (d *decoder) finish(message tfproto.View) error {
 	if err := message.Err(); err != nil {
@@ -38,8 +45,9 @@ func (d *decoder) finish(message tfproto.View) error {
 	return d.err
 }
 
-func decodeValue(message tfproto.View) (Value, error) {
-	var d decoder
+func decodeValue(message tfproto.View) (Value, error) { return new(decoder).whole(message) }
+
+func (d *decoder) whole(message tfproto.View) (Value, error) {
 	value := d.value(message, 0)
 	if err := d.finish(message); err != nil {
 		return nil, err
@@ -60,8 +68,8 @@ func decodeEach[T any](d *decoder, message tfproto.View, id protowire.Number, de
 }
 
 func (d *decoder) elements(message tfproto.View, depth int, decode func(tfproto.View, int) Value) Struct {
-	return decodeEach(d, message, structElement, func(element tfproto.View) Element {
-		return Element{element.Text(elementName), decode(element.Child(elementValue), depth+1)}
+	return decodeEach(d, message, tffwire.StructElement, func(element tfproto.View) Element {
+		return Element{element.Text(tffwire.ElementName), decode(element.Child(tffwire.ElementValue), depth+1)}
 	})
 }
 
@@ -69,22 +77,22 @@ func (d *decoder) value(message tfproto.View, depth int) Value {
 	if !d.enter(depth) {
 		return nil
 	}
-	switch kind, body := message.OneOf(valueArray, valueComputation, valueStruct, valueSequence, valueFederated); kind {
-	case valueArray:
+	switch kind, body := message.OneOf(tffwire.ValueArray, tffwire.ValueComputation, tffwire.ValueStruct, tffwire.ValueSequence, tffwire.ValueFederated); kind {
+	case tffwire.ValueArray:
 		return d.tensor(body)
-	case valueComputation:
+	case tffwire.ValueComputation:
 		return d.computation(body, depth)
-	case valueStruct:
+	case tffwire.ValueStruct:
 		return d.elements(body, depth, d.value)
-	case valueSequence:
-		if !body.Has(sequenceGraph) {
+	case tffwire.ValueSequence:
+		if !body.Has(tffwire.SequenceGraph) {
 			d.fail(invalid("a sequence must have a serialized_graph_def, as those of TFF 0.87.0 do"))
 		}
-		return Dataset(d.hint(body.Child(sequenceElementType), depth+1), body.Child(sequenceGraph).Data)
-	case valueFederated:
-		t := body.Child(federatedType)
-		placed := Placed{Placement: placementOf(t), AllEqual: t.Number(placedAllEqual) != 0, MemberType: d.hint(t.Child(placedMember), depth+1)}
-		placed.Members = decodeEach(d, body, federatedMember, func(member tfproto.View) Value { return d.value(member, depth+1) })
+		return Dataset(d.hint(body.Child(tffwire.SequenceElementType), depth+1), body.Child(tffwire.SequenceGraph).Data)
+	case tffwire.ValueFederated:
+		t := body.Child(tffwire.FederatedType)
+		placed := Placed{Placement: placementOf(t), AllEqual: t.Number(tffwire.PlacedAllEqual) != 0, MemberType: d.hint(t.Child(tffwire.PlacedMember), depth+1)}
+		placed.Members = decodeEach(d, body, tffwire.FederatedMember, func(member tfproto.View) Value { return d.value(member, depth+1) })
 		d.fail(placed.check())
 		return placed
 	}
@@ -93,12 +101,14 @@ func (d *decoder) value(message tfproto.View, depth int) Value {
 }
 
 func placementOf(placedType tfproto.View) Placement {
-	return Placement(placedType.Child(placedPlacement).Child(placementValue).Text(onlyField))
+	return Placement(placedType.Child(tffwire.PlacedPlacement).Child(tffwire.PlacementValue).Text(tffwire.OnlyField))
 }
 
 func (d *decoder) tensor(array tfproto.View) Tensor {
-	tensor, err := decodeArray(array)
-	d.fail(err)
+	tensor, err := tffarray.Decode(array)
+	if d.fail(err); err == nil && !d.unaligned {
+		tensor = tffarray.Aligned(tensor)
+	}
 	return Tensor{Tensor: tensor}
 }
 
@@ -106,36 +116,36 @@ func (d *decoder) computation(message tfproto.View, depth int) Value {
 	if !d.enter(depth) {
 		return nil
 	}
-	kind, body := message.OneOf(computationTensorFlow, computationIntrinsic, computationLambda, computationBlock, computationReference,
-		computationCall, computationStruct, computationSelection, computationData, computationPlacement, computationXLA, computationLiteral)
-	declared := func() Type { return d.hint(message.Child(computationType), depth+1) }
+	kind, body := message.OneOf(tffwire.ComputationTensorFlow, tffwire.ComputationIntrinsic, tffwire.ComputationLambda, tffwire.ComputationBlock, tffwire.ComputationReference,
+		tffwire.ComputationCall, tffwire.ComputationStruct, tffwire.ComputationSelection, tffwire.ComputationData, tffwire.ComputationPlacement, tffwire.ComputationXLA, tffwire.ComputationLiteral)
+	declared := func() Type { return d.hint(message.Child(tffwire.ComputationType), depth+1) }
 	part := func(id protowire.Number) Value { return d.computation(body.Child(id), depth+1) }
 	switch kind {
-	case computationTensorFlow:
+	case tffwire.ComputationTensorFlow:
 		return d.tensorFlow(body, declared(), depth+1)
-	case computationIntrinsic:
-		return Intrinsic(body.Text(onlyField))
-	case computationLambda:
-		return Lambda{declared(), body.Text(lambdaParameter), part(lambdaResult)}
-	case computationBlock:
-		return Block{d.elements(body, depth, d.computation), part(blockResult)}
-	case computationReference:
-		return Reference(body.Text(onlyField))
-	case computationCall:
-		call := Call{Function: part(callFunction)}
-		if len(body.Child(callArgument).Data) > 0 {
-			call.Argument = part(callArgument)
+	case tffwire.ComputationIntrinsic:
+		return Intrinsic(body.Text(tffwire.OnlyField))
+	case tffwire.ComputationLambda:
+		return Lambda{declared(), body.Text(tffwire.LambdaParameter), part(tffwire.LambdaResult)}
+	case tffwire.ComputationBlock:
+		return Block{d.elements(body, depth, d.computation), part(tffwire.BlockResult)}
+	case tffwire.ComputationReference:
+		return Reference(body.Text(tffwire.OnlyField))
+	case tffwire.ComputationCall:
+		call := Call{Function: part(tffwire.CallFunction)}
+		if len(body.Child(tffwire.CallArgument).Data) > 0 {
+			call.Argument = part(tffwire.CallArgument)
 		}
 		return call
-	case computationStruct:
+	case tffwire.ComputationStruct:
 		return d.elements(body, depth, d.computation)
-	case computationSelection:
-		return Selection{part(selectionSource), int(int32(body.Number(selectionIndex)))}
-	case computationData:
-		return Data{declared(), body.Text(dataURI), body.Child(dataContent).Data}
-	case computationLiteral:
-		return d.tensor(body.Child(onlyField))
-	case computationXLA, computationPlacement:
+	case tffwire.ComputationSelection:
+		return Selection{part(tffwire.SelectionSource), int(int32(body.Number(tffwire.SelectionIndex)))}
+	case tffwire.ComputationData:
+		return Data{declared(), body.Text(tffwire.DataURI), body.Child(tffwire.DataContent).Data}
+	case tffwire.ComputationLiteral:
+		return d.tensor(body.Child(tffwire.OnlyField))
+	case tffwire.ComputationXLA, tffwire.ComputationPlacement:
 		d.fail(tf.Unimplemented.Errorf("XLA computations, such as JAX's, and placements as values are not supported"))
 	default:
 		d.fail(invalid("a computation is empty"))
@@ -145,11 +155,11 @@ func (d *decoder) computation(message tfproto.View, depth int) Value {
 
 func (d *decoder) tensorFlow(message tfproto.View, declared Type, depth int) *TensorFlow {
 	f := &TensorFlow{
-		Type: declared, Graph: message.Child(tensorFlowGraph).Child(anyValue).Data,
-		InitOp: message.Text(tensorFlowInitOp), SessionToken: message.Text(tensorFlowToken),
-		Result: d.binding(message.Child(tensorFlowResult), depth),
+		Type: declared, Graph: message.Child(tffwire.TensorFlowGraph).Child(tffwire.AnyValue).Data,
+		InitOp: message.Text(tffwire.TensorFlowInitOp), SessionToken: message.Text(tffwire.TensorFlowToken),
+		Result: d.binding(message.Child(tffwire.TensorFlowResult), depth),
 	}
-	if parameter := message.Child(tensorFlowParameter); len(parameter.Data) > 0 {
+	if parameter := message.Child(tffwire.TensorFlowParameter); len(parameter.Data) > 0 {
 		f.Parameter = new(d.binding(parameter, depth))
 	}
 	return f
@@ -159,14 +169,14 @@ func (d *decoder) binding(message tfproto.View, depth int) (b Binding) {
 	if !d.enter(depth) {
 		return b
 	}
-	switch kind, body := message.OneOf(bindingStruct, bindingTensor, bindingSequence); kind {
-	case bindingStruct:
-		return Binding{Elements: decodeEach(d, body, onlyField, func(element tfproto.View) Binding { return d.binding(element, depth+1) })}
-	case bindingTensor:
-		b.Tensor = body.Text(onlyField)
-	case bindingSequence:
-		if b.Dataset = body.Text(bindingVariant); b.Dataset == "" {
-			b.DatasetGraph = body.Text(bindingGraph)
+	switch kind, body := message.OneOf(tffwire.BindingStruct, tffwire.BindingTensor, tffwire.BindingSequence); kind {
+	case tffwire.BindingStruct:
+		return Binding{Elements: decodeEach(d, body, tffwire.OnlyField, func(element tfproto.View) Binding { return d.binding(element, depth+1) })}
+	case tffwire.BindingTensor:
+		b.Tensor = body.Text(tffwire.OnlyField)
+	case tffwire.BindingSequence:
+		if b.Dataset = body.Text(tffwire.BindingVariant); b.Dataset == "" {
+			b.DatasetGraph = body.Text(tffwire.BindingGraph)
 		}
 	}
 	if b.name() == "" {
@@ -182,7 +192,7 @@ func (d *decoder) hint(message tfproto.View, depth int) Type {
 		return nil
 	}
 	complete := true
-	kind, body := message.OneOf(typeFunction, typeStruct, typeSequence, typeTensor, typeFederated)
+	kind, body := message.OneOf(tffwire.TypeFunction, tffwire.TypeStruct, tffwire.TypeSequence, tffwire.TypeTensor, tffwire.TypeFederated)
 	part := func(child tfproto.View) Type {
 		t := d.hint(child, depth+1)
 		complete = complete && t != nil
@@ -190,23 +200,23 @@ func (d *decoder) hint(message tfproto.View, depth int) Type {
 	}
 	var t Type
 	switch kind {
-	case typeFunction:
-		function := FunctionType{Result: part(body.Child(functionResult))}
-		if parameter := body.Child(functionParameter); len(parameter.Data) > 0 {
+	case tffwire.TypeFunction:
+		function := FunctionType{Result: part(body.Child(tffwire.FunctionResult))}
+		if parameter := body.Child(tffwire.FunctionParameter); len(parameter.Data) > 0 {
 			function.Parameter = part(parameter)
 		}
 		t = function
-	case typeStruct:
-		t = StructType(decodeEach(d, body, structElement, func(field tfproto.View) Field {
-			return Field{field.Text(elementName), part(field.Child(elementValue))}
+	case tffwire.TypeStruct:
+		t = StructType(decodeEach(d, body, tffwire.StructElement, func(field tfproto.View) Field {
+			return Field{field.Text(tffwire.ElementName), part(field.Child(tffwire.ElementValue))}
 		}))
-	case typeSequence:
-		t = SequenceType{part(body.Child(onlyField))}
-	case typeTensor:
-		dtype, err := decodeDType(body.Number(tensorDType))
-		t, complete = TensorType{dtype, decodeSizes(body, tensorSize), body.Number(tensorUnknownRank) != 0}, err == nil
-	case typeFederated:
-		t = PlacedType{part(body.Child(placedMember)), placementOf(body), body.Number(placedAllEqual) != 0}
+	case tffwire.TypeSequence:
+		t = SequenceType{part(body.Child(tffwire.OnlyField))}
+	case tffwire.TypeTensor:
+		dtype, err := tffarray.DecodeDType(body.Number(tffwire.TensorDType))
+		t, complete = TensorType{dtype, tffarray.DecodeSizes(body, tffwire.TensorSize), body.Number(tffwire.TensorUnknownRank) != 0}, err == nil
+	case tffwire.TypeFederated:
+		t = PlacedType{part(body.Child(tffwire.PlacedMember)), placementOf(body), body.Number(tffwire.PlacedAllEqual) != 0}
 	}
 	if !complete {
 		return nil

@@ -5,6 +5,8 @@ package federated
 import (
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/tfplasma/tfplasma/go/internal/tffarray"
+	"github.com/tfplasma/tfplasma/go/internal/tffwire"
 	"github.com/tfplasma/tfplasma/go/internal/tfproto"
 )
 
@@ -24,8 +26,8 @@ func (e *encoder) whole(value Value) (*tfproto.Message, error) {
 
 // add ends the walk once the message is too large.
 func (e *encoder) add(message *tfproto.Message, id protowire.Number, child *tfproto.Message) *tfproto.Message {
-	if message.Child(id, child).Size() > maxEncoding {
-		e.fail(errTooLarge)
+	if message.Child(id, child).Size() > tffwire.MaxEncoding {
+		e.fail(tffwire.ErrTooLarge)
 	}
 	return message
 }
@@ -33,13 +35,13 @@ func (e *encoder) add(message *tfproto.Message, id protowire.Number, child *tfpr
 func (e *encoder) elements(elements []Element, depth int, encode func(Value, int) *tfproto.Message) *tfproto.Message {
 	message := tfproto.New()
 	for _, element := range elements {
-		e.add(message, structElement, tfproto.New().Text(elementName, element.Name).Child(elementValue, encode(element.Value, depth+1)))
+		e.add(message, tffwire.StructElement, tfproto.New().Text(tffwire.ElementName, element.Name).Child(tffwire.ElementValue, encode(element.Value, depth+1)))
 	}
 	return message
 }
 
 func (e *encoder) array(tensor Tensor, literal bool) *tfproto.Message {
-	array, err := encodeArray(tensor, literal)
+	array, err := tffarray.Encode(tensor.Tensor, literal)
 	e.fail(err)
 	return array
 }
@@ -51,22 +53,22 @@ func (e *encoder) value(value Value, depth int) *tfproto.Message {
 	}
 	switch value := value.(type) {
 	case Tensor:
-		return e.add(message, valueArray, e.array(value, false))
+		return e.add(message, tffwire.ValueArray, e.array(value, false))
 	case Struct:
-		return e.add(message, valueStruct, e.elements(value, depth, e.value))
+		return e.add(message, tffwire.ValueStruct, e.elements(value, depth, e.value))
 	case Sequence:
 		graph, err := value.graph()
 		e.fail(err)
-		return e.add(message, valueSequence, tfproto.New().Bytes(sequenceGraph, graph).Child(sequenceElementType, e.hint(value.element, depth+1)))
+		return e.add(message, tffwire.ValueSequence, tfproto.New().Bytes(tffwire.SequenceGraph, graph).Child(tffwire.SequenceElementType, e.hint(value.element, depth+1)))
 	case Placed:
 		e.fail(value.check())
-		body := tfproto.New().Child(federatedType, e.placedType(PlacedType{value.MemberType, value.Placement, value.AllEqual}, depth))
+		body := tfproto.New().Child(tffwire.FederatedType, e.placedType(PlacedType{value.MemberType, value.Placement, value.AllEqual}, depth))
 		for _, member := range value.Members {
-			e.add(body, federatedMember, e.value(member, depth+1))
+			e.add(body, tffwire.FederatedMember, e.value(member, depth+1))
 		}
-		return e.add(message, valueFederated, body)
+		return e.add(message, tffwire.ValueFederated, body)
 	}
-	return e.add(message, valueComputation, e.computation(value, depth))
+	return e.add(message, tffwire.ValueComputation, e.computation(value, depth))
 }
 
 func (e *encoder) computation(value Value, depth int) *tfproto.Message {
@@ -75,48 +77,52 @@ func (e *encoder) computation(value Value, depth int) *tfproto.Message {
 		return message
 	}
 	part := func(value Value) *tfproto.Message { return e.computation(value, depth+1) }
-	declare := func(t Type) *tfproto.Message { return message.Child(computationType, e.hint(t, depth+1)) }
+	declare := func(t Type) *tfproto.Message { return message.Child(tffwire.ComputationType, e.hint(t, depth+1)) }
 	switch value := value.(type) {
 	case Tensor:
-		return declare(value.tensorType()).Child(computationLiteral, wrap(e.array(value, true)))
+		return declare(value.tensorType()).Child(tffwire.ComputationLiteral, tffwire.Wrap(e.array(value, true)))
 	case Struct:
-		return message.Child(computationStruct, e.elements(value, depth, e.computation))
+		return message.Child(tffwire.ComputationStruct, e.elements(value, depth, e.computation))
 	case *TensorFlow:
-		return declare(value.Type).Child(computationTensorFlow, e.tensorFlow(value, depth+1))
+		if value == nil {
+			e.fail(errNilFunction)
+			return message
+		}
+		return declare(value.Type).Child(tffwire.ComputationTensorFlow, e.tensorFlow(value, depth+1))
 	case Lambda:
-		return declare(value.Type).Child(computationLambda, body.Text(lambdaParameter, value.Parameter).Child(lambdaResult, part(value.Result)))
+		return declare(value.Type).Child(tffwire.ComputationLambda, body.Text(tffwire.LambdaParameter, value.Parameter).Child(tffwire.LambdaResult, part(value.Result)))
 	case Block:
-		return message.Child(computationBlock, e.elements(value.Locals, depth, e.computation).Child(blockResult, part(value.Result)))
+		return message.Child(tffwire.ComputationBlock, e.elements(value.Locals, depth, e.computation).Child(tffwire.BlockResult, part(value.Result)))
 	case Reference:
-		return message.Child(computationReference, wrapText(string(value)))
+		return message.Child(tffwire.ComputationReference, tffwire.WrapText(string(value)))
 	case Intrinsic:
-		return message.Child(computationIntrinsic, wrapText(string(value)))
+		return message.Child(tffwire.ComputationIntrinsic, tffwire.WrapText(string(value)))
 	case Call:
-		if body.Child(callFunction, part(value.Function)); value.Argument != nil {
-			body.Child(callArgument, part(value.Argument))
+		if body.Child(tffwire.CallFunction, part(value.Function)); value.Argument != nil {
+			body.Child(tffwire.CallArgument, part(value.Argument))
 		}
-		return message.Child(computationCall, body)
+		return message.Child(tffwire.ComputationCall, body)
 	case Selection:
-		return message.Child(computationSelection, body.Child(selectionSource, part(value.Source)).Number(selectionIndex, encodeIndex(value.Index)))
+		return message.Child(tffwire.ComputationSelection, body.Child(tffwire.SelectionSource, part(value.Source)).Number(tffwire.SelectionIndex, encodeIndex(value.Index)))
 	case Data:
-		if body.Text(dataURI, value.URI); value.Content != nil {
-			body.Bytes(dataContent, value.Content)
+		if body.Text(tffwire.DataURI, value.URI); value.Content != nil {
+			body.Bytes(tffwire.DataContent, value.Content)
 		}
-		return declare(value.Type).Child(computationData, body)
+		return declare(value.Type).Child(tffwire.ComputationData, body)
 	}
 	e.fail(invalid("a serialized computation cannot hold %s", describe(value)))
 	return message
 }
 
 // encodeIndex keeps an index that no struct has from wrapping round to one that it does.
-func encodeIndex(index int) uint64 { return uint64(min(max(index, -1), maxEncoding)) }
+func encodeIndex(index int) uint64 { return uint64(min(max(index, -1), tffwire.MaxEncoding)) }
 
 func (e *encoder) tensorFlow(f *TensorFlow, depth int) *tfproto.Message {
 	message := tfproto.New().
-		Child(tensorFlowGraph, tfproto.New().Text(anyTypeURL, "type.googleapis.com/tensorflow.GraphDef").Bytes(anyValue, f.Graph)).
-		Text(tensorFlowInitOp, f.InitOp).Text(tensorFlowToken, f.SessionToken).Child(tensorFlowResult, e.binding(f.Result, depth))
+		Child(tffwire.TensorFlowGraph, tfproto.New().Text(tffwire.AnyTypeURL, "type.googleapis.com/tensorflow.GraphDef").Bytes(tffwire.AnyValue, f.Graph)).
+		Text(tffwire.TensorFlowInitOp, f.InitOp).Text(tffwire.TensorFlowToken, f.SessionToken).Child(tffwire.TensorFlowResult, e.binding(f.Result, depth))
 	if f.Parameter != nil {
-		message.Child(tensorFlowParameter, e.binding(*f.Parameter, depth))
+		message.Child(tffwire.TensorFlowParameter, e.binding(*f.Parameter, depth))
 	}
 	return message
 }
@@ -127,14 +133,14 @@ func (e *encoder) binding(b Binding, depth int) *tfproto.Message {
 	case !e.enter(depth):
 		return message
 	case b.Tensor != "":
-		return message.Child(bindingTensor, wrapText(b.Tensor))
+		return message.Child(tffwire.BindingTensor, tffwire.WrapText(b.Tensor))
 	case b.name() != "":
-		return message.Child(bindingSequence, body.Text(bindingVariant, b.Dataset).Text(bindingGraph, b.DatasetGraph))
+		return message.Child(tffwire.BindingSequence, body.Text(tffwire.BindingVariant, b.Dataset).Text(tffwire.BindingGraph, b.DatasetGraph))
 	}
 	for _, element := range b.Elements {
-		body.Child(onlyField, e.binding(element, depth+1))
+		body.Child(tffwire.OnlyField, e.binding(element, depth+1))
 	}
-	return message.Child(bindingStruct, body)
+	return message.Child(tffwire.BindingStruct, body)
 }
 
 func (e *encoder) hint(t Type, depth int) *tfproto.Message {
@@ -144,24 +150,24 @@ func (e *encoder) hint(t Type, depth int) *tfproto.Message {
 	message, body := tfproto.New(), tfproto.New()
 	switch t := t.(type) {
 	case TensorType:
-		encodeSizes(body.Number(tensorDType, uint64(t.DType)), tensorSize, t.Shape)
-		message.Child(typeTensor, body.Number(tensorUnknownRank, protowire.EncodeBool(t.UnknownRank)))
+		tffarray.EncodeSizes(body.Number(tffwire.TensorDType, uint64(t.DType)), tffwire.TensorSize, t.Shape)
+		message.Child(tffwire.TypeTensor, body.Number(tffwire.TensorUnknownRank, protowire.EncodeBool(t.UnknownRank)))
 	case StructType:
 		for _, field := range t {
-			body.Child(structElement, tfproto.New().Text(elementName, field.Name).Child(elementValue, e.hint(field.Type, depth+1)))
+			body.Child(tffwire.StructElement, tfproto.New().Text(tffwire.ElementName, field.Name).Child(tffwire.ElementValue, e.hint(field.Type, depth+1)))
 		}
-		message.Child(typeStruct, body)
+		message.Child(tffwire.TypeStruct, body)
 	case SequenceType:
-		message.Child(typeSequence, wrap(e.hint(t.Element, depth+1)))
+		message.Child(tffwire.TypeSequence, tffwire.Wrap(e.hint(t.Element, depth+1)))
 	case FunctionType:
-		message.Child(typeFunction, body.Child(functionParameter, e.hint(t.Parameter, depth+1)).Child(functionResult, e.hint(t.Result, depth+1)))
+		message.Child(tffwire.TypeFunction, body.Child(tffwire.FunctionParameter, e.hint(t.Parameter, depth+1)).Child(tffwire.FunctionResult, e.hint(t.Result, depth+1)))
 	case PlacedType:
-		message.Child(typeFederated, e.placedType(t, depth))
+		message.Child(tffwire.TypeFederated, e.placedType(t, depth))
 	}
 	return message
 }
 
 func (e *encoder) placedType(t PlacedType, depth int) *tfproto.Message {
-	return tfproto.New().Child(placedPlacement, tfproto.New().Child(placementValue, wrapText(string(t.Placement)))).
-		Number(placedAllEqual, protowire.EncodeBool(t.AllEqual)).Child(placedMember, e.hint(t.Member, depth+1))
+	return tfproto.New().Child(tffwire.PlacedPlacement, tfproto.New().Child(tffwire.PlacementValue, tffwire.WrapText(string(t.Placement)))).
+		Number(tffwire.PlacedAllEqual, protowire.EncodeBool(t.AllEqual)).Child(tffwire.PlacedMember, e.hint(t.Member, depth+1))
 }

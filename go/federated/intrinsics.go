@@ -168,13 +168,15 @@ func keysOf(op *operation, keys *node) ([][]int32, error) {
 	}
 	return inParallel(op, members, func(_ int, member *node) ([]int32, error) {
 		value, err := op.compute(member)
-		if err == nil {
-			value, err = restore(value, TensorType{DType: plasma.Int32, Shape: []int64{-1}})
-		}
 		if err != nil {
 			return nil, err
 		}
-		return value.(Tensor).Value().([]int32), nil
+		tensor, _ := value.(Tensor)
+		if want := (TensorType{DType: plasma.Int32, Shape: []int64{-1}}); !want.accepts(tensor.tensorType()) {
+			return nil, mismatch(value, want, "")
+		}
+		keys, _ := tensor.Value().([]int32)
+		return keys, nil
 	})
 }
 

@@ -3,29 +3,24 @@
 package federated
 
 import (
-	"math"
-
+	"github.com/tfplasma/tfplasma/go/internal/tffwire"
 	"github.com/tfplasma/tfplasma/go/tf"
 )
 
 // What no real computation comes near, so that a faulty one gets an error and the process goes on.
 const (
-	maxNesting  = 256     // Of a type, value or computation.
-	maxNodes    = 1 << 22 // In one of them.
-	maxCalls    = 4096    // Of the evaluation's stack.
-	maxSteps    = 1 << 22 // Of one evaluation.
-	maxClients  = 100_000
-	maxEncoding = math.MaxInt32 // Protocol buffers' own.
+	maxNodes   = 1 << 22 // In a type, value or computation.
+	maxCalls   = 4096    // Of the evaluation's stack.
+	maxSteps   = 1 << 22 // Of one evaluation.
+	maxClients = 100_000
 )
-
-var errTooLarge = tf.ResourceExhausted.Errorf("the value is larger than a message's limit of %d bytes", maxEncoding)
 
 func invalid(format string, args ...any) error { return tf.InvalidArgument.Errorf(format, args...) }
 
 func checkExtent(depth, nodes int) error {
 	switch {
-	case depth > maxNesting:
-		return invalid("the value is nested more than %d deep", maxNesting)
+	case depth > tffwire.MaxNesting:
+		return invalid("the value is nested more than %d deep", tffwire.MaxNesting)
 	case nodes > maxNodes:
 		return tf.ResourceExhausted.Errorf("the value has more than %d parts", maxNodes)
 	}

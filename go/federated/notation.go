@@ -7,7 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tfplasma/tfplasma/go/plasma"
+	"github.com/tfplasma/tfplasma/go/internal/tffarray"
+	"github.com/tfplasma/tfplasma/go/internal/tffwire"
 )
 
 // ParseType reads TFF's notation, such as "(<w=float32[?,3]@SERVER,{int64*}@CLIENTS> -> bool)".
@@ -37,7 +38,7 @@ var (
 
 func (p *typeParser) fail(wanted string) {
 	if p.err == nil {
-		p.err = invalid("%q is not a type: want %s at byte %d", p.text, wanted, len(p.text)-len(p.rest))
+		p.err = invalid("%.200q is not a type: want %s at byte %d", p.text, wanted, len(p.text)-len(p.rest))
 	}
 	p.rest = ""
 }
@@ -72,13 +73,11 @@ func (p *typeParser) list(end string, item func()) {
 	p.expect(end)
 }
 
-func (p *typeParser) parse(depth int) Type {
-	if depth > maxNesting {
-		p.fail("less nesting")
-		return nil
-	}
-	for parsed := p.primary(depth + 1); ; {
+func (p *typeParser) parse(depth int) (parsed Type) {
+	for ; depth <= tffwire.MaxNesting; depth++ {
 		switch {
+		case parsed == nil:
+			parsed = p.primary(depth + 1)
 		case p.take("*"):
 			parsed = SequenceType{parsed}
 		case p.take("@"):
@@ -87,6 +86,8 @@ func (p *typeParser) parse(depth int) Type {
 			return parsed
 		}
 	}
+	p.fail("less nesting")
+	return nil
 }
 
 func (p *typeParser) primary(depth int) Type {
@@ -106,8 +107,9 @@ func (p *typeParser) primary(depth int) Type {
 			parameter = p.parse(depth)
 			p.expect("->")
 		}
-		defer p.expect(")")
-		return FunctionType{parameter, p.parse(depth)}
+		result := p.parse(depth)
+		p.expect(")")
+		return FunctionType{parameter, result}
 	}
 	return p.tensor()
 }
@@ -121,13 +123,7 @@ func (p *typeParser) placement() Placement {
 }
 
 func (p *typeParser) tensor() (t TensorType) {
-	name := p.match(wordSyntax)
-	for dtype := range dtypes {
-		if name == dtype.String() || name == "str" && dtype == plasma.String {
-			t.DType = dtype
-		}
-	}
-	if t.DType == 0 {
+	if t.DType = tffarray.DTypeNamed(p.match(wordSyntax)); t.DType == 0 {
 		p.fail("a dtype")
 	}
 	if t.UnknownRank = p.take("(shape=None)"); t.UnknownRank || !p.take("[") {

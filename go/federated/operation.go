@@ -68,9 +68,13 @@ func (op *operation) create(value Value) (*node, error) {
 
 func (op *operation) createIn(child Executor, value Value) (*node, error) {
 	var function Value
-	switch value.(type) {
+	switch value := value.(type) {
 	case *TensorFlow, Lambda, Intrinsic:
 		function = value
+	case Block:
+		if _, isClosure := value.Result.(Lambda); isClosure {
+			function = value
+		}
 	}
 	return op.hold(child, function, func() (ValueID, error) { return child.CreateValue(op, value) })
 }

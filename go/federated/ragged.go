@@ -9,6 +9,8 @@ import (
 	"github.com/tfplasma/tfplasma/go/plasma"
 )
 
+func isList(v reflect.Value) bool { return v.Kind() == reflect.Slice || v.Kind() == reflect.Array }
+
 // flattenRagged turns nested slices into the parts of a ragged tensor, if t is the type of one:
 // <flat_values=T[?,...],nested_row_splits=<int64[?],...>>.
 func flattenRagged(value any, t StructType) (parts []any, ok bool) {

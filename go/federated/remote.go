@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/tfplasma/tfplasma/go/internal/tffwire"
 	"github.com/tfplasma/tfplasma/go/internal/tfproto"
 )
 
@@ -26,14 +27,14 @@ func NewRemoteExecutor(ctx context.Context, connection grpc.ClientConnInterface,
 	complete, request := Cardinalities{AtClients: 0}, tfproto.New()
 	maps.Copy(complete, cardinalities)
 	for at, count := range complete {
-		request.Child(onlyField, tfproto.New().Child(cardinalityPlacement, wrapText(string(at))).Number(cardinalityCount, uint64(count)))
+		request.Child(tffwire.OnlyField, tfproto.New().Child(tffwire.CardinalityPlacement, tffwire.WrapText(string(at))).Number(tffwire.CardinalityCount, uint64(count)))
 	}
 	e := &remote{connection: connection}
 	reply, err := e.send(ctx, "GetExecutor", request)
 	if err != nil {
 		return nil, err
 	}
-	e.id = wrapText(reply.Text(onlyField))
+	e.id = tffwire.WrapText(reply.Text(tffwire.OnlyField))
 	return e, nil
 }
 
@@ -46,11 +47,11 @@ type remote struct {
 // send returns the reply's one field.
 func (e *remote) send(ctx context.Context, method string, request *tfproto.Message) (tfproto.View, error) {
 	var reply tfproto.View
-	err := e.connection.Invoke(ctx, "/"+serviceName+"/"+method, request, &reply, grpc.ForceCodecV2(codec{}), grpc.MaxCallRecvMsgSize(maxEncoding))
+	err := e.connection.Invoke(ctx, "/"+tffwire.ServiceName+"/"+method, request, &reply, grpc.ForceCodecV2(tffwire.Codec{}), grpc.MaxCallRecvMsgSize(tffwire.MaxEncoding))
 	if err != nil {
-		return reply, fromStatus(ctx, err)
+		return reply, tffwire.FromStatus(ctx, err)
 	}
-	return reply.Child(onlyField), nil
+	return reply.Child(tffwire.OnlyField), nil
 }
 
 func (e *remote) create(ctx context.Context, method string, request *tfproto.Message, target protowire.Number) (ValueID, error) {
@@ -66,31 +67,31 @@ func (e *remote) CreateValue(ctx context.Context, value Value) (ValueID, error) 
 	if err != nil {
 		return 0, err
 	}
-	return e.create(ctx, "CreateValue", wrap(message), valueTarget)
+	return e.create(ctx, "CreateValue", tffwire.Wrap(message), tffwire.ValueTarget)
 }
 
 func (e *remote) CreateCall(ctx context.Context, function, argument ValueID) (ValueID, error) {
-	request := tfproto.New().Child(createCallFunction, encodeRef(function))
+	request := tfproto.New().Child(tffwire.CreateCallFunction, encodeRef(function))
 	if argument != NoArgument {
-		request.Child(createCallArgument, encodeRef(argument))
+		request.Child(tffwire.CreateCallArgument, encodeRef(argument))
 	}
-	return e.create(ctx, "CreateCall", request, createCallTarget)
+	return e.create(ctx, "CreateCall", request, tffwire.CreateCallTarget)
 }
 
 func (e *remote) CreateStruct(ctx context.Context, elements ...ValueID) (ValueID, error) {
 	request := tfproto.New()
 	for _, element := range elements {
-		request.Child(structElement, tfproto.New().Child(elementValue, encodeRef(element)))
+		request.Child(tffwire.StructElement, tfproto.New().Child(tffwire.ElementValue, encodeRef(element)))
 	}
-	return e.create(ctx, "CreateStruct", request, createStructTarget)
+	return e.create(ctx, "CreateStruct", request, tffwire.CreateStructTarget)
 }
 
 func (e *remote) CreateSelection(ctx context.Context, source ValueID, index int) (ValueID, error) {
-	return e.create(ctx, "CreateSelection", wrap(encodeRef(source)).Number(createSelectionIndex, encodeIndex(index)), createSelectionTarget)
+	return e.create(ctx, "CreateSelection", tffwire.Wrap(encodeRef(source)).Number(tffwire.CreateSelectionIndex, encodeIndex(index)), tffwire.CreateSelectionTarget)
 }
 
 func (e *remote) Compute(ctx context.Context, id ValueID) (Value, error) {
-	value, err := e.send(ctx, "Compute", wrap(encodeRef(id)).Child(valueTarget, e.id))
+	value, err := e.send(ctx, "Compute", tffwire.Wrap(encodeRef(id)).Child(tffwire.ValueTarget, e.id))
 	if err != nil {
 		return nil, err
 	}
@@ -105,10 +106,10 @@ func (e *remote) dispose(method string, request *tfproto.Message) error {
 }
 
 func (e *remote) Dispose(id ValueID) error {
-	return e.dispose("Dispose", wrap(encodeRef(id)).Child(valueTarget, e.id))
+	return e.dispose("Dispose", tffwire.Wrap(encodeRef(id)).Child(tffwire.ValueTarget, e.id))
 }
 
 func (e *remote) Close() (err error) {
-	e.closing.Do(func() { err = e.dispose("DisposeExecutor", wrap(e.id)) })
+	e.closing.Do(func() { err = e.dispose("DisposeExecutor", tffwire.Wrap(e.id)) })
 	return err
 }

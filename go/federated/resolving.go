@@ -3,6 +3,7 @@
 package federated
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/tfplasma/tfplasma/go/tf"
@@ -43,7 +44,7 @@ func (r resolving) call(op *operation, function, argument *node) (*node, error) 
 	return (&evaluation{op: op, child: r.child}).call(function, argument)
 }
 
-// export gives a lambda that has its captured values as locals.
+// export puts the captured values in a block around the lambda, so that they are created once.
 func (resolving) export(op *operation, n *node) (Value, error) {
 	c := n.content.(closure)
 	locals, err := convert(n.parts, func(i int, part *node) (Element, error) {
@@ -51,7 +52,7 @@ func (resolving) export(op *operation, n *node) (Value, error) {
 		return Element{c.names[i], value}, err
 	})
 	if len(locals) > 0 {
-		c.lambda.Result = Block{locals, c.lambda.Result}
+		return Block{locals, c.lambda}, err
 	}
 	return c.lambda, err
 }
@@ -117,13 +118,19 @@ func (e *evaluation) evaluate(value Value, s *scope) (*node, error) {
 // capture leaves an unbound name for the call to report.
 func (e *evaluation) capture(lambda Lambda, s *scope) (*node, error) {
 	c := closure{lambda: lambda}
+	if s == nil {
+		return e.op.make(c)
+	}
 	var values []*node
-	if s != nil {
-		freeNames(lambda, map[string]int{}, func(name string) {
-			if value := s.find(name); value != nil && !slices.Contains(c.names, name) {
-				c.names, values = append(c.names, name), append(values, value)
+	uses := usesOf(lambda)
+	for _, name := range slices.Sorted(maps.Keys(uses)) {
+		if value := s.find(name); value != nil {
+			used, err := uses[name].prune(e.op, value)
+			if err != nil {
+				return nil, err
 			}
-		})
+			c.names, values = append(c.names, name), append(values, used)
+		}
 	}
 	return e.op.make(c, values...)
 }

@@ -9,10 +9,10 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/tfplasma/tfplasma/go/internal/storetensor"
 	"github.com/tfplasma/tfplasma/go/internal/tfproto"
 	"github.com/tfplasma/tfplasma/go/internal/tfrun"
 	"github.com/tfplasma/tfplasma/go/plasma"
-	"github.com/tfplasma/tfplasma/go/tf"
 )
 
 // A Sequence is a dataset. Dataset and Rows make one, and NewValue does so of a slice.
@@ -136,6 +136,20 @@ func (s Sequence) check() error {
 	return nil
 }
 
+// copyIn returns tensors that the caller must close. The store may be nil.
+func (s Sequence) copyIn(ctx context.Context, store *plasma.Client) (tfrun.Argument, error) {
+	argument := tfrun.Argument{Sliced: s.sliced, Batch: s.batch}
+	for _, tensor := range s.tensors {
+		copied, err := storetensor.CopyIn(ctx, store, tensor, plasma.ObjectID{})
+		if err != nil {
+			tfrun.Close(argument.Tensors)
+			return argument, err
+		}
+		argument.Tensors = append(argument.Tensors, copied)
+	}
+	return argument, s.check()
+}
+
 func (s Sequence) graph() ([]byte, error) {
 	if err := s.check(); err != nil {
 		return nil, err
@@ -168,18 +182,18 @@ func (s Sequence) each(ctx context.Context, yield func(Value) bool) error {
 	for i, l := range leaves {
 		dtypes[i] = tfproto.DataType(l.DType)
 	}
-	tensors, err := convert(s.tensors, func(_ int, tensor plasma.Tensor) (*tf.Tensor, error) { return tf.FromPlasma(tensor) })
+	dataset, err := s.copyIn(ctx, nil)
 	if err != nil {
 		return err
 	}
-	defer tfrun.Close(tensors)
-	for fetched, err := range tfrun.Iterate(ctx, tfrun.Argument{Tensors: tensors, Sliced: s.sliced, Batch: s.batch}, dtypes) {
+	defer tfrun.Close(dataset.Tensors)
+	for fetched, err := range tfrun.Iterate(ctx, dataset, dtypes) {
 		if err != nil {
 			return err
 		}
 		declared := make([]plasma.Tensor, len(leaves))
 		for i, l := range leaves {
-			if declared[l.position], err = copyOut(fetched[i]); err != nil {
+			if declared[l.position], err = storetensor.CopyOut(fetched[i]); err != nil {
 				return err
 			}
 		}

@@ -2,7 +2,11 @@
 
 package federated
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/tfplasma/tfplasma/go/internal/tffwire"
+)
 
 // NewSequenceExecutor runs sequence_map, which is lazy, sequence_reduce and args_into_sequence.
 // It passes all else to its child.
@@ -148,8 +152,8 @@ func (s sequencing) export(op *operation, n *node) (Value, error) {
 		for _, tensor := range tensorsOf(value) {
 			size += len(tensor.Bytes())
 		}
-		if elements = append(elements, value); size > maxEncoding {
-			return errTooLarge
+		if elements = append(elements, value); size > tffwire.MaxEncoding {
+			return tffwire.ErrTooLarge
 		}
 		return checkExtent(0, len(elements))
 	})

@@ -7,11 +7,13 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"net"
 	"sync"
 	"time"
 
 	"google.golang.org/grpc"
 
+	"github.com/tfplasma/tfplasma/go/internal/tffwire"
 	"github.com/tfplasma/tfplasma/go/tf"
 )
 
@@ -25,13 +27,13 @@ type ServerConfig struct {
 	Options []grpc.ServerOption
 }
 
-// A Server is a gRPC server with the service tensorflow_federated.v0.ExecutorGroup. Others may be
-// registered with it. Graphs can read and write files, so only trusted clients should reach it.
+// A Server is a gRPC server with the service tensorflow_federated.v0.ExecutorGroup. Graphs can
+// read and write files, so only trusted clients should reach it.
 //
 // Each GetExecutor gets an ID and values of its own, over the factory's executor for those
 // cardinalities. When the last of them goes, the factory cleans that up.
 type Server struct {
-	*grpc.Server
+	grpc        *grpc.Server
 	factory     *Factory
 	idleTimeout time.Duration
 	instance    string // So that no ID repeats after a restart.
@@ -55,14 +57,22 @@ type session struct {
 
 // NewServer returns a server that is ready to Serve.
 func NewServer(factory *Factory, config ServerConfig) *Server {
-	options := []grpc.ServerOption{grpc.ForceServerCodecV2(codec{}), grpc.MaxRecvMsgSize(maxEncoding)}
+	options := []grpc.ServerOption{grpc.ForceServerCodecV2(tffwire.Codec{}), grpc.MaxRecvMsgSize(tffwire.MaxEncoding), grpc.WaitForHandlers(true)}
 	s := &Server{
-		Server: grpc.NewServer(append(options, config.Options...)...), factory: factory,
+		grpc: grpc.NewServer(append(options, config.Options...)...), factory: factory,
 		idleTimeout: cmp.Or(config.IdleTimeout, 10*time.Minute), instance: rand.Text(), sessions: map[string]*session{},
 	}
 	s.RegisterService(&serviceDescription, s)
 	return s
 }
+
+// RegisterService adds another service, such as gRPC's health checks. It must come before Serve.
+func (s *Server) RegisterService(description *grpc.ServiceDesc, implementation any) {
+	s.grpc.RegisterService(description, implementation)
+}
+
+// Serve returns when the server stops, or the listener fails.
+func (s *Server) Serve(listener net.Listener) error { return s.grpc.Serve(listener) }
 
 // ServerStats counts what a server's clients hold, and the executors that it has reclaimed.
 type ServerStats struct{ Executors, Values, Reclaimed int64 }
@@ -80,13 +90,13 @@ func (s *Server) Stats() ServerStats {
 
 // Stop ends all requests, and disposes all executors.
 func (s *Server) Stop() {
-	s.Server.Stop()
+	s.grpc.Stop()
 	s.destroy(func(*session) bool { return true })
 }
 
 // GracefulStop is a Stop that first waits for the requests under way.
 func (s *Server) GracefulStop() {
-	s.Server.GracefulStop()
+	s.grpc.GracefulStop()
 	s.Stop()
 }
 

@@ -5,24 +5,26 @@ package federated
 import (
 	"cmp"
 	"context"
+	"strconv"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/tfplasma/tfplasma/go/internal/tffwire"
 	"github.com/tfplasma/tfplasma/go/internal/tfproto"
 	"github.com/tfplasma/tfplasma/go/tf"
 )
 
 var serviceDescription = grpc.ServiceDesc{
-	ServiceName: serviceName,
+	ServiceName: tffwire.ServiceName,
 	HandlerType: (*any)(nil),
 	Methods: []grpc.MethodDesc{
 		method("GetExecutor", (*Server).getExecutor),
-		method("CreateValue", inSession(valueTarget, (*session).createValue)),
-		method("CreateCall", inSession(createCallTarget, (*session).createCall)),
-		method("CreateStruct", inSession(createStructTarget, (*session).createStruct)),
-		method("CreateSelection", inSession(createSelectionTarget, (*session).createSelection)),
-		method("Compute", inSession(valueTarget, (*session).computeValue)),
+		method("CreateValue", inSession(tffwire.ValueTarget, (*session).createValue)),
+		method("CreateCall", inSession(tffwire.CreateCallTarget, (*session).createCall)),
+		method("CreateStruct", inSession(tffwire.CreateStructTarget, (*session).createStruct)),
+		method("CreateSelection", inSession(tffwire.CreateSelectionTarget, (*session).createSelection)),
+		method("Compute", inSession(tffwire.ValueTarget, (*session).computeValue)),
 		method("Dispose", (*Server).dispose),
 		method("DisposeExecutor", (*Server).disposeExecutor),
 	},
@@ -43,20 +45,20 @@ func method(name string, handle handler[*Server]) grpc.MethodDesc {
 				err = invalid("%w", malformed)
 			}
 			if err != nil {
-				return nil, toStatus(err)
+				return nil, tffwire.ToStatus(err)
 			}
-			return wrap(reply), nil
+			return tffwire.Wrap(reply), nil
 		}
 		if intercept == nil {
 			return run(ctx, nil)
 		}
-		return intercept(ctx, &request, &grpc.UnaryServerInfo{Server: server, FullMethod: "/" + serviceName + "/" + name}, run)
+		return intercept(ctx, &request, &grpc.UnaryServerInfo{Server: server, FullMethod: "/" + tffwire.ServiceName + "/" + name}, run)
 	}}
 }
 
 func inSession(target protowire.Number, handle handler[*session]) handler[*Server] {
 	return func(s *Server, ctx context.Context, request tfproto.View) (reply *tfproto.Message, err error) {
-		id := request.Child(target).Text(onlyField)
+		id := request.Child(target).Text(tffwire.OnlyField)
 		if id == "" {
 			return nil, invalid("the request names no executor")
 		}
@@ -70,25 +72,25 @@ func inSession(target protowire.Number, handle handler[*session]) handler[*Serve
 
 func (s *Server) getExecutor(ctx context.Context, request tfproto.View) (*tfproto.Message, error) {
 	cardinalities := Cardinalities{}
-	for entry := range request.Children(onlyField) {
-		cardinalities[Placement(entry.Child(cardinalityPlacement).Text(onlyField))] = int(int32(entry.Number(cardinalityCount)))
+	for entry := range request.Children(tffwire.OnlyField) {
+		cardinalities[Placement(entry.Child(tffwire.CardinalityPlacement).Text(tffwire.OnlyField))] = int(int32(entry.Number(tffwire.CardinalityCount)))
 	}
 	if _, found := cardinalities[AtClients]; !found || request.Err() != nil {
 		return nil, tf.NotFound.Errorf("the cardinalities have none for %q", AtClients)
 	}
 	id, err := s.open(ctx, cardinalities)
-	return wrapText(id), err
+	return tffwire.WrapText(id), err
 }
 
 func (s *Server) disposeExecutor(_ context.Context, request tfproto.View) (*tfproto.Message, error) {
-	id := request.Child(onlyField).Text(onlyField)
+	id := request.Child(tffwire.OnlyField).Text(tffwire.OnlyField)
 	s.destroy(func(each *session) bool { return each.id == id })
 	return nil, nil
 }
 
 func (s *Server) dispose(_ context.Context, request tfproto.View) (_ *tfproto.Message, err error) {
-	_ = s.use(request.Child(valueTarget).Text(onlyField), func(found *session) error { // An unknown executor has nothing to dispose.
-		for ref := range request.Children(onlyField) {
+	_ = s.use(request.Child(tffwire.ValueTarget).Text(tffwire.OnlyField), func(found *session) error { // An unknown executor has nothing to dispose.
+		for ref := range request.Children(tffwire.OnlyField) {
 			if id, malformed := decodeRef(ref); malformed == nil {
 				err = cmp.Or(err, found.Dispose(id))
 			}
@@ -108,7 +110,7 @@ func (s *session) derive(refs []tfproto.View, create func(context.Context, []Val
 }
 
 func (s *session) createValue(_ context.Context, request tfproto.View) (*tfproto.Message, error) {
-	value, err := decodeValue(request.Child(onlyField))
+	value, err := (&decoder{unaligned: true}).whole(request.Child(tffwire.OnlyField))
 	if err != nil {
 		return nil, err
 	}
@@ -116,17 +118,17 @@ func (s *session) createValue(_ context.Context, request tfproto.View) (*tfproto
 }
 
 func (s *session) createCall(_ context.Context, request tfproto.View) (*tfproto.Message, error) {
-	refs := []tfproto.View{request.Child(createCallFunction)}
-	if request.Has(createCallArgument) {
-		refs = append(refs, request.Child(createCallArgument))
+	refs := []tfproto.View{request.Child(tffwire.CreateCallFunction)}
+	if request.Has(tffwire.CreateCallArgument) {
+		refs = append(refs, request.Child(tffwire.CreateCallArgument))
 	}
 	return s.derive(refs, func(ctx context.Context, ids []ValueID) (ValueID, error) { return createCall(ctx, s.child, ids) })
 }
 
 func (s *session) createStruct(_ context.Context, request tfproto.View) (*tfproto.Message, error) {
 	var refs []tfproto.View
-	for element := range request.Children(structElement) {
-		refs = append(refs, element.Child(elementValue))
+	for element := range request.Children(tffwire.StructElement) {
+		refs = append(refs, element.Child(tffwire.ElementValue))
 		if err := checkExtent(0, len(refs)); err != nil {
 			return nil, err
 		}
@@ -135,14 +137,14 @@ func (s *session) createStruct(_ context.Context, request tfproto.View) (*tfprot
 }
 
 func (s *session) createSelection(_ context.Context, request tfproto.View) (*tfproto.Message, error) {
-	index := int(int32(request.Number(createSelectionIndex)))
-	return s.derive([]tfproto.View{request.Child(onlyField)}, func(ctx context.Context, ids []ValueID) (ValueID, error) {
+	index := int(int32(request.Number(tffwire.CreateSelectionIndex)))
+	return s.derive([]tfproto.View{request.Child(tffwire.OnlyField)}, func(ctx context.Context, ids []ValueID) (ValueID, error) {
 		return s.child.CreateSelection(ctx, ids[0], index)
 	})
 }
 
 func (s *session) computeValue(ctx context.Context, request tfproto.View) (*tfproto.Message, error) {
-	id, err := decodeRef(request.Child(onlyField))
+	id, err := decodeRef(request.Child(tffwire.OnlyField))
 	if err != nil {
 		return nil, err
 	}
@@ -151,4 +153,16 @@ func (s *session) computeValue(ctx context.Context, request tfproto.View) (*tfpr
 		return nil, err
 	}
 	return (&encoder{reply: true}).whole(value)
+}
+
+func encodeRef(id ValueID) *tfproto.Message {
+	return tffwire.WrapText(strconv.FormatUint(uint64(id), 10))
+}
+
+func decodeRef(ref tfproto.View) (ValueID, error) {
+	id, err := strconv.ParseUint(ref.Text(tffwire.OnlyField), 10, 63)
+	if err != nil {
+		return 0, invalid("the value ref %q is not a number", ref.Text(tffwire.OnlyField))
+	}
+	return ValueID(id), nil
 }

@@ -4,11 +4,11 @@ package federated
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"runtime"
 
 	"github.com/tfplasma/tfplasma/go/internal/dataflow"
+	"github.com/tfplasma/tfplasma/go/internal/storetensor"
 	"github.com/tfplasma/tfplasma/go/internal/tfrun"
 	"github.com/tfplasma/tfplasma/go/plasma"
 	"github.com/tfplasma/tfplasma/go/tf"
@@ -36,53 +36,65 @@ func NewTensorFlowExecutor(config TensorFlowConfig) (Executor, error) {
 	return newLayered(&tensorFlow{config, dataflow.New(cmp.Or(config.Concurrency, runtime.GOMAXPROCS(0)))}), nil
 }
 
-// The content of tensorFlow's own nodes is a *TensorFlow or a *slot.
+// The content of tensorFlow's own nodes is a *TensorFlow or a slot.
 type tensorFlow struct {
 	TensorFlowConfig
 	scheduler *dataflow.Scheduler
 }
 
-func (t *tensorFlow) create(op *operation, value Value) (_ *node, err error) {
-	s := new(slot)
-	var tensors []Tensor
+// A slot is a tensor or a sequence in TensorFlow's memory, or the place for one.
+type slot struct {
+	*tfrun.Slot
+	sequence *Sequence // Without its tensors. It is nil for a tensor.
+}
+
+func (s slot) node(op *operation) *node { return op.own(newNode(s, s.Free)) }
+
+func (t *tensorFlow) create(op *operation, value Value) (*node, error) {
 	switch value := value.(type) {
 	case *TensorFlow:
 		if value == nil {
-			return nil, invalid("the TensorFlow function is nil")
+			return nil, errNilFunction
 		}
 		return op.make(value)
 	case Tensor:
-		tensors = []Tensor{value}
-	case Sequence:
-		if err := value.check(); err != nil {
-			return nil, err
-		}
-		for _, tensor := range value.tensors {
-			tensors = append(tensors, Tensor{Tensor: tensor})
-		}
-		s.sequence = &Sequence{element: value.element, sliced: value.sliced, batch: value.batch}
-	case Intrinsic:
-		return nil, invalid("unknown intrinsic %q: the client's compiler must replace it, or a layer above run it", value)
-	default:
-		return nil, invalid("a TensorFlow executor cannot hold a %T", value)
-	}
-	n := op.own(newNode(s, s.free))
-	for _, tensor := range tensors {
-		imported, err := copyIn(op, t.Store, tensor)
+		tensor, err := storetensor.CopyIn(op, t.Store, value.Tensor, value.identity)
 		if err != nil {
 			return nil, err
 		}
-		s.tensors = append(s.tensors, imported)
+		return slot{Slot: tfrun.Filled(tfrun.Argument{Tensors: []*tf.Tensor{tensor}})}.node(op), nil
+	case Sequence:
+		argument, err := value.copyIn(op, t.Store)
+		if err != nil {
+			return nil, err
+		}
+		value.tensors = nil
+		return slot{tfrun.Filled(argument), &value}.node(op), nil
+	case Intrinsic:
+		return nil, invalid("unknown intrinsic %q: the client's compiler must replace it, or a layer above run it", value)
 	}
-	return n, nil
+	return nil, invalid("a TensorFlow executor cannot hold a %T", value)
 }
 
 func (t *tensorFlow) export(op *operation, n *node) (Value, error) {
-	s, isSlot := n.content.(*slot)
+	s, isSlot := n.content.(slot)
 	if !isSlot {
 		return nil, invalid("cannot compute a TensorFlow function that was not called")
 	}
-	return s.compute(op)
+	filled, err := s.Wait(op)
+	if err != nil {
+		return nil, err
+	}
+	tensors, err := convert(filled.Tensors, func(_ int, tensor *tf.Tensor) (plasma.Tensor, error) { return storetensor.CopyOut(tensor) })
+	if err != nil {
+		return nil, err
+	}
+	if s.sequence == nil {
+		return Tensor{Tensor: tensors[0]}, nil
+	}
+	sequence := *s.sequence
+	sequence.tensors = tensors
+	return sequence, nil
 }
 
 // call returns a struct of empty slots, in the shape of the result's binding.
@@ -105,16 +117,17 @@ func (t *tensorFlow) call(op *operation, function, argument *node) (*node, error
 	}
 	result, err := c.bindResult(op, f.Result, as[FunctionType](f.Type).Result)
 	if err == nil && len(c.outputs) > 0 {
-		c.start(t.scheduler)
+		retainAll(c.arguments)
+		c.function.Start(t.scheduler, c.inputs, c.outputs, func() { releaseAll(c.arguments) })
 	}
 	return result, err
 }
 
 type tensorFlowCall struct {
-	function tfrun.Function
-	inputs   []*node
-	outputs  []*slot
-	byPort   map[tfrun.Port]*node
+	function        tfrun.Function
+	arguments       []*node // Of the inputs.
+	inputs, outputs []*tfrun.Slot
+	byPort          map[tfrun.Port]*node
 }
 
 func portOf(b Binding) tfrun.Port { return tfrun.Port{Name: b.name(), Dataset: b.Dataset != ""} }
@@ -134,7 +147,8 @@ func (c *tensorFlowCall) bindArgument(b Binding, n *node) error {
 		}
 		return nil
 	}
-	switch s, isSlot := n.content.(*slot); {
+	s, isSlot := n.content.(slot)
+	switch {
 	case b.Tensor != "" && (!isSlot || s.sequence != nil):
 		return invalid("a tensor is required for %q", b.name())
 	case b.Tensor == "" && (!isSlot || s.sequence == nil):
@@ -142,7 +156,8 @@ func (c *tensorFlowCall) bindArgument(b Binding, n *node) error {
 	case b.DatasetGraph != "" && s.sequence.sliced:
 		return invalid("a sequence of rows cannot be bound as a graph, to %q", b.name())
 	}
-	c.inputs, c.function.Parameters = append(c.inputs, n), append(c.function.Parameters, portOf(b))
+	c.arguments, c.inputs = append(c.arguments, n), append(c.inputs, s.Slot)
+	c.function.Parameters = append(c.function.Parameters, portOf(b))
 	return nil
 }
 
@@ -158,44 +173,12 @@ func (c *tensorFlowCall) bindResult(op *operation, b Binding, hint Type) (*node,
 	}
 	port := portOf(b)
 	if c.byPort[port] == nil {
-		s := new(slot)
+		s := slot{Slot: new(tfrun.Slot)}
 		if b.Tensor == "" {
 			s.sequence = &Sequence{element: as[SequenceType](hint).Element}
 		}
-		c.byPort[port] = op.own(newNode(s, s.free))
-		c.outputs, c.function.Results = append(c.outputs, s), append(c.function.Results, port)
+		c.byPort[port] = s.node(op)
+		c.outputs, c.function.Results = append(c.outputs, s.Slot), append(c.function.Results, port)
 	}
 	return c.byPort[port], nil
-}
-
-// start holds the inputs until the call has run, and cancels it if every output goes first.
-func (c *tensorFlowCall) start(scheduler *dataflow.Scheduler) {
-	var after []*dataflow.Task
-	for _, input := range retainAll(c.inputs) {
-		if producer := input.content.(*slot).producer; producer != nil {
-			after = append(after, producer.task)
-		}
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	p := &producer{cancel: cancel}
-	p.wanted.Store(int64(len(c.outputs)))
-	for _, output := range c.outputs {
-		output.producer = p
-	}
-	p.task = scheduler.Add(func() {
-		defer releaseAll(c.inputs)
-		var results []*tf.Tensor
-		results, p.err = c.run(ctx)
-		for i, result := range results {
-			c.outputs[i].fill(result)
-		}
-	}, after...)
-}
-
-func (c *tensorFlowCall) run(ctx context.Context) ([]*tf.Tensor, error) {
-	arguments, err := convert(c.inputs, func(_ int, input *node) (tfrun.Argument, error) { return input.content.(*slot).argument() })
-	if err = cmp.Or(err, ctx.Err()); err != nil {
-		return nil, err
-	}
-	return c.function.Call(ctx, arguments)
 }

@@ -5,8 +5,8 @@ package federated
 import (
 	"fmt"
 
+	"github.com/tfplasma/tfplasma/go/internal/tffarray"
 	"github.com/tfplasma/tfplasma/go/plasma"
-	"github.com/tfplasma/tfplasma/go/tf"
 )
 
 // A Value is a Tensor, Struct, Sequence or Placed, or a computation: a *TensorFlow, Lambda, Block,
@@ -35,13 +35,14 @@ type Tensor struct {
 }
 
 // Value copies the tensor into a scalar or nested slices, as tf.Tensor's Value does.
-func (t Tensor) Value() any {
-	converted, err := tf.FromPlasma(t.Tensor)
-	if err != nil {
-		return nil
+func (t Tensor) Value() any { return tffarray.ToGo(t.Tensor) }
+
+func newTensor(value any, dtype plasma.DType) (Tensor, error) {
+	if tensor, ok := value.(Tensor); ok {
+		value = tensor.Tensor
 	}
-	defer converted.Close()
-	return converted.Value()
+	converted, err := tffarray.New(value, dtype)
+	return Tensor{Tensor: converted}, err
 }
 
 func (t Tensor) String() string { return fmt.Sprint(t.Value()) }
@@ -133,9 +134,14 @@ func TypeOf(value Value) (t Type, err error) {
 		member, err := value.memberType()
 		return PlacedType{member, value.Placement, value.AllEqual}, err
 	case *TensorFlow:
+		if value == nil {
+			return nil, errNilFunction
+		}
 		t = value.Type
 	case Lambda:
 		t = value.Type
+	case Block:
+		return TypeOf(value.Result)
 	case Data:
 		t = value.Type
 	}

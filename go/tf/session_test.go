@@ -145,3 +145,17 @@ func TestQuickStepsWhoseKernelsWaitForEachOtherGetThreads(t *testing.T) {
 		check.Equal(t, r.Do(get, put), []any{int32(1)})
 	}
 }
+
+func TestClearResourcesFreesVariables(t *testing.T) {
+	r := tftest.NewRig(t)
+	variable := op.VarHandleOp(r.Scope, tf.Int32, tf.ScalarShape(), op.VarHandleOpSharedName("counter"))
+	assign, read := op.AssignVariableOp(r.Scope, variable, r.Const(int32(7))), op.ReadVariableOp(r.Scope, variable, tf.Int32)
+	for range 2 {
+		r.Do(assign)
+		r.Gives(read, int32(7))
+		check.OK(t, r.ClearResources())
+		r.Fails(read, tf.FailedPrecondition, "counter")
+	}
+	check.OK(t, r.Close())
+	check.Fails(t, r.ClearResources(), tf.FailedPrecondition, "closed")
+}

@@ -86,7 +86,12 @@ def growth(process):
                 sizes.append(status_bytes("VmRSS", worker.process.pid))
             print(f"  {name:<34}{sizes[19] / MIB:>11,.0f}{sizes[199] / MIB:>11,.0f}")
             grown[name] = sizes[199] / sizes[19] - 1
-    yield "Memory from round 20 to round 200", f"{grown[OURS]:+.1%}", "under +10%", grown[OURS] < 0.1
+    yield (
+        "Memory from round 20 to round 200",
+        f"{grown[OURS]:+.1%}",
+        "under +10%",
+        grown[OURS] < 0.1,
+    )
 
 
 if __name__ == "__main__":

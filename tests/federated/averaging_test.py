@@ -58,10 +58,10 @@ def test_it_learns_the_same_from_the_store(train, ours, on_stock, assert_close):
 
 
 def test_data_in_the_store_may_be_larger_than_a_client_can_send(ours):
-    rows = "np.arange(40 << 20, dtype=np.int32)"  # 160 MiB.
+    rows = "np.arange(40 << 20, dtype=np.int32).reshape(160, -1)"  # 160 MiB.
     put = f"print(tfplasma.connect().put({rows}, pin=True).binary().hex())"
     (object_id,) = locally(ours, "-c", f"import numpy as np, tfplasma; {put}")
-    batches = tff.SequenceType(tff.TensorType(np.int32, [None]))
+    batches = tff.SequenceType(tff.TensorType(np.int32, [None, None]))
 
     @tff.tensorflow.computation(batches)
     def total(dataset):
@@ -75,10 +75,10 @@ def test_data_in_the_store_may_be_larger_than_a_client_can_send(ours):
         return tff.framework.CreateDataDescriptor(list(uris), batches)
 
     count = 40 << 20
-    uri = f"plasma://{object_id}?batch=1000000"
+    uri = f"plasma://{object_id}?batch=7"
     assert ours.run(totals, at(uri, uri)) == [count * (count - 1) // 2] * 2
     with pytest.raises(ValueError, match="exceeds maximum"):
-        ours.run(totals, [tf.data.Dataset.from_tensors(np.arange(count, dtype=np.int32))])
+        ours.run(totals, [tf.data.Dataset.from_tensors(np.zeros((1, count), np.int32))])
     with pytest.raises(grpc.RpcError, match="the store has no object"):
         ours.run(totals, at(f"plasma://{'0' * 40}?batch=1"))
 

@@ -158,10 +158,19 @@ def test_a_vocabulary_outlives_its_call(agree):
 
 
 def test_ragged_and_sparse_arguments(agree):
-    ragged = tf.ragged.constant([[1, 2], [], [3]])
-    sparse = tf.SparseTensor([[0, 1], [1, 0]], [5, 6], [2, 2])
-    specs = [tff.types.tensorflow_to_type(tf.type_spec_from_value(v)) for v in (ragged, sparse)]
-    dense = in_tensorflow(lambda r, s: (r.to_tensor(), tf.sparse.to_dense(s)), *specs)
+    ragged = OrderedDict(
+        flat_values=np.int32([1, 2, 3]), nested_row_splits=(np.int64([0, 2, 2, 3]),)
+    )
+    sparse = OrderedDict(
+        indices=np.int64([[0, 1], [1, 0]]), values=np.int32([5, 6]), dense_shape=np.int64([2, 2])
+    )
+    types = tf.nest.map_structure(lambda x: tff.TensorType(x.dtype.type, x.shape), [ragged, sparse])
+
+    @in_tensorflow(*types)
+    def dense(r, s):
+        rows = tf.RaggedTensor.from_nested_row_splits(**r)
+        return rows.to_tensor(), tf.sparse.to_dense(tf.SparseTensor(**s))
+
     want = [[1, 2], [0, 0], [3, 0]], [[0, 5], [6, 0]]
     np.testing.assert_equal(agree(dense, ragged, sparse), want)
 
@@ -184,7 +193,9 @@ def test_sequences_that_the_stock_worker_refuses(ours):
 
 def test_selected_structs_keep_their_fields_apart(ours):
     pair = in_tensorflow(lambda table, key: OrderedDict(z=table[key][0], a=key), TABLE, INT)
-    select = tff.federated_computation(lambda k, m, t: tff.federated_select(k, m, t, pair), *select_types)
+    select = tff.federated_computation(
+        lambda k, m, t: tff.federated_select(k, m, t, pair), *select_types
+    )
     _, second = ours.run(select, *select_arguments)
     assert [(e["z"], e["a"]) for e in second.as_numpy_iterator()] == [(2, 1), (4, 2), (0, 0)]
 

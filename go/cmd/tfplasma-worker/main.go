@@ -22,6 +22,7 @@ import (
 	"github.com/tfplasma/tfplasma/go/federated"
 	"github.com/tfplasma/tfplasma/go/internal/printable"
 	"github.com/tfplasma/tfplasma/go/internal/privatestore"
+	"github.com/tfplasma/tfplasma/go/internal/tffwire"
 	"github.com/tfplasma/tfplasma/go/internal/tfrun"
 	"github.com/tfplasma/tfplasma/go/plasma"
 	"github.com/tfplasma/tfplasma/go/store"
@@ -74,9 +75,7 @@ func run(ctx context.Context, f flags) error {
 
 	server := federated.NewServer(factory, federated.ServerConfig{IdleTimeout: f.idleTimeout, Options: append(options, grpc.UnaryInterceptor(measureRequest))})
 	healthy := health.NewServer()
-	for service := range server.GetServiceInfo() {
-		healthy.SetServingStatus(service, grpc_health_v1.HealthCheckResponse_SERVING)
-	}
+	healthy.SetServingStatus(tffwire.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
 	grpc_health_v1.RegisterHealthServer(server, healthy)
 	if err := serveMetrics(f.httpAddress, server); err != nil {
 		return fmt.Errorf("--http: %w", err)

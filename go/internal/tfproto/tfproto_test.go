@@ -42,3 +42,23 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+func FuzzEditGraph(f *testing.F) {
+	graph := tfproto.New()
+	tfproto.AddNode(graph, "b", "Identity", tfproto.Attrs{"seed": tfproto.EncodeAttr(int64(1))}, tfproto.AddConst(graph, "a", 7, nil, nil, []string{"x"}))
+	f.Add(graph.Encode())
+	f.Fuzz(func(t *testing.T, message []byte) {
+		describe := func(graph tfproto.View) (nodes []any) {
+			for node := range tfproto.AllNodes(graph) {
+				nodes = append(nodes, node.Name(), node.Op(), node.Int("seed"))
+			}
+			return append(nodes, tfproto.FunctionNames(graph))
+		}
+		source := tfproto.Read(message)
+		want := describe(source)
+		edited := tfproto.DropAttrs(source, func(_, name string, _ []byte) bool { return name != "seed" })
+		if source.Err() == nil {
+			check.Equal(t, describe(tfproto.Read(edited.Encode())), want)
+		}
+	})
+}

@@ -5,6 +5,7 @@ package tfrun
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -54,18 +55,30 @@ func (p *program) bind(f *Function, feeds, fetches []string) error {
 		}
 		p.feeds = append(p.feeds, feed{output, output.DataType(), output.Shape()})
 	}
-	for _, name := range fetches {
+	p.token, _ = p.graph.Output(f.SessionToken) // The client's optimizer may have removed it.
+	for i, name := range fetches {
 		output, err := p.graph.Output(name)
 		if err != nil {
 			return err
+		}
+		if p.isFed(output) { // TensorFlow refuses to fetch it.
+			copied, err := p.graph.AddOperation(tf.OpSpec{Type: "Identity", Name: fmt.Sprint("tfplasma/fed_", i), Input: []tf.Input{output}})
+			if err != nil {
+				return err
+			}
+			output = copied.Output(0)
 		}
 		p.fetches = append(p.fetches, output)
 	}
 	if p.init = p.graph.Operation(f.InitOp); p.init == nil && f.InitOp != "" {
 		return fmt.Errorf("it has no operation %q to initialize it", f.InitOp)
 	}
-	p.token, _ = p.graph.Output(f.SessionToken) // The client's optimizer may have removed it.
 	return nil
+}
+
+func (p *program) isFed(output tf.Output) bool {
+	name := output.String()
+	return p.token.Op != nil && p.token.String() == name || slices.ContainsFunc(p.feeds, func(f feed) bool { return f.output.String() == name })
 }
 
 var iteratorOp = regexp.MustCompile(`^(IteratorGetNext|MakeIterator|AnonymousIterator)`)

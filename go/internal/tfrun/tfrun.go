@@ -42,8 +42,8 @@ func internal(what string, err error) error {
 	return tf.Internal.Errorf("TensorFlow cannot %s: %s", what, err.Error())
 }
 
-// Call runs the function, with an argument for each parameter. The caller closes the results.
-func (f *Function) Call(ctx context.Context, arguments []Argument) ([]*tf.Tensor, error) {
+// call runs the function, with an argument for each parameter. The caller closes the results.
+func (f *Function) call(ctx context.Context, arguments []Argument) ([]*tf.Tensor, error) {
 	entry := lookUp(f, arguments)
 	p, err := entry.load(f, arguments)
 	if err != nil {

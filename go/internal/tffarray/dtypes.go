@@ -1,11 +1,14 @@
 //go:build cgo
 
-package federated
+// Package tffarray makes TensorFlow Federated's tensors: of Go values, by casts that change nothing,
+// and to and from its Array message.
+package tffarray
 
 import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/tfplasma/tfplasma/go/plasma"
+	"github.com/tfplasma/tfplasma/go/tf"
 )
 
 type dtypeKind int
@@ -38,6 +41,18 @@ var dtypes = map[plasma.DType]dtypeInfo{
 	plasma.Float32: {floatKind, 4, 13}, plasma.Float64: {floatKind, 8, 14},
 	plasma.Complex64: {complexKind, 4, 15}, plasma.Complex128: {complexKind, 8, 16},
 }
+
+// DTypeNamed returns the dtype that TFF's notation calls by that name, or 0.
+func DTypeNamed(name string) plasma.DType {
+	for dtype := range dtypes {
+		if name == dtype.String() || name == "str" && dtype == plasma.String {
+			return dtype
+		}
+	}
+	return 0
+}
+
+func invalid(format string, args ...any) error { return tf.InvalidArgument.Errorf(format, args...) }
 
 func infoOf(dtype plasma.DType) (dtypeInfo, error) {
 	info, known := dtypes[dtype]

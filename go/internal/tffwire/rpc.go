@@ -1,11 +1,10 @@
 //go:build cgo
 
-package federated
+package tffwire
 
 import (
 	"context"
 	"errors"
-	"strconv"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -18,25 +17,30 @@ import (
 	"github.com/tfplasma/tfplasma/go/tf"
 )
 
-const serviceName = "tensorflow_federated.v0.ExecutorGroup"
+// ServiceName is the first part of each method's path.
+const ServiceName = "tensorflow_federated.v0.ExecutorGroup"
 
 // The fields of the service's requests. Each reply has one field, or none.
+//
+//nolint:revive // A line for each message.
 const (
-	cardinalityPlacement, cardinalityCount                   = 1, 2
-	createCallFunction, createCallArgument, createCallTarget = 1, 2, 3
-	createStructTarget                                       = 3
-	createSelectionIndex, createSelectionTarget              = 3, 4
+	CardinalityPlacement, CardinalityCount                   = 1, 2
+	CreateCallFunction, CreateCallArgument, CreateCallTarget = 1, 2, 3
+	CreateStructTarget                                       = 3
+	CreateSelectionIndex, CreateSelectionTarget              = 3, 4
 	// That of the executor in CreateValue, Compute and Dispose.
-	valueTarget = 2
+	ValueTarget = 2
 )
 
-// codec writes a *tfproto.Message with no copy and reads into a *tfproto.View. Any other service
+// Codec writes a *tfproto.Message with no copy and reads into a *tfproto.View. Any other service
 // of the same server gets gRPC's own codec.
-type codec struct{}
+type Codec struct{}
 
-func (codec) Name() string { return proto.Name }
+// Name implements encoding.CodecV2.
+func (Codec) Name() string { return proto.Name }
 
-func (codec) Marshal(message any) (pieces mem.BufferSlice, _ error) {
+// Marshal implements encoding.CodecV2.
+func (Codec) Marshal(message any) (pieces mem.BufferSlice, _ error) {
 	ours, ok := message.(*tfproto.Message)
 	if !ok {
 		return encoding.GetCodecV2(proto.Name).Marshal(message)
@@ -47,7 +51,8 @@ func (codec) Marshal(message any) (pieces mem.BufferSlice, _ error) {
 	return pieces, nil
 }
 
-func (codec) Unmarshal(data mem.BufferSlice, message any) error {
+// Unmarshal implements encoding.CodecV2.
+func (Codec) Unmarshal(data mem.BufferSlice, message any) error {
 	view, ok := message.(*tfproto.View)
 	if !ok {
 		return encoding.GetCodecV2(proto.Name).Unmarshal(data, message)
@@ -56,17 +61,8 @@ func (codec) Unmarshal(data mem.BufferSlice, message any) error {
 	return nil
 }
 
-func encodeRef(id ValueID) *tfproto.Message { return wrapText(strconv.FormatUint(uint64(id), 10)) }
-
-func decodeRef(ref tfproto.View) (ValueID, error) {
-	id, err := strconv.ParseUint(ref.Text(onlyField), 10, 63)
-	if err != nil {
-		return 0, invalid("the value ref %q is not a number", ref.Text(onlyField))
-	}
-	return ValueID(id), nil
-}
-
-func toStatus(err error) error {
+// ToStatus keeps the code of an error of package tf, or of a context.
+func ToStatus(err error) error {
 	const longest = 2000 // Clients drop a status that is over 8 KiB once it is escaped.
 	code, text := codes.Code(tf.CodeOf(err)), err.Error()
 	if code == codes.Unknown && (errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)) {
@@ -78,7 +74,8 @@ func toStatus(err error) error {
 	return status.Error(code, text)
 }
 
-func fromStatus(ctx context.Context, err error) error {
+// FromStatus undoes ToStatus, for a request that was made with ctx.
+func FromStatus(ctx context.Context, err error) error {
 	s := status.Convert(err)
 	if ctx.Err() != nil {
 		return tf.Code(s.Code()).Errorf("%w", ctx.Err())
