@@ -27,6 +27,7 @@ build: setup
 	@for file in $(BUILT); do install -D bazel-bin/python/tfplasma/$$file python/tfplasma/$$file || exit; done
 	@install -D python/tfplasma/_bin/tfplasma bin/tfplasma
 	@for name in plasma_store plasma-store-server; do ln -sf tfplasma bin/$$name; done
+	$(GO_ENV) && go build -o bin/ ./go/cmd/tfplasma-worker
 
 setup: check $(STAMPS)/venv $(STAMPS)/bazel $(STAMPS)/googletest
 
