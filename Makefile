@@ -19,15 +19,18 @@ BAZEL_FILES := WORKSPACE BUILD.bazel build_defs cc examples go ops python tests 
 BUILDIFIER_WARNINGS := -native-py,-native-cc-binary,-native-cc-library,-native-cc-test,-native-cc-common,-native-cc-info
 BUILT := _bin/tfplasma _native.so _ops/libtfplasma_ops.so _ops/tensorflow_version
 
-.PHONY: build setup check demo test test-docs test-peers soak lint format bench fuzz clean distclean
+.PHONY: build package setup check demo test test-docs test-peers soak lint format bench fuzz clean distclean
 .NOTPARALLEL:
 
-build: setup
+build: package
+	$(GO_ENV) && go build -o bin/ ./go/cmd/tfplasma-worker
+
+# All of `build` but the federated worker.
+package: setup
 	$(BAZEL) build $(BUILD_FLAGS) //python/tfplasma
 	@for file in $(BUILT); do install -D bazel-bin/python/tfplasma/$$file python/tfplasma/$$file || exit; done
 	@install -D python/tfplasma/_bin/tfplasma bin/tfplasma
 	@for name in plasma_store plasma-store-server; do ln -sf tfplasma bin/$$name; done
-	$(GO_ENV) && go build -o bin/ ./go/cmd/tfplasma-worker
 
 setup: check $(STAMPS)/venv $(STAMPS)/bazel $(STAMPS)/googletest
 
@@ -35,7 +38,7 @@ check:
 	@scripts/setup check
 
 # PHOTOS names a folder of your own photographs.
-demo: build
+demo: package
 	CGO_ENABLED=0 go run ./examples/photos $(if $(PHOTOS),-photos "$(PHOTOS)")
 	CGO_ENABLED=0 go run ./examples/digits
 

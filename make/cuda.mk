@@ -2,7 +2,7 @@
 
 ifdef CUDA
 BUILD_FLAGS += --config=cuda
-build: $(STAMPS)/cuda
+package: $(STAMPS)/cuda
 endif
 
 # These tests of the CPU's kernels assume nothing about copies, so they hold for the GPU's too.

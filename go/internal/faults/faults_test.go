@@ -39,7 +39,7 @@ func TestKilledAtEachStep(t *testing.T) {
 		var stepsLeft atomic.Int64
 		r := newTrial(t, func(pid int32) {
 			if int(pid) != os.Getpid() && stepsLeft.Add(-1) == 0 {
-				must(0, unix.Kill(int(pid), unix.SIGKILL))
+				check.Must(0, unix.Kill(int(pid), unix.SIGKILL))
 			}
 		})
 		steps := int64(0)
@@ -60,7 +60,7 @@ func TestStoppedAtEachStep(t *testing.T) {
 		stops := make(chan struct{}, 1000)
 		r := newTrial(t, func(pid int32) {
 			if int(pid) != os.Getpid() {
-				must(0, unix.Kill(int(pid), unix.SIGSTOP))
+				check.Must(0, unix.Kill(int(pid), unix.SIGSTOP))
 				stops <- struct{}{}
 			}
 		})
@@ -73,7 +73,7 @@ func TestStoppedAtEachStep(t *testing.T) {
 			default:
 			}
 		}
-		check.Eventually(t, "it has gone", func() bool { return must(r.store.Report(t.Context())).Connections == 1 })
+		check.Eventually(t, "it has gone", func() bool { return check.Must(r.store.Report(t.Context())).Connections == 1 })
 		check.Equal(t, r.bury(w), true)
 		r.audit()
 	})
@@ -100,7 +100,7 @@ func TestKilledAndStoppedAtRandom(t *testing.T) {
 		}
 		for range killsPerAudit {
 			slot := random.IntN(len(crew))
-			check.Eventually(t, "the victim is at work", func() bool { return must(os.Stat(crew[slot].journal)).Size() > 0 })
+			check.Eventually(t, "the victim is at work", func() bool { return check.Must(os.Stat(crew[slot].journal)).Size() > 0 })
 			time.Sleep(time.Duration(random.IntN(5000)) * time.Microsecond)
 			if random.IntN(3) == 0 {
 				crew[slot].signal(unix.SIGSTOP)
@@ -118,5 +118,5 @@ func TestKilledAndStoppedAtRandom(t *testing.T) {
 		}
 		r.audit()
 	}
-	t.Logf("%d kills, and %d objects and elements written", *kills, must(r.store.Report(t.Context())).Writes)
+	t.Logf("%d kills, and %d objects and elements written", *kills, check.Must(r.store.Report(t.Context())).Writes)
 }

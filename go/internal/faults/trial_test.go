@@ -35,8 +35,8 @@ type trial struct {
 
 func newTrial(t *testing.T, tap server.Tap) *trial {
 	r := &trial{t: t, socket: storetest.SocketPath(t)}
-	r.store = must(server.Start(server.Config{Socket: r.socket, Capacity: 128 << 20, Logger: slog.Default()}, tap))
-	r.client = must(plasma.Connect(t.Context(), r.socket))
+	r.store = check.Must(server.Start(server.Config{Socket: r.socket, Capacity: 128 << 20, Logger: slog.Default()}, tap))
+	r.client = check.Must(plasma.Connect(t.Context(), r.socket))
 	t.Cleanup(func() {
 		for _, w := range r.workers {
 			if w.reap != nil {
@@ -47,18 +47,18 @@ func newTrial(t *testing.T, tap server.Tap) *trial {
 		r.store.Stop()
 		check.OK(t, r.store.Wait())
 	})
-	must(r.store.Report(t.Context())) // By now the store has closed the file of our own ring.
+	check.Must(r.store.Report(t.Context())) // By now the store has closed the file of our own ring.
 	r.descriptors, r.rings = openSocketsAndRings()
 	return r
 }
 
 func openSocketsAndRings() (descriptors, rings int) {
-	for _, path := range must(filepath.Glob("/proc/self/fd/*")) {
+	for _, path := range check.Must(filepath.Glob("/proc/self/fd/*")) {
 		if target, _ := os.Readlink(path); strings.HasPrefix(target, "socket:") || strings.Contains(target, "memfd:") {
 			descriptors++
 		}
 	}
-	return descriptors, strings.Count(string(must(os.ReadFile("/proc/self/maps"))), "tfplasma-ring")
+	return descriptors, strings.Count(string(check.Must(os.ReadFile("/proc/self/maps"))), "tfplasma-ring")
 }
 
 func (r *trial) start(start starter, transport string, cycles int) *worker {
@@ -77,7 +77,7 @@ func (r *trial) bury(w *worker) bool {
 	}
 	w.reap()
 	w.reap = nil
-	return strings.HasSuffix(string(must(os.ReadFile(w.journal))), "done 0\n")
+	return strings.HasSuffix(string(check.Must(os.ReadFile(w.journal))), "done 0\n")
 }
 
 // probe requires that the store serves another client.
@@ -85,24 +85,24 @@ func (r *trial) probe() {
 	ctx, cancel := context.WithTimeout(r.t.Context(), 20*time.Second)
 	defer cancel()
 	check.OK(r.t, r.client.PutTensor(ctx, idOf(1), filled(1, sizes[1])))
-	must(r.client.List(ctx)) // It waits for all releases.
+	check.Must(r.client.List(ctx)) // It waits for all releases.
 	check.OK(r.t, r.client.Delete(ctx, idOf(1)))
 }
 
 // audit empties the store, once all the workers are buried, and checks it against their journals.
 func (r *trial) audit() {
 	t, ctx := r.t, r.t.Context()
-	check.Eventually(t, "the store has seen them go", func() bool { return must(r.store.Report(ctx)).Connections == 1 })
+	check.Eventually(t, "the store has seen them go", func() bool { return check.Must(r.store.Report(ctx)).Connections == 1 })
 	r.checkElements(r.drain())
-	for _, info := range must(r.client.List(ctx)) {
+	for _, info := range check.Must(r.client.List(ctx)) {
 		check.Equal(t, []any{info.Sealed, info.PendingDelete, len(info.Holders)}, []any{true, false, 0})
-		object := must(r.client.Get(ctx, info.ID))
-		check.Equal(t, idOf(tagIn(must(object.Tensors()))), info.ID)
+		object := check.Must(r.client.Get(ctx, info.ID))
+		check.Equal(t, idOf(tagIn(check.Must(object.Tensors()))), info.ID)
 		object.Release()
 		check.OK(t, r.client.Delete(ctx, info.ID))
 	}
-	check.Eventually(t, "no byte is left", func() bool { return must(r.store.Report(ctx)).Used == 0 })
-	report := must(r.store.Report(ctx))
+	check.Eventually(t, "no byte is left", func() bool { return check.Must(r.store.Report(ctx)).Used == 0 })
+	report := check.Must(r.store.Report(ctx))
 	check.Equal(t, []int{report.Objects, len(report.Queues), report.Processes[0].Holds}, []int{0, 0, 0})
 	descriptors, rings := openSocketsAndRings()
 	check.Equal(t, []int{descriptors, rings}, []int{r.descriptors, r.rings})
@@ -111,12 +111,12 @@ func (r *trial) audit() {
 
 func (r *trial) drain() (tags []int64) {
 	ctx := r.t.Context()
-	area, barrier := must(r.client.StagingArea(ctx, "area", areaConfig)), must(r.client.Barrier(ctx, "barrier", barrierConfig))
-	for range must(area.Size(ctx)) {
+	area, barrier := check.Must(r.client.StagingArea(ctx, "area", areaConfig)), check.Must(r.client.Barrier(ctx, "barrier", barrierConfig))
+	for range check.Must(area.Size(ctx)) {
 		tags = append(tags, takeTag(area.Get(ctx)))
 	}
 	ready, _, err := barrier.Sizes(ctx)
-	for range must(ready, err) {
+	for range check.Must(ready, err) {
 		tags = append(tags, takeTag(barrier.TakeMany(ctx, 1, false)))
 	}
 	check.OK(r.t, area.Delete(ctx))
@@ -128,13 +128,13 @@ func (r *trial) checkElements(taken []int64) {
 	acknowledged, killedWhileTaking := map[int64]bool{}, 0
 	for _, w := range r.workers {
 		var step string
-		for line := range strings.Lines(string(must(os.ReadFile(w.journal)))) {
+		for line := range strings.Lines(string(check.Must(os.ReadFile(w.journal)))) {
 			var tag int64
 			if !strings.HasSuffix(line, "\n") { // A kill can cut a write that crosses a page.
 				step = "taking"
 				break
 			}
-			switch must(fmt.Sscan(line, &step, &tag)); step {
+			switch check.Must(fmt.Sscan(line, &step, &tag)); step {
 			case "offering", "offered":
 				acknowledged[tag] = step == "offered"
 			case "took":

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tfplasma/tfplasma/go/internal/check"
 	"github.com/tfplasma/tfplasma/go/plasma"
 )
 
@@ -29,26 +30,19 @@ var barrierConfig = plasma.BarrierConfig{Components: []plasma.Component{
 
 var areaConfig = plasma.StagingConfig{Components: []plasma.Component{{DType: plasma.Int64}}}
 
-func must[V any](value V, err error) V {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func idOf(tag int64) (id plasma.ObjectID) {
 	binary.LittleEndian.PutUint64(id[:], uint64(tag))
 	return id
 }
 
 func filled(tag int64, shape ...int64) plasma.Tensor {
-	return must(plasma.NewTensor(slices.Repeat([]int64{tag}, int(shape[len(shape)-1])), shape...))
+	return check.Must(plasma.NewTensor(slices.Repeat([]int64{tag}, int(shape[len(shape)-1])), shape...))
 }
 
 func tagIn(tensors []plasma.Tensor) int64 {
-	tag := must(plasma.Values[int64](tensors[0]))[0]
+	tag := check.Must(plasma.Values[int64](tensors[0]))[0]
 	for _, tensor := range tensors {
-		if values := must(plasma.Values[int64](tensor)); slices.Min(values) != tag || slices.Max(values) != tag {
+		if values := check.Must(plasma.Values[int64](tensor)); slices.Min(values) != tag || slices.Max(values) != tag {
 			panic(fmt.Sprintf("tensor %d is torn", tag))
 		}
 	}
@@ -56,27 +50,27 @@ func tagIn(tensors []plasma.Tensor) int64 {
 }
 
 func takeTag(element *plasma.Element, err error) int64 {
-	defer must(element, err).Release()
+	defer check.Must(element, err).Release()
 	return tagIn(element.Tensors)
 }
 
 func work(socket, journalPath string, cycles, number int64) {
-	ctx, journal := context.Background(), must(os.OpenFile(journalPath, os.O_WRONLY|os.O_APPEND, 0))
-	note := func(format string, values ...any) { must(fmt.Fprintf(journal, format+"\n", values...)) }
+	ctx, journal := context.Background(), check.Must(os.OpenFile(journalPath, os.O_WRONLY|os.O_APPEND, 0))
+	note := func(format string, values ...any) { check.Must(fmt.Fprintf(journal, format+"\n", values...)) }
 	ending := "failed 0"
 	defer func() { note("%s", ending) }()
-	client := must(plasma.Connect(ctx, socket))
-	area, barrier := must(client.StagingArea(ctx, "area", areaConfig)), must(client.Barrier(ctx, "barrier", barrierConfig))
+	client := check.Must(plasma.Connect(ctx, socket))
+	area, barrier := check.Must(client.StagingArea(ctx, "area", areaConfig)), check.Must(client.Barrier(ctx, "barrier", barrierConfig))
 	for tag := number << 32; tag < number<<32+3*cycles; tag++ {
 		for _, size := range sizes {
-			must(0, client.PutTensor(ctx, idOf(tag), filled(tag, size)))
-			view := must(client.Get(ctx, idOf(tag)))
-			must(0, client.Delete(ctx, idOf(tag)))
+			check.Must(0, client.PutTensor(ctx, idOf(tag), filled(tag, size)))
+			view := check.Must(client.Get(ctx, idOf(tag)))
+			check.Must(0, client.Delete(ctx, idOf(tag)))
 			note("offering %d", tag)
-			must(0, area.Put(ctx, filled(tag, size)))
+			check.Must(0, area.Put(ctx, filled(tag, size)))
 			note("offered %d\ntaking 0", tag)
 			note("took %d", takeTag(area.Get(ctx)))
-			if tagIn(must(view.Tensors())) != tag {
+			if tagIn(check.Must(view.Tensors())) != tag {
 				panic("a held object was overwritten")
 			}
 			view.Release()
@@ -84,7 +78,7 @@ func work(socket, journalPath string, cycles, number int64) {
 		}
 		note("offering %d", tag)
 		for component, size := range sizes {
-			must(0, barrier.InsertMany(ctx, component, []string{strconv.FormatInt(tag, 10)}, filled(tag, 1, size)))
+			check.Must(0, barrier.InsertMany(ctx, component, []string{strconv.FormatInt(tag, 10)}, filled(tag, 1, size)))
 		}
 		note("offered %d\ntaking 0", tag)
 		note("took %d", takeTag(barrier.TakeMany(ctx, 1, false)))
