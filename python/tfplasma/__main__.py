@@ -8,10 +8,21 @@ import shutil
 import sys
 from pathlib import Path
 
-from tfplasma import TF_PLASMA_OP_PATH
+import tfplasma
+from tfplasma import _op_library
 
 # Go's defaults, which setting a variable would drop.
 _DEFAULT_FLAGS = "-O2 -g"
+
+
+def _fitting_library(tensorflow: Path) -> str:
+    # Importing TensorFlow takes seconds, which the usual case is spared.
+    if not tensorflow.with_name(f"tensorflow-{_op_library.shipped_version()}.dist-info").exists():
+        try:
+            tfplasma.build_plasma_tensorflow_op()
+        except ImportError as error:
+            sys.exit(str(error))
+    return tfplasma.TF_PLASMA_OP_PATH
 
 
 def _go_environment() -> dict[str, str]:
@@ -25,7 +36,7 @@ def _go_environment() -> dict[str, str]:
     }
     if shutil.which("ld.gold") and "-fuse-ld" not in os.environ.get("CGO_LDFLAGS", ""):
         flags["CGO_LDFLAGS"].append("-fuse-ld=gold")  # It links TensorFlow four times as fast.
-    environment = {"CGO_ENABLED": "1", "TFPLASMA_OP_LIBRARY": TF_PLASMA_OP_PATH}
+    environment = {"CGO_ENABLED": "1", "TFPLASMA_OP_LIBRARY": _fitting_library(tensorflow)}
     for name, ours in flags.items():
         theirs = os.environ.get(name, "" if name == "CGO_CPPFLAGS" else _DEFAULT_FLAGS)
         quoted = [f'"{flag}"' if " " in flag else flag for flag in ours]

@@ -163,7 +163,7 @@ def test_a_library_for_another_tensorflow_is_not_loaded():
         import tensorflow as tf
         tf.__version__ = "1.2.3"
         try:
-            plasma.build_plasma_tensorflow_op()
+            plasma.load_plasma_tensorflow_op()
         except ImportError as error:
             print(error)
     """

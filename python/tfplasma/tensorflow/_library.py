@@ -4,12 +4,12 @@ import ctypes
 import functools
 import os
 import signal
-from pathlib import Path
 from types import ModuleType
 
 import tensorflow as tf
 
-from tfplasma import TF_PLASMA_OP_PATH, _native
+import tfplasma
+from tfplasma import _native, _op_library
 from tfplasma._store import default_socket
 
 
@@ -30,16 +30,10 @@ _STORE_STARTER = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t
 
 @functools.cache
 def load_ops() -> ModuleType:
-    # TensorFlow has no stable C++ ABI: another version's library may load and then crash.
-    built_for = Path(TF_PLASMA_OP_PATH).with_name("tensorflow_version").read_text()
-    if built_for != tf.__version__:
-        raise ImportError(
-            f"tfplasma's op library was built for TensorFlow {built_for}, but this is "
-            f"{tf.__version__}: install tensorflow=={built_for}, or build tfplasma again"
-        )
-    ops: ModuleType = tf.load_op_library(TF_PLASMA_OP_PATH)
+    ops, path = _op_library.load(tf, may_compile=True)
+    tfplasma.TF_PLASMA_OP_PATH = str(path)
 
-    library = ctypes.CDLL(TF_PLASMA_OP_PATH)  # ops/host.h describes these calls.
+    library = ctypes.CDLL(str(path))  # ops/host.h describes these calls.
     library.tfplasma_set_private_store_starter(_STORE_STARTER)
     _native.set_request_hook(ctypes.cast(library.tfplasma_sweep_holds, ctypes.c_void_p).value or 0)
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
