@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [faults]
+  build-tags: [bazel, faults]
 linters:
   default: standard
   enable: [errorlint, gocritic, misspell, revive, unconvert, usetesting]
