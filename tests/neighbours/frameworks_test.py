@@ -1,0 +1,99 @@
+"""PyTorch and JAX, from the environment that `make test-neighbours` installs."""
+
+import re
+import signal
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import tfplasma as plasma
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = ROOT / "examples/neighbours"
+PYTHON = ROOT / ".tools/neighbours/bin/python"
+
+pytestmark = pytest.mark.usefixtures("default_store")
+
+
+def run(*command):
+    return subprocess.run(command, capture_output=True, text=True, timeout=200)
+
+
+def output(*command):
+    result = run(*command)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def program(source):
+    prologue = "import gc, numpy as np, tfplasma as plasma\nclient = plasma.connect()\n"
+    return PYTHON, "-c", prologue + textwrap.dedent(source)
+
+
+def test_dataloader_workers_feed_keras():
+    loading = [PYTHON, EXAMPLES / "torch_loader.py", "3"]
+    with subprocess.Popen(loading, stdout=subprocess.PIPE, text=True) as loader:
+        try:
+            training = output(sys.executable, EXAMPLES / "keras_trainer.py", "3")
+            assert loader.communicate(timeout=60)[0] == "staged 1000 images\n" * 3
+        finally:
+            loader.kill()
+    assert loader.returncode == 0
+    accuracies = re.findall(r"32/32 .* accuracy: ([\d.]+)", training)
+    assert len(accuracies) == 3
+    assert float(accuracies[-1]) > 0.95
+
+
+def test_a_killed_dataloader_worker_fails_the_reader(client):
+    source = f"""
+        import os, sys
+        sys.path.insert(0, {str(EXAMPLES)!r})
+        import torch_loader
+        torch_loader.stage = lambda samples: os.kill(os.getpid(), {signal.SIGKILL})
+        torch_loader.main()
+    """
+    assert run(*program(source), "1").returncode == 1
+    with pytest.raises(plasma.ProducerFailed, match="DataLoader worker"):
+        client.staging_area("images").get(timeout_ms=0)
+
+
+def test_both_read_in_place_what_pytorch_wrote_in_place():
+    lines = output(PYTHON, EXAMPLES / "read_in_place.py").splitlines()
+    assert lines == ["PyTorch: sum 499500, in place", "JAX: sum 499500, in place"]
+
+
+def test_their_tensors_hold_the_object_and_jax_never_changes_it():
+    source = """
+        import jax, torch
+        object_id = client.put(np.ones(1000, np.float32))
+        for convert in [torch.from_dlpack, jax.device_put]:
+            tensor = convert(client.get(object_id))
+            assert client.list()[object_id]["ref_count"] == 1 and tensor.sum() == 1000
+            del tensor
+            gc.collect()
+            assert client.list()[object_id]["ref_count"] == 0
+
+        view = client.get(object_id)
+        doubled = jax.jit(lambda x: x * 2, donate_argnums=0)(jax.device_put(view))
+        assert doubled.sum() == 2000 and view.sum() == 1000
+        try:
+            jax.numpy.from_dlpack(view)
+        except BufferError:
+            print("refused")
+    """
+    assert output(*program(source)) == "refused\n"
+
+
+def test_pytorch_faults_if_it_writes_to_a_sealed_object(client, oid):
+    client.put_raw_buffer(b"sealed", oid)
+    source = f"""
+        import resource, torch
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        (buffer,) = client.get_buffers([plasma.ObjectID({oid.binary()!r})])
+        torch.from_dlpack(buffer).zero_()
+    """
+    assert run(*program(source)).returncode == -signal.SIGSEGV
+    assert client.get_buffers([oid])[0] == b"sealed"
