@@ -27,8 +27,11 @@ void SwapFields(nb::handle derived, nb::handle base) {
   auto* const first = reinterpret_cast<void**>(derived.ptr());
   auto* const second = reinterpret_cast<void**>(base.ptr());
   constexpr Py_ssize_t kWord = sizeof(void*);
-  for (Py_ssize_t word = sizeof(PyObject) / kWord; word < type->tp_basicsize / kWord; ++word) {
-    if (word * kWord != type->tp_weaklistoffset) std::swap(first[word], second[word]);
+  // The stable ABI hides a type's fields.
+  const auto size = nb::cast<Py_ssize_t>(base.type().attr("__basicsize__"));
+  const auto weak_list = nb::cast<Py_ssize_t>(base.type().attr("__weakrefoffset__"));
+  for (Py_ssize_t word = sizeof(PyObject) / kWord; word < size / kWord; ++word) {
+    if (word * kWord != weak_list) std::swap(first[word], second[word]);
   }
 }
 

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-_EXECUTABLE = Path(__file__).parent / "_bin" / "tfplasma"
+EXECUTABLE = Path(__file__).parent / "_bin" / "tfplasma"
 _MAX_SOCKET_PATH = 107
 _PRIVATE_SHARE_OF_MEMORY = 0.3
 _MEMORY_LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -24,7 +24,7 @@ class _StoreProcess:
         self.socket = _new_socket_path()
         self._owner = os.getpid()
         read_end, write_end = os.pipe()
-        command = [str(_EXECUTABLE), "store", "-s", self.socket, "-m", str(capacity), *options]
+        command = [str(EXECUTABLE), "store", "-s", self.socket, "-m", str(capacity), *options]
         command += ["--ready-fd", str(write_end), "--parent-pid", str(self._owner)]
         with open(read_end, "rb") as readiness:
             try:
