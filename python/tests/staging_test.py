@@ -1,8 +1,7 @@
 """Staging areas and barriers, with NumPy alone."""
 
-import contextlib
 import signal
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import numpy as np
@@ -199,9 +198,7 @@ def test_an_insert_waits_only_while_a_take_could_make_room(client):
     barrier.insert_many(1, ["a"], [0])
     with ThreadPoolExecutor() as pool:
         waiting = pool.submit(barrier.insert_many, 0, ["c"], block)
-        with contextlib.suppress(TimeoutError):
-            waiting.result(0.1)
-        assert not waiting.done()
+        assert not wait([waiting], 0.1).done
         barrier.take_many(1)
         waiting.result()
     assert barrier.incomplete_size() == 2
