@@ -23,7 +23,9 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "python/tfplasma"
+STORE = "./go/cmd/tfplasma"
 compiling = SimpleNamespace(**runpy.run_path(str(PACKAGE / "_compiler.py")))
+notices = runpy.run_path(str(ROOT / "build_defs/notices.py"))["notices"]
 
 # nanobind reaches the stable ABI only from 3.12, so each older Python gets a module of its own,
 # which its importer prefers.
@@ -35,7 +37,7 @@ def build_store(executable: Path) -> None:
     if shutil.which("go") is None:
         sys.exit("tfplasma: building from source needs Go: install it, or install the wheel")
     compiling.report("building the store")
-    command = ["go", "build", "-trimpath", "-buildvcs=false", "-o", executable, "./go/cmd/tfplasma"]
+    command = ["go", "build", "-trimpath", "-buildvcs=false", "-o", executable, STORE]
     environment = os.environ | {"CGO_ENABLED": "0", "GOWORK": "off"}
     subprocess.run(list(map(str, command)), cwd=ROOT, env=environment, check=True)
 
@@ -100,6 +102,7 @@ class Hook(BuildHookInterface):  # type: ignore[misc]
             included[str(path)] = f"tfplasma/_sources/{path.relative_to(ROOT)}"
         if ops := os.environ.get("TFPLASMA_WHEEL_OPS"):
             included[ops] = "tfplasma/_ops"
+        (built / "NOTICES.txt").write_text(notices(ROOT, STORE, with_cuda=bool(ops)))
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self._scratch.cleanup()

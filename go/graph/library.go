@@ -74,7 +74,7 @@ func checkVersion(path string) error {
 	}
 	if builtFor := strings.TrimSpace(string(recorded)); builtFor != tf.Version() {
 		return tf.FailedPrecondition.Errorf("%s was built for TensorFlow %s, but this program runs on %s: "+
-			"install tensorflow==%[2]s, or build tfplasma again", path, builtFor, tf.Version())
+			"install tensorflow==%[2]s, or take a library that fits from `python -m tfplasma go-env`", path, builtFor, tf.Version())
 	}
 	return nil
 }

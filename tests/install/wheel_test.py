@@ -48,6 +48,13 @@ def test_it_is_portable_and_typed(wheel):
     assert not [name for name in names if "_test." in name or "BUILD" in name or ".libs" in name]
 
 
+def test_it_has_the_licences_of_what_it_links(wheel):
+    notices = zipfile.ZipFile(wheel).read("tfplasma/NOTICES.txt").decode()
+    texts = dict(re.findall(r"^==== (.*)\n\n((?:(?!====).*\n?)*)", notices, re.MULTILINE))
+    assert {"github.com/spf13/cobra", "nanobind", "robin-map", "CUDA"} <= set(texts)
+    assert [name for name, text in texts.items() if len(text) < 100] == []
+
+
 def test_its_sources_include_only_what_it_ships(wheel):
     archive, root = zipfile.ZipFile(wheel), "tfplasma/_sources/"
     shipped = {name.removeprefix(root) for name in archive.namelist() if name.startswith(root)}

@@ -1,0 +1,44 @@
+"""Collects the licences of the code that a wheel's binaries are linked with."""
+
+import importlib.metadata
+import subprocess
+from pathlib import Path
+
+_MODULE = "{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}"
+_CUDA = (
+    "The op library is linked with NVIDIA's CUDA runtime, under the licence of the CUDA Toolkit:\n"
+    "https://docs.nvidia.com/cuda/eula/\n"
+)
+
+
+def _of_go(root: Path, package: str) -> dict[str, str]:
+    def go(*arguments: str) -> str:
+        return subprocess.check_output(["go", *arguments], cwd=root, text=True).strip()
+
+    folders = dict(
+        line.split(" ", 1) for line in go("list", "-deps", "-f", _MODULE, package).splitlines()
+    )
+    # Go's own licence is that of its modules, and some systems leave it out of GOROOT.
+    folders["The Go runtime and standard library"] = folders["golang.org/x/sys"]
+    return {
+        name: "\n".join(
+            path.read_text()
+            for pattern in ("LICEN[CS]E*", "NOTICE*")
+            for path in sorted(Path(folder).glob(pattern))
+        )
+        for name, folder in folders.items()
+    }
+
+
+def _of_binding() -> dict[str, str]:
+    nanobind = importlib.metadata.distribution("nanobind")
+    header = nanobind.locate_file("nanobind/ext/robin_map/include/tsl/robin_map.h")
+    return {
+        "nanobind": nanobind.read_text("licenses/LICENSE") or "",
+        "robin-map": header.read_text().partition("*/")[0],
+    }
+
+
+def notices(root: Path, go_package: str, with_cuda: bool) -> str:
+    texts = _of_go(root, go_package) | _of_binding() | ({"CUDA": _CUDA} if with_cuda else {})
+    return "\n".join(f"==== {name}\n\n{text}" for name, text in sorted(texts.items()))
