@@ -157,6 +157,29 @@ def test_a_vocabulary_outlives_its_call(agree):
     assert agree(look_up, tf.data.Dataset.from_tensor_slices(["b", "z", "a"])) == [1, -1, 0]
 
 
+def test_large_nested_reductions_keep_the_order_of_their_effects(agree):
+    def scramble(x):
+        for i in range(40):
+            x = (x * 3 + i) % 1009
+        return x
+
+    @in_tensorflow(INTS, INT)
+    def fold(dataset, start):
+        last = tf.Variable(start)
+
+        def inner(state, x):
+            return state + last.assign(scramble(last + x))
+
+        def outer(state, x):
+            total, text = state
+            return dataset.reduce(total, inner), text + tf.strings.as_string(last.assign_add(x))
+
+        return tf.function(lambda: (dataset.reduce((0, ""), outer), last.read_value()))()
+
+    results = [agree(fold, [1, 2, 3], start) for start in (0, 5, 0)]
+    assert results[0] == results[2] != results[1]
+
+
 def test_ragged_and_sparse_arguments(agree):
     ragged = OrderedDict(
         flat_values=np.int32([1, 2, 3]), nested_row_splits=(np.int64([0, 2, 2, 3]),)

@@ -4,44 +4,77 @@ package dataflow
 
 import (
 	"container/heap"
+	"context"
+	"math"
+	"slices"
 	"sync"
 )
 
-// A Scheduler runs the deepest ready task first, and the oldest among equals. So results are
-// consumed, and can be freed, before more are produced: a fold over N maps needs a few of their
-// results at a time, where the order of arrival would need all N.
+// A Scheduler runs first what someone waits for, in the order in which one thread would work it out,
+// and then the oldest. So results are consumed, and can be freed, before more are produced: a fold
+// over N maps needs a few of their results at a time, where the order of arrival would need all N.
 type Scheduler struct {
-	mutex sync.Mutex // Also guards its tasks.
-	spare int        // How many more may run.
-	added uint64
-	ready queue
+	mutex          sync.Mutex // Also guards its tasks.
+	spare          int        // How many more may run.
+	added, hurried int64
+	ready          queue
 }
 
 // A Task is work that was added to a Scheduler.
 type Task struct {
-	done         chan struct{}
-	run          func() // Nil once it has ended.
-	depth, order uint64
-	awaited      int
-	dependents   []*Task
+	scheduler          *Scheduler
+	done               chan struct{}
+	run                func() // Nil once it has ended.
+	rank               int64  // The lowest runs first. It is negative once someone waits for the task.
+	depth, awaited     int
+	inputs, dependents []*Task
 }
 
 // New returns a scheduler that runs up to limit tasks at once. It needs no closing.
 func New(limit int) *Scheduler { return &Scheduler{spare: limit} }
 
-// Done is closed when the task has ended.
-func (t *Task) Done() <-chan struct{} { return t.done }
+// Wait returns once the task has ended, or with the context's error.
+func (t *Task) Wait(ctx context.Context) error {
+	select {
+	case <-t.done:
+		return nil
+	default:
+	}
+	t.scheduler.mutex.Lock()
+	t.hurry()
+	heap.Init(&t.scheduler.ready)
+	t.scheduler.mutex.Unlock()
+	select {
+	case <-t.done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// hurry ranks a task after its inputs, of which the one with the longest chain comes first.
+func (t *Task) hurry() {
+	if t.rank < 0 {
+		return
+	}
+	slices.SortStableFunc(t.inputs, func(a, b *Task) int { return b.depth - a.depth })
+	for _, input := range t.inputs {
+		input.hurry()
+	}
+	t.scheduler.hurried++
+	t.rank = math.MinInt64 + t.scheduler.hurried
+}
 
 // Add returns at once. The tasks in after must be this scheduler's.
 func (s *Scheduler) Add(run func(), after ...*Task) *Task {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.added++
-	task := &Task{done: make(chan struct{}), run: run, order: s.added}
+	task := &Task{scheduler: s, done: make(chan struct{}), run: run, rank: s.added}
 	for _, earlier := range after {
 		task.depth = max(task.depth, earlier.depth+1)
 		if earlier.run != nil {
-			earlier.dependents = append(earlier.dependents, task)
+			task.inputs, earlier.dependents = append(task.inputs, earlier), append(earlier.dependents, task)
 			task.awaited++
 		}
 	}
@@ -68,20 +101,17 @@ func (s *Scheduler) execute(task *Task) {
 			heap.Push(&s.ready, dependent)
 		}
 	}
-	task.run, task.dependents = nil, nil
+	task.run, task.inputs, task.dependents = nil, nil, nil
 	s.spare++
 	s.dispatch()
 }
 
 type queue []*Task
 
-func (q queue) Len() int       { return len(q) }
-func (q queue) Swap(i, j int)  { q[i], q[j] = q[j], q[i] }
-func (q *queue) Push(task any) { *q = append(*q, task.(*Task)) }
-
-func (q queue) Less(i, j int) bool {
-	return q[i].depth > q[j].depth || q[i].depth == q[j].depth && q[i].order < q[j].order
-}
+func (q queue) Len() int           { return len(q) }
+func (q queue) Less(i, j int) bool { return q[i].rank < q[j].rank }
+func (q queue) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
+func (q *queue) Push(task any)     { *q = append(*q, task.(*Task)) }
 
 func (q *queue) Pop() any {
 	last := len(*q) - 1

@@ -1,7 +1,9 @@
 package dataflow
 
 import (
+	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,17 +18,21 @@ func TestResultsAreConsumedBeforeMoreAreProduced(t *testing.T) {
 	s, start := New(1), make(chan struct{})
 	var order []string
 	note := func(kind string, i int) func() { return func() { order = append(order, fmt.Sprint(kind, i)) } }
-	sum := s.Add(func() { <-start })
+	s.Add(func() { <-start })
 	var maps []*Task
 	for i := range 3 {
 		maps = append(maps, s.Add(note("map", i)))
 	}
+	sum := s.Add(note("zero", 0))
 	for i, mapped := range maps {
 		sum = s.Add(note("add", i), sum, mapped)
 	}
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	check.Fails(t, sum.Wait(ended), context.Canceled)
 	close(start)
-	<-sum.Done()
-	check.Equal(t, strings.Join(order, " "), "map0 add0 map1 add1 map2 add2")
+	check.OK(t, sum.Wait(t.Context()))
+	check.Equal(t, strings.Join(order, " "), "zero0 map0 add0 map1 add1 map2 add2")
 }
 
 func TestReadyTasksRunSideBySide(*testing.T) {
@@ -58,15 +64,15 @@ func TestTasksRunAfterTheirInputsAndWithinTheLimit(t *testing.T) {
 				}
 				for _, earlier := range after {
 					select {
-					case <-earlier.Done():
+					case <-earlier.done:
 					default:
 						faults.Add(1)
 					}
 				}
 			}, after...))
 		}
-		for _, task := range tasks {
-			<-task.Done()
+		for _, task := range slices.Backward(tasks) {
+			check.OK(t, task.Wait(t.Context()))
 		}
 		check.Equal(t, faults.Load(), 0)
 	})

@@ -34,16 +34,19 @@ func (a Attrs) encode() tfproto.Attrs {
 		case tf.DataType:
 			encoded[name] = tfproto.EncodeAttr(tfproto.DataType(value))
 		case []tf.DataType:
-			var dtypes []tfproto.DataType
-			for _, dtype := range value {
-				dtypes = append(dtypes, tfproto.DataType(dtype))
-			}
-			encoded[name] = tfproto.ListAttr(dtypes)
+			encoded[name] = tfproto.ListAttr(protoTypes(value))
 		default:
 			encoded[name] = tfproto.EncodeAttr(value)
 		}
 	}
 	return encoded
+}
+
+func protoTypes(dtypes []tf.DataType) (converted []tfproto.DataType) {
+	for _, dtype := range dtypes {
+		converted = append(converted, tfproto.DataType(dtype))
+	}
+	return converted
 }
 
 func (g *Graph) name() string {
@@ -74,7 +77,8 @@ func (g *Graph) Dataset(op string, dtypes []tf.DataType, attrs Attrs, inputs ...
 	return g.Add(op, all, inputs...)
 }
 
-// A Step is the one node that gives a result of a library function, whose parameters are x0, x1...
+// A Step is a node of a library function, whose parameters are x0, x1... and nodes step0, step1...
+// Its Output, if it names one, is a result.
 type Step struct {
 	Op, Output string
 	DType      tf.DataType
@@ -84,22 +88,14 @@ type Step struct {
 
 // Define adds a function to the library, and returns the attribute that names it.
 func (g *Graph) Define(parameters []tf.DataType, steps ...Step) []byte {
-	name := g.name() + "_function"
-	signature, body := tfproto.New().Text(1, name), tfproto.New()
-	for i, dtype := range parameters {
-		signature.Child(2, tfproto.New().Text(1, fmt.Sprint("x", i)).Number(3, uint64(dtype)))
-		if dtype == tf.Resource {
-			signature.Number(17, 1) // It is stateful.
+	function := tfproto.NewFunction(g.name()+"_function", protoTypes(parameters))
+	for i, step := range steps {
+		node := function.Add(fmt.Sprint("step", i), step.Op, step.Attrs.encode(), step.Inputs...)
+		if step.Output != "" {
+			function.Return(tfproto.DataType(step.DType), node+":"+step.Output+":0")
 		}
 	}
-	for i, step := range steps {
-		result, nodes := fmt.Sprint("y", i), tfproto.New()
-		node := tfproto.AddNode(nodes, result+"_node", step.Op, step.Attrs.encode(), step.Inputs...)
-		signature.Child(3, tfproto.New().Text(1, result).Number(3, uint64(step.DType)))
-		body.Bytes(3, tfproto.Read(nodes.Encode()).Child(1).Data).Child(4, tfproto.New().Text(1, result).Text(2, node+":"+step.Output+":0"))
-	}
-	g.def.Child(2, tfproto.New().Child(1, body.Child(1, signature)))
-	return tfproto.New().Child(10, tfproto.New().Text(1, name)).Encode()
+	return function.AddTo(g.def)
 }
 
 // Function returns a function of that type. The body maps the names of the parameter's tensors and

@@ -4,14 +4,15 @@ import (
 	"iter"
 	"maps"
 	"slices"
+
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// The fields of GraphDef, FunctionDefLibrary, FunctionDef and NodeDef.
+// The fields of GraphDef, FunctionDefLibrary and NodeDef.
 const (
 	graphNode       = 1
 	graphLibrary    = 2
 	libraryFunction = 1
-	functionNode    = 3
 	nodeName        = 1
 	nodeOp          = 2
 	nodeInput       = 3
@@ -35,6 +36,12 @@ func ListAttr[V any](values []V) []byte {
 
 // AddNode adds a node to a GraphDef, and returns its name.
 func AddNode(graph *Message, name, op string, attrs Attrs, inputs ...string) string {
+	graph.Bytes(graphNode, NewNode(name, op, attrs, inputs...).Data)
+	return name
+}
+
+// NewNode returns a node that is in no graph.
+func NewNode(name, op string, attrs Attrs, inputs ...string) Node {
 	node := New().Text(nodeName, name).Text(nodeOp, op)
 	for _, input := range inputs {
 		node.Text(nodeInput, input)
@@ -42,8 +49,7 @@ func AddNode(graph *Message, name, op string, attrs Attrs, inputs ...string) str
 	for _, key := range slices.Sorted(maps.Keys(attrs)) {
 		node.Child(nodeAttr, New().Text(entryKey, key).Bytes(entryValue, attrs[key]))
 	}
-	graph.Child(graphNode, node)
-	return name
+	return Node{Read(node.Encode())}
 }
 
 // AddConst adds a constant whose elements are plain bytes, or else texts.
@@ -65,14 +71,43 @@ func (n Node) Name() string { return n.Text(nodeName) }
 // Op returns the name of its op or function.
 func (n Node) Op() string { return n.Text(nodeOp) }
 
-// Int returns an integer attribute, or 0.
-func (n Node) Int(name string) int64 {
+// Inputs returns the names of the tensors that it reads, and then of the nodes that it follows.
+func (n Node) Inputs() (inputs []string) {
+	for input := range n.Children(nodeInput) {
+		inputs = append(inputs, string(input.Data))
+	}
+	return inputs
+}
+
+// Attr returns an AttrValue, which is empty if the node has none of that name.
+func (n Node) Attr(name string) View {
 	for entry := range n.Children(nodeAttr) {
 		if entry.Text(entryKey) == name {
-			return int64(entry.Child(entryValue).Number(attrInt))
+			return entry.Child(entryValue)
 		}
 	}
-	return 0
+	return View{nil, n.decoder}
+}
+
+// Int returns an integer attribute, or 0.
+func (n Node) Int(name string) int64 { return int64(n.Attr(name).Number(attrInt)) }
+
+// DataTypes returns an attribute that lists them.
+func (n Node) DataTypes(name string) (dtypes []DataType) {
+	for number := range n.Attr(name).Child(attrList).Numbers(attrType, protowire.VarintType) {
+		dtypes = append(dtypes, DataType(number))
+	}
+	return dtypes
+}
+
+// Callees returns the name of each function that is an attribute by itself.
+func (n Node) Callees() (names []string) {
+	for entry := range n.Children(nodeAttr) {
+		if name := entry.Child(entryValue).Child(attrFunction).Text(attrFunctionName); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // CopyTo adds the node to a GraphDef, on another device unless that is empty.
@@ -88,31 +123,14 @@ func AllNodes(graph View) iter.Seq[Node] {
 				return
 			}
 		}
-		for _, function := range functions(graph) {
-			for node := range function.Children(functionNode) {
-				if !yield(Node{node}) {
+		for _, function := range Functions(graph) {
+			for node := range function.Nodes() {
+				if !yield(node) {
 					return
 				}
 			}
 		}
 	}
-}
-
-func functions(graph View) (all []View) {
-	for library := range graph.Children(graphLibrary) {
-		all = slices.AppendSeq(all, library.Children(libraryFunction))
-	}
-	return all
-}
-
-// FunctionNames returns the names of a GraphDef's functions, which its nodes may have as their op.
-func FunctionNames(graph View) map[string]bool {
-	const functionSignature, signatureName = 1, 1
-	names := map[string]bool{}
-	for _, function := range functions(graph) {
-		names[function.Child(functionSignature).Text(signatureName)] = true
-	}
-	return names
 }
 
 // EditNodes copies a GraphDef, but has replace add what stands for each of its own nodes.

@@ -1,6 +1,8 @@
 package tfproto_test
 
 import (
+	"fmt"
+	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -46,19 +48,26 @@ func FuzzDecode(f *testing.F) {
 func FuzzEditGraph(f *testing.F) {
 	graph := tfproto.New()
 	tfproto.AddNode(graph, "b", "Identity", tfproto.Attrs{"seed": tfproto.EncodeAttr(int64(1))}, tfproto.AddConst(graph, "a", 7, nil, nil, []string{"x"}))
+	function := tfproto.NewFunction("f", []tfproto.DataType{1})
+	function.Return(1, function.Add("c", "Neg", nil, "x0")+":y:0")
+	tfproto.AddNode(graph, "d", "If", tfproto.Attrs{"f": function.AddTo(graph)})
 	f.Add(graph.Encode())
 	f.Fuzz(func(t *testing.T, message []byte) {
-		describe := func(graph tfproto.View) (nodes []any) {
+		describe := func(graph tfproto.View) (nodes []string) {
 			for node := range tfproto.AllNodes(graph) {
-				nodes = append(nodes, node.Name(), node.Op(), node.Int("seed"))
+				nodes = append(nodes, fmt.Sprint(node.Name(), node.Op(), node.Int("seed"), node.Inputs(), node.Callees(), node.DataTypes("T")))
 			}
-			return append(nodes, tfproto.FunctionNames(graph))
+			slices.Sort(nodes)
+			return nodes
 		}
 		source := tfproto.Read(message)
 		want := describe(source)
-		edited := tfproto.DropAttrs(source, func(_, name string, _ []byte) bool { return name != "seed" })
+		edited := tfproto.EditFunctions(source, func(function tfproto.Function) *tfproto.Message {
+			return function.Edit(func(node tfproto.Node) tfproto.Node { return node }, func(tensor string) string { return tensor })
+		})
+		copied := tfproto.DropAttrs(tfproto.Read(edited.Encode()), func(string, string, []byte) bool { return false })
 		if source.Err() == nil {
-			check.Equal(t, describe(tfproto.Read(edited.Encode())), want)
+			check.Equal(t, describe(tfproto.Read(copied.Encode())), want)
 		}
 	})
 }

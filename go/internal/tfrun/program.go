@@ -3,6 +3,7 @@
 package tfrun
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -32,9 +33,13 @@ type feed struct {
 
 func compile(f *Function, arguments []Argument) (*program, error) {
 	source := tfproto.Read(f.Graph)
-	def, feeds, fetches := rewrite(source, f, arguments)
+	graph := source
+	if !hasGPU() {
+		graph = tfproto.Read(reduceInLoops(source).Encode())
+	}
+	def, feeds, fetches := rewrite(graph, f, arguments)
 	p := &program{graph: tf.NewGraph(), options: sessionOptions(f.Device, true), reusable: forgets(source)}
-	err := source.Err()
+	err := cmp.Or(source.Err(), graph.Err())
 	if err == nil {
 		err = p.graph.ImportWithOptions(def.Encode(), tf.GraphImportOptions{Device: f.Device})
 	}
@@ -129,11 +134,11 @@ var forgetfulOp = regexp.MustCompile(`Variable|^Var[A-Z]|^Resource(Apply|Sparse|
 
 // forgets reports whether a session whose resources were cleared gives the answers of a new one.
 func forgets(graph tfproto.View) bool {
-	functions := tfproto.FunctionNames(graph)
+	functions := tfproto.Functions(graph)
 	for node := range tfproto.AllNodes(graph) {
 		name := node.Op()
 		op, known := knownOps()[name]
-		if !known && !functions[name] || op.Stateful && (!forgetfulOp.MatchString(name) || node.Int("seed") != 0 || node.Int("seed2") != 0) {
+		if !known && functions[name].Data == nil || op.Stateful && (!forgetfulOp.MatchString(name) || node.Int("seed") != 0 || node.Int("seed2") != 0) {
 			return false
 		}
 	}

@@ -57,12 +57,10 @@ func (s *Slot) Wait(ctx context.Context) (Argument, error) {
 	if s.producer == nil {
 		return s.argument, nil
 	}
-	select {
-	case <-s.producer.task.Done():
-		return s.argument, s.producer.err
-	case <-ctx.Done():
-		return Argument{}, ctx.Err()
+	if err := s.producer.task.Wait(ctx); err != nil {
+		return Argument{}, err
 	}
+	return s.argument, s.producer.err
 }
 
 // Start calls the function in the background, once the inputs are full, to fill an empty slot for

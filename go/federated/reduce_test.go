@@ -1,0 +1,54 @@
+//go:build cgo
+
+package federated_test
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/tfplasma/tfplasma/go/federated"
+	"github.com/tfplasma/tfplasma/go/internal/check"
+	"github.com/tfplasma/tfplasma/go/internal/fedtest"
+	"github.com/tfplasma/tfplasma/go/tf"
+)
+
+// reduceWith folds a dataset from 7 with a captured 3, by one op. With padding, the step is large
+// enough to be run in a loop of the executor's own.
+func reduceWith(g *fedtest.Graph, padding int, op, dataset string) string {
+	ints := fedtest.Attrs{"T": tf.Int64}
+	steps := append([]fedtest.Step{
+		{Op: "Mul", Attrs: ints, Inputs: []string{"x0", "x2"}},
+		{Op: op, Output: "z", DType: tf.Int64, Attrs: ints, Inputs: []string{"step0:z:0", "x1"}},
+	}, slices.Repeat([]fedtest.Step{{Op: "NoOp"}}, padding)...)
+	attrs := fedtest.Attrs{"f": g.Define(slices.Repeat(oneInt64, 3), steps...), "Tstate": oneInt64, "Targuments": oneInt64}
+	return g.Dataset("ReduceDataset", oneInt64, attrs, dataset, g.Const(int64(7)), g.Const(int64(3)))
+}
+
+func TestLargeAndSmallReductionsAgree(t *testing.T) {
+	for _, padding := range []int{0, 100} {
+		reduce := func(op string) federated.Value {
+			return fedtest.Function("(int64* -> int64)", func(g *fedtest.Graph, in []string) []string { return []string{reduceWith(g, padding, op, in[0])} })
+		}
+		check.Equal(t, invokeLocally(t, reduce("AddV2"), []int{1, 2}), "68")
+		check.Equal(t, invokeLocally(t, reduce("AddV2"), []int{}), "7")
+		_, err := federated.Invoke(t.Context(), localFactory(t, federated.StackConfig{}), reduce("Div"), []int{1, 0})
+		check.Fails(t, err, tf.Internal, "division by zero")
+	}
+}
+
+func TestEndlessReductionIsCancelled(t *testing.T) {
+	for _, padding := range []int{0, 100} {
+		endless := fedtest.Function("(int64* -> int64)", func(g *fedtest.Graph, in []string) []string {
+			return []string{reduceWith(g, padding, "AddV2", g.Dataset("RepeatDataset", oneInt64, nil, in[0], g.Const(int64(-1))))}
+		})
+		e := fedtest.Drive(t, check.Must(federated.NewTensorFlowExecutor(federated.TensorFlowConfig{Concurrency: 1})))
+		stuck := e.Call(e.Value(endless), e.Value(fedtest.Value([]int{1}, "int64*")))
+		ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+		check.Fails(t, check.ErrorOf(e.Compute(ctx, stuck)), context.DeadlineExceeded)
+		cancel()
+		check.OK(t, e.Dispose(stuck))
+		e.Gives(e.Call(e.Value(ten), federated.NoArgument), "10")
+	}
+}
