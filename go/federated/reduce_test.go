@@ -5,6 +5,7 @@ package federated_test
 import (
 	"context"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -35,6 +36,7 @@ func TestLargeAndSmallReductionsAgree(t *testing.T) {
 		check.Equal(t, invokeLocally(t, reduce("AddV2"), []int{}), "7")
 		_, err := federated.Invoke(t.Context(), localFactory(t, federated.StackConfig{}), reduce("Div"), []int{1, 0})
 		check.Fails(t, err, tf.Internal, "division by zero")
+		check.Equal(t, strings.Contains(err.Error(), "tfplasma_reduce"), padding > 0)
 	}
 }
 

@@ -1,7 +1,9 @@
 """Our worker beside TFF's own, under the real client. docs/federated.md gives the method."""
 
 import contextlib
+import statistics
 import time
+from unittest import mock
 
 import averaging
 import numpy as np
@@ -20,19 +22,47 @@ def new_workers():
         yield {name: stack.enter_context(workers.start(path)) for name, path in PROGRAMS.items()}
 
 
+@contextlib.contextmanager
+def timed_requests():
+    """Collects the time of each request that carries a value, without the client's conversions."""
+    stub, times = tff.framework.RemoteExecutorGrpcStub, []
+
+    def timed(method):
+        def send(*arguments):
+            start = time.perf_counter()
+            reply = method(*arguments)
+            times.append(time.perf_counter() - start)
+            return reply
+
+        return send
+
+    methods = {
+        name: timed(getattr(stub, name)) for name in ("create_value", "create_call", "compute")
+    }
+    with mock.patch.multiple(stub, **methods):
+        yield times
+
+
 def compare(title, running, computation, *arguments, count):
     """Returns each worker's median time. The first call, which compiles, is not counted."""
+    in_requests = {name: [] for name in running}
 
-    def timer(worker):
+    def timer(name):
         def once():
-            start = time.perf_counter()
-            worker.run(computation, *arguments)
-            return [time.perf_counter() - start]
+            with timed_requests() as requests:
+                start = time.perf_counter()
+                running[name].run(computation, *arguments)
+                took = time.perf_counter() - start
+            in_requests[name].append(sum(requests))
+            return [took]
 
         once()
         return once
 
-    return race(title, {name: timer(worker) for name, worker in running.items()}, count)
+    medians = race(title, {name: timer(name) for name in running}, count)
+    for name, times in in_requests.items():
+        print(f"  {name:<34}{1e6 * statistics.median(times[1:]):>11,.1f} of it in requests")
+    return medians
 
 
 def rounds(process):

@@ -1,6 +1,3 @@
-//go:build cgo
-
-#include <errno.h>
 #include <malloc.h>
 #include <sys/mman.h>
 
@@ -8,12 +5,9 @@ enum { kHugePage = 2 << 20, kLargeTensor = 32 << 20 };
 
 // Stands in for the C library's, with which TensorFlow allocates tensors. That maps each large one
 // afresh, and faulting it in by small pages takes longer than most kernels take to fill it.
-int posix_memalign(void** memory, size_t alignment, size_t size) {
-  if (alignment < sizeof(void*) || (alignment & (alignment - 1)) != 0) return EINVAL;
-  const int large = size >= kLargeTensor && alignment <= kHugePage;
-  void* const block = memalign(large ? kHugePage : alignment, size);
-  if (block == NULL) return ENOMEM;
-  if (large) madvise(block, size, MADV_HUGEPAGE);  // Without them it is only slower.
-  *memory = block;
-  return 0;
+void* aligned_alloc(size_t alignment, size_t size) {
+  if (size < kLargeTensor || alignment > kHugePage) return memalign(alignment, size);
+  void* const block = memalign(kHugePage, size);
+  if (block != NULL) madvise(block, size, MADV_HUGEPAGE);  // Without them it is only slower.
+  return block;
 }

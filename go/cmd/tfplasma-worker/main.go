@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strconv"
 	"syscall"
 	"time"
@@ -33,6 +34,9 @@ const gracePeriod = 5 * time.Second
 
 func main() {
 	signal.Ignore(syscall.SIGPIPE) // Whoever reads the log may leave first.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(25) // The heap is mostly dead messages, which are large and cost nothing to scan.
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends it at once.
 	if err := run(ctx, parseFlags()); err != nil {
