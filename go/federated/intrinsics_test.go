@@ -3,6 +3,7 @@
 package federated_test
 
 import (
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
@@ -150,5 +151,10 @@ func evaluatesAnything(t testing.TB) func(*rapid.T) {
 func TestAnyComputationEndsAndLeavesNoValue(t *testing.T) { check.Property(t, evaluatesAnything(t)) }
 
 func FuzzEvaluate(f *testing.F) {
+	for seed := range byte(8) {
+		choices := make([]byte, 4096)
+		_, _ = rand.NewChaCha8([32]byte{seed}).Read(choices)
+		f.Add(choices)
+	}
 	f.Fuzz(func(t *testing.T, choices []byte) { rapid.MakeFuzz(evaluatesAnything(t))(t, choices) })
 }

@@ -1,3 +1,4 @@
 # TensorFlow Federated's client and its own worker, which need Python 3.11 and TensorFlow 2.14.
 interpreter=$(python311)
-PIP_NO_DEPS=1 make_venv "$interpreter" "$tools/federated" requirements/federated.txt
+# Little of it is ever imported, so compiling it all would take longer than the tests.
+PIP_COMPILE=0 PIP_NO_DEPS=1 make_venv "$interpreter" "$tools/federated" requirements/federated.txt

@@ -47,7 +47,7 @@ class Worker:
 
 
 @contextlib.contextmanager
-def start(program, *flags, port=None):
+def start(program, *flags, port=None, credentials=None):
     require_loopback_alone()
     port = port or portpicker.pick_unused_port()
     # The client's TensorFlow sets variables that are not meant for a worker's.
@@ -59,6 +59,6 @@ def start(program, *flags, port=None):
         with subprocess.Popen([program, f"--port={port}", *flags], env=environment) as process:
             try:
                 address = f"127.0.0.1:{port}"
-                yield Worker(process, address, store, connect(address, timeout=120))
+                yield Worker(process, address, store, connect(address, credentials, timeout=120))
             finally:
                 process.kill()
