@@ -6,8 +6,9 @@ export PYTHON
 BAZEL := .tools/bin/bazel
 STAMPS := .tools/stamps
 PYTEST := -m pytest -q -p no:cacheprovider
+OFFLINE := .venv/bin/python tests/support/loopback_only.py
 GO_ENV := eval "$$(.venv/bin/python -m tfplasma go-env)"
-FAULTS := go test ./go/internal/faults -tags faults -count 1
+FAULTS := go test ./go/internal/testing/faults -tags faults -count 1
 SANITIZED := //cc/client:client_asan_test //cc/client:client_tsan_test //cc/client:parsers_fuzz_test
 OF_CLIENTS := //cc/client:client_test //go/plasma/... //python/tests/... //tests/ops/... //tests/staging/... //tests/linearizability/...
 BENCHES ?= objects copies transports ops staging sessions scale

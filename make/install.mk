@@ -3,7 +3,6 @@
 .PHONY: wheel test-wheel test-install test-machines test-neighbours
 
 SLOW := -o faulthandler_timeout=3600
-OFFLINE := .venv/bin/python tests/support/loopback_only.py
 WHEEL_WORK := $(CURDIR)/.tools/wheel/work
 
 # The op library, with its GPU kernels, comes from Bazel. The rest is built from the source

@@ -52,7 +52,7 @@ def race(title, contenders, count=15):
             elapsed[name] += time.perf_counter() - start
             busy[name] += _busy_seconds() - busy_before
     print(f"\n{title}, in µs over {count} rounds")
-    print(f"  {'':<34}{'median':>11}{'lowest':>11}{'highest':>11}{'p99':>11}{'CPU':>11}")
+    print(f"  {'':<34}{'median':>13}{'lowest':>13}{'highest':>13}{'p99':>13}{'CPU':>13}")
     _races[title] = figures = {}
     for name, each in rounds.items():
         medians, times = [statistics.median(one) for one in each], [t for one in each for t in one]
@@ -64,7 +64,7 @@ def race(title, contenders, count=15):
             "cpu": statistics.mean(times) * busy[name] / elapsed[name],
         }
         print(
-            f"  {name:<34}" + "".join(f"{1e6 * t:>11,.1f}" for t in figures[name].values()),
+            f"  {name:<34}" + "".join(f"{1e6 * t:>13,.1f}" for t in figures[name].values()),
             flush=True,
         )
     return {name: figure["median"] for name, figure in figures.items()}

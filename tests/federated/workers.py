@@ -2,10 +2,7 @@
 
 import contextlib
 import dataclasses
-import fcntl
 import os
-import socket
-import struct
 import subprocess
 import tempfile
 from pathlib import Path
@@ -14,24 +11,16 @@ import portpicker
 import tensorflow_federated as tff
 from tfplasma_worker import connect
 
+import loopback_only
+
 ROOT = Path(__file__).parents[2]
 OURS = ROOT / "bin/tfplasma-worker"
 STOCK = Path(tff.__file__).parent / "data/worker_binary"
 
 
 def require_loopback_alone():
-    """Brings up loopback in the network that unshare has made, and refuses any other network."""
-    get_flags, set_flags, up = 0x8913, 0x8914, 1
-    with socket.socket() as control:
-
-        def request(code, name, flags=0):
-            reply = fcntl.ioctl(control, code, struct.pack("16sH22x", name.encode(), flags))
-            return struct.unpack_from("16xH", reply)[0]
-
-        for _, name in socket.if_nameindex():
-            if name != "lo" and request(get_flags, name) & up:
-                raise RuntimeError(f"TFF's worker would listen on {name}: run this through make")
-        request(set_flags, "lo", request(get_flags, "lo") | up)
+    if not loopback_only.is_isolated():
+        raise RuntimeError("TFF's worker would listen on every interface: run this through make")
 
 
 @dataclasses.dataclass
