@@ -1,5 +1,5 @@
 // Places tensors in an object, and finds them there, as docs/protocol.md specifies.
-// go/internal/layout is its counterpart in Go.
+// go/internal/tensor/layout is its counterpart in Go.
 
 #ifndef TFPLASMA_CC_CLIENT_LAYOUT_H_
 #define TFPLASMA_CC_CLIENT_LAYOUT_H_

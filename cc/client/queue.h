@@ -21,7 +21,7 @@ struct Component {
   std::optional<Shape> shape;  // A dimension may be -1.
 };
 
-// go/internal/queues.Spec explains the fields.
+// go/internal/store/queues.Spec explains the fields.
 struct QueueSpec {
   std::string Encode() const;
 

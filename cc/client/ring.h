@@ -1,5 +1,5 @@
 // The client's end of a connection's two byte streams in shared memory, as docs/protocol.md
-// specifies. go/internal/ring is its counterpart in Go.
+// specifies. go/internal/transport/ring is its counterpart in Go.
 
 #ifndef TFPLASMA_CC_CLIENT_RING_H_
 #define TFPLASMA_CC_CLIENT_RING_H_

@@ -1,4 +1,4 @@
-// Decides how long to poll before sleeping. go/internal/spin is its counterpart in Go, and gives
+// Decides how long to poll before sleeping. go/internal/transport/spin is its counterpart in Go, and gives
 // the reasons for these figures.
 
 #ifndef TFPLASMA_CC_CLIENT_SPIN_H_

@@ -1,5 +1,5 @@
 // Encodes the native protocol, which docs/protocol.md specifies.
-// go/internal/wire is its counterpart in Go.
+// go/internal/transport/wire is its counterpart in Go.
 
 #ifndef TFPLASMA_CC_CLIENT_WIRE_H_
 #define TFPLASMA_CC_CLIENT_WIRE_H_

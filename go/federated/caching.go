@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/tfplasma/tfplasma/go/internal/lru"
+	"github.com/tfplasma/tfplasma/go/internal/federated/lru"
 )
 
 const cachedValues = 1000

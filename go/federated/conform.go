@@ -8,7 +8,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/tfplasma/tfplasma/go/internal/tffwire"
+	"github.com/tfplasma/tfplasma/go/internal/federated/tffwire"
 )
 
 // NewValue converts a Go value to type t, or to the type that it suggests if t is nil.

@@ -5,9 +5,9 @@ package federated
 import (
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/tfplasma/tfplasma/go/internal/tffarray"
-	"github.com/tfplasma/tfplasma/go/internal/tffwire"
-	"github.com/tfplasma/tfplasma/go/internal/tfproto"
+	"github.com/tfplasma/tfplasma/go/internal/federated/tffarray"
+	"github.com/tfplasma/tfplasma/go/internal/federated/tffwire"
+	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfproto"
 	"github.com/tfplasma/tfplasma/go/tf"
 )
 

@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"github.com/tfplasma/tfplasma/go/federated"
-	"github.com/tfplasma/tfplasma/go/internal/check"
+	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 )
 
 func ExampleInvoke() {

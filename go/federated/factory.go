@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/tfplasma/tfplasma/go/internal/lru"
+	"github.com/tfplasma/tfplasma/go/internal/federated/lru"
 	"github.com/tfplasma/tfplasma/go/tf"
 )
 

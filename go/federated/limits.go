@@ -3,7 +3,7 @@
 package federated
 
 import (
-	"github.com/tfplasma/tfplasma/go/internal/tffwire"
+	"github.com/tfplasma/tfplasma/go/internal/federated/tffwire"
 	"github.com/tfplasma/tfplasma/go/tf"
 )
 

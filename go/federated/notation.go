@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/tfplasma/tfplasma/go/internal/tffarray"
-	"github.com/tfplasma/tfplasma/go/internal/tffwire"
+	"github.com/tfplasma/tfplasma/go/internal/federated/tffarray"
+	"github.com/tfplasma/tfplasma/go/internal/federated/tffwire"
 )
 
 // ParseType reads TFF's notation, such as "(<w=float32[?,3]@SERVER,{int64*}@CLIENTS> -> bool)".

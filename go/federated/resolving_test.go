@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tfplasma/tfplasma/go/federated"
-	"github.com/tfplasma/tfplasma/go/internal/fedtest"
+	"github.com/tfplasma/tfplasma/go/internal/testing/fedtest"
 )
 
 func resolves(t *testing.T, computation federated.Value, want string) {

@@ -9,9 +9,9 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/tfplasma/tfplasma/go/internal/storetensor"
-	"github.com/tfplasma/tfplasma/go/internal/tfproto"
-	"github.com/tfplasma/tfplasma/go/internal/tfrun"
+	"github.com/tfplasma/tfplasma/go/internal/federated/storetensor"
+	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfproto"
+	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfrun"
 	"github.com/tfplasma/tfplasma/go/plasma"
 )
 

@@ -5,7 +5,7 @@ package federated
 import (
 	"slices"
 
-	"github.com/tfplasma/tfplasma/go/internal/tfrun"
+	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfrun"
 	"github.com/tfplasma/tfplasma/go/plasma"
 )
 

@@ -5,7 +5,7 @@ package federated
 import (
 	"fmt"
 
-	"github.com/tfplasma/tfplasma/go/internal/tffwire"
+	"github.com/tfplasma/tfplasma/go/internal/federated/tffwire"
 )
 
 // NewSequenceExecutor runs sequence_map, which is lazy, sequence_reduce and args_into_sequence.

@@ -3,8 +3,8 @@
 package federated
 
 import (
-	"github.com/tfplasma/tfplasma/go/internal/tffwire"
-	"github.com/tfplasma/tfplasma/go/internal/tfproto"
+	"github.com/tfplasma/tfplasma/go/internal/federated/tffwire"
+	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfproto"
 )
 
 // Serialize converts as NewValue does, and returns a tensorflow_federated.v0.Value and its type.

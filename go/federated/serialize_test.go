@@ -10,10 +10,10 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tfplasma/tfplasma/go/federated"
-	"github.com/tfplasma/tfplasma/go/internal/check"
-	"github.com/tfplasma/tfplasma/go/internal/fedtest"
-	"github.com/tfplasma/tfplasma/go/internal/layout"
-	"github.com/tfplasma/tfplasma/go/internal/tfproto"
+	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
+	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfproto"
+	"github.com/tfplasma/tfplasma/go/internal/testing/check"
+	"github.com/tfplasma/tfplasma/go/internal/testing/fedtest"
 	"github.com/tfplasma/tfplasma/go/plasma"
 	"github.com/tfplasma/tfplasma/go/tf"
 )

@@ -13,7 +13,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/tfplasma/tfplasma/go/internal/tffwire"
+	"github.com/tfplasma/tfplasma/go/internal/federated/tffwire"
 	"github.com/tfplasma/tfplasma/go/tf"
 )
 

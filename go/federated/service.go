@@ -10,8 +10,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/tfplasma/tfplasma/go/internal/tffwire"
-	"github.com/tfplasma/tfplasma/go/internal/tfproto"
+	"github.com/tfplasma/tfplasma/go/internal/federated/tffwire"
+	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfproto"
 	"github.com/tfplasma/tfplasma/go/tf"
 )
 

@@ -10,9 +10,9 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/tfplasma/tfplasma/go/federated"
-	"github.com/tfplasma/tfplasma/go/internal/check"
-	"github.com/tfplasma/tfplasma/go/internal/fedtest"
-	"github.com/tfplasma/tfplasma/go/internal/tfproto"
+	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfproto"
+	"github.com/tfplasma/tfplasma/go/internal/testing/check"
+	"github.com/tfplasma/tfplasma/go/internal/testing/fedtest"
 	"github.com/tfplasma/tfplasma/go/tf"
 )
 

@@ -6,9 +6,9 @@ import (
 	"context"
 	"strings"
 
-	"github.com/tfplasma/tfplasma/go/internal/storetensor"
-	"github.com/tfplasma/tfplasma/go/internal/tffwire"
-	"github.com/tfplasma/tfplasma/go/internal/tfproto"
+	"github.com/tfplasma/tfplasma/go/internal/federated/storetensor"
+	"github.com/tfplasma/tfplasma/go/internal/federated/tffwire"
+	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfproto"
 	"github.com/tfplasma/tfplasma/go/plasma"
 )
 

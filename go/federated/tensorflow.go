@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"runtime"
 
-	"github.com/tfplasma/tfplasma/go/internal/dataflow"
-	"github.com/tfplasma/tfplasma/go/internal/storetensor"
-	"github.com/tfplasma/tfplasma/go/internal/tfrun"
+	"github.com/tfplasma/tfplasma/go/internal/federated/dataflow"
+	"github.com/tfplasma/tfplasma/go/internal/federated/storetensor"
+	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfrun"
 	"github.com/tfplasma/tfplasma/go/plasma"
 	"github.com/tfplasma/tfplasma/go/tf"
 )

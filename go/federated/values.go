@@ -5,7 +5,7 @@ package federated
 import (
 	"fmt"
 
-	"github.com/tfplasma/tfplasma/go/internal/tffarray"
+	"github.com/tfplasma/tfplasma/go/internal/federated/tffarray"
 	"github.com/tfplasma/tfplasma/go/plasma"
 )
 

@@ -9,7 +9,7 @@ import (
 	"io"
 
 	"github.com/tfplasma/tfplasma/go/graph"
-	"github.com/tfplasma/tfplasma/go/internal/check"
+	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 	"github.com/tfplasma/tfplasma/go/plasma"
 	"github.com/tfplasma/tfplasma/go/tf"
 	"github.com/tfplasma/tfplasma/go/tf/op"

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/tfplasma/tfplasma/go/graph"
-	"github.com/tfplasma/tfplasma/go/internal/check"
-	"github.com/tfplasma/tfplasma/go/internal/tftest"
+	"github.com/tfplasma/tfplasma/go/internal/testing/check"
+	"github.com/tfplasma/tfplasma/go/internal/testing/tftest"
 	"github.com/tfplasma/tfplasma/go/tf"
 )
 

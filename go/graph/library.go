@@ -15,7 +15,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tfplasma/tfplasma/go/internal/privatestore"
+	"github.com/tfplasma/tfplasma/go/internal/tensorflow/privatestore"
 	"github.com/tfplasma/tfplasma/go/tf"
 )
 

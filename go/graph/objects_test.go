@@ -16,8 +16,8 @@ import (
 	"unsafe"
 
 	"github.com/tfplasma/tfplasma/go/graph"
-	"github.com/tfplasma/tfplasma/go/internal/check"
-	"github.com/tfplasma/tfplasma/go/internal/tftest"
+	"github.com/tfplasma/tfplasma/go/internal/testing/check"
+	"github.com/tfplasma/tfplasma/go/internal/testing/tftest"
 	"github.com/tfplasma/tfplasma/go/plasma"
 	"github.com/tfplasma/tfplasma/go/tf"
 	"github.com/tfplasma/tfplasma/go/tf/op"

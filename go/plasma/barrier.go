@@ -4,7 +4,7 @@ import (
 	"context"
 	"iter"
 
-	"github.com/tfplasma/tfplasma/go/internal/queues"
+	"github.com/tfplasma/tfplasma/go/internal/store/queues"
 )
 
 // BarrierConfig describes a barrier.

@@ -11,10 +11,10 @@ import (
 	"os"
 	"sync"
 
-	"github.com/tfplasma/tfplasma/go/internal/link"
-	"github.com/tfplasma/tfplasma/go/internal/objects"
-	"github.com/tfplasma/tfplasma/go/internal/status"
-	"github.com/tfplasma/tfplasma/go/internal/wire"
+	"github.com/tfplasma/tfplasma/go/internal/store/objects"
+	"github.com/tfplasma/tfplasma/go/internal/transport/link"
+	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // Errors to match with errors.Is. A call that its context ended returns an error that matches

@@ -1,6 +1,6 @@
 package plasma
 
-import "github.com/tfplasma/tfplasma/go/internal/layout"
+import "github.com/tfplasma/tfplasma/go/internal/tensor/layout"
 
 // A DType is the type of a tensor's elements. Its value is TensorFlow's number for the type.
 // TensorFlow's floats and integers of eight bits or fewer have no constant here, but work too.

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/tfplasma/tfplasma/go/internal/layout"
-	"github.com/tfplasma/tfplasma/go/internal/link"
-	"github.com/tfplasma/tfplasma/go/internal/queues"
+	"github.com/tfplasma/tfplasma/go/internal/store/queues"
+	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
+	"github.com/tfplasma/tfplasma/go/internal/transport/link"
 )
 
 // An Element is what a staging area or a barrier hands over.

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/tfplasma/tfplasma/go/internal/link"
-	"github.com/tfplasma/tfplasma/go/internal/objects"
-	"github.com/tfplasma/tfplasma/go/internal/status"
-	"github.com/tfplasma/tfplasma/go/internal/wire"
+	"github.com/tfplasma/tfplasma/go/internal/store/objects"
+	"github.com/tfplasma/tfplasma/go/internal/transport/link"
+	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // An Object is a hold on a sealed object. The store neither evicts nor reuses it until Release.

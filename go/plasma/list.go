@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/tfplasma/tfplasma/go/internal/wire"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // ObjectInfo describes an object in a listing.

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tfplasma/tfplasma/go/internal/link"
-	"github.com/tfplasma/tfplasma/go/internal/memcopy"
-	"github.com/tfplasma/tfplasma/go/internal/objects"
-	"github.com/tfplasma/tfplasma/go/internal/status"
-	"github.com/tfplasma/tfplasma/go/internal/wire"
+	"github.com/tfplasma/tfplasma/go/internal/store/objects"
+	"github.com/tfplasma/tfplasma/go/internal/tensor/memcopy"
+	"github.com/tfplasma/tfplasma/go/internal/transport/link"
+	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // An Option changes how an object is sealed.

@@ -7,12 +7,12 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/tfplasma/tfplasma/go/internal/layout"
-	"github.com/tfplasma/tfplasma/go/internal/link"
-	"github.com/tfplasma/tfplasma/go/internal/queues"
-	"github.com/tfplasma/tfplasma/go/internal/queuewire"
-	"github.com/tfplasma/tfplasma/go/internal/status"
-	"github.com/tfplasma/tfplasma/go/internal/wire"
+	"github.com/tfplasma/tfplasma/go/internal/store/queues"
+	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
+	"github.com/tfplasma/tfplasma/go/internal/transport/link"
+	"github.com/tfplasma/tfplasma/go/internal/transport/queuewire"
+	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // Errors of staging areas and barriers.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"iter"
 
-	"github.com/tfplasma/tfplasma/go/internal/layout"
-	"github.com/tfplasma/tfplasma/go/internal/queues"
-	"github.com/tfplasma/tfplasma/go/internal/status"
+	"github.com/tfplasma/tfplasma/go/internal/store/queues"
+	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
+	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 )
 
 // StagingConfig describes a staging area. For each limit, the first value other than 0 counts.

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/tfplasma/tfplasma/go/internal/check"
+	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 	"github.com/tfplasma/tfplasma/go/plasma"
 )
 

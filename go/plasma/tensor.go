@@ -5,8 +5,8 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/tfplasma/tfplasma/go/internal/layout"
-	"github.com/tfplasma/tfplasma/go/internal/status"
+	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
+	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 )
 
 // A Tensor is a typed, row-major view of memory: the caller's, or an Object's.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/tfplasma/tfplasma/go/internal/layout"
-	"github.com/tfplasma/tfplasma/go/internal/memcopy"
-	"github.com/tfplasma/tfplasma/go/internal/status"
+	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
+	"github.com/tfplasma/tfplasma/go/internal/tensor/memcopy"
+	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 )
 
 // PutTensor stores a copy of one tensor, as Python's put stores an array.

@@ -4,12 +4,12 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tfplasma/tfplasma/go/internal/check"
-	"github.com/tfplasma/tfplasma/go/internal/layout"
-	"github.com/tfplasma/tfplasma/go/internal/queues"
-	"github.com/tfplasma/tfplasma/go/internal/queuewire"
-	"github.com/tfplasma/tfplasma/go/internal/storetest"
-	"github.com/tfplasma/tfplasma/go/internal/wire"
+	"github.com/tfplasma/tfplasma/go/internal/store/queues"
+	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
+	"github.com/tfplasma/tfplasma/go/internal/testing/check"
+	"github.com/tfplasma/tfplasma/go/internal/testing/storetest"
+	"github.com/tfplasma/tfplasma/go/internal/transport/queuewire"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // FuzzQueues makes requests from three bytes each, so that most of them are well formed.

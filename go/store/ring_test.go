@@ -10,12 +10,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tfplasma/tfplasma/go/internal/check"
-	"github.com/tfplasma/tfplasma/go/internal/objects"
-	"github.com/tfplasma/tfplasma/go/internal/ring"
-	"github.com/tfplasma/tfplasma/go/internal/shm"
-	"github.com/tfplasma/tfplasma/go/internal/storetest"
-	"github.com/tfplasma/tfplasma/go/internal/wire"
+	"github.com/tfplasma/tfplasma/go/internal/store/objects"
+	"github.com/tfplasma/tfplasma/go/internal/testing/check"
+	"github.com/tfplasma/tfplasma/go/internal/testing/storetest"
+	"github.com/tfplasma/tfplasma/go/internal/transport/ring"
+	"github.com/tfplasma/tfplasma/go/internal/transport/shm"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 	"github.com/tfplasma/tfplasma/go/plasma"
 	"github.com/tfplasma/tfplasma/go/store"
 )

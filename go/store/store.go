@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"log/slog"
 
-	"github.com/tfplasma/tfplasma/go/internal/server"
+	"github.com/tfplasma/tfplasma/go/internal/store/server"
 )
 
 // Config describes a store.

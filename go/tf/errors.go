@@ -8,7 +8,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tfplasma/tfplasma/go/internal/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 )
 
 // A Code is TensorFlow's status code. It is itself an error: match it with errors.Is.

@@ -3,7 +3,7 @@
 package tf_test
 
 import (
-	"github.com/tfplasma/tfplasma/go/internal/check"
+	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 	"github.com/tfplasma/tfplasma/go/tf"
 )
 

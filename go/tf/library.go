@@ -6,7 +6,7 @@ import "C"
 import (
 	"unsafe"
 
-	"github.com/tfplasma/tfplasma/go/internal/privatestore"
+	"github.com/tfplasma/tfplasma/go/internal/tensorflow/privatestore"
 )
 
 // Version returns the version of the TensorFlow that this program runs on.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/tfplasma/tfplasma/go/internal/tfproto"
+	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfproto"
 )
 
 // A SavedModel is a loaded model, with its variables restored. Close its Session when done.

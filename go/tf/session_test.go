@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tfplasma/tfplasma/go/internal/check"
-	"github.com/tfplasma/tfplasma/go/internal/tftest"
+	"github.com/tfplasma/tfplasma/go/internal/testing/check"
+	"github.com/tfplasma/tfplasma/go/internal/testing/tftest"
 	"github.com/tfplasma/tfplasma/go/tf"
 	"github.com/tfplasma/tfplasma/go/tf/op"
 )

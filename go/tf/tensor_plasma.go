@@ -5,7 +5,7 @@ package tf
 import (
 	"unsafe"
 
-	"github.com/tfplasma/tfplasma/go/internal/memcopy"
+	"github.com/tfplasma/tfplasma/go/internal/tensor/memcopy"
 	"github.com/tfplasma/tfplasma/go/plasma"
 )
 

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/tfplasma/tfplasma/go/internal/memcopy"
+	"github.com/tfplasma/tfplasma/go/internal/tensor/memcopy"
 )
 
 // NewTensor copies a scalar, or nested slices or arrays whose rows are equally long. Elements are

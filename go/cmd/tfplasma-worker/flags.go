@@ -17,8 +17,8 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
 
-	"github.com/tfplasma/tfplasma/go/internal/bytesize"
-	"github.com/tfplasma/tfplasma/go/internal/tfrun"
+	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfrun"
+	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
 )
 
 type flags struct {

@@ -21,10 +21,10 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/tfplasma/tfplasma/go/federated"
-	"github.com/tfplasma/tfplasma/go/internal/printable"
-	"github.com/tfplasma/tfplasma/go/internal/privatestore"
-	"github.com/tfplasma/tfplasma/go/internal/tffwire"
-	"github.com/tfplasma/tfplasma/go/internal/tfrun"
+	"github.com/tfplasma/tfplasma/go/internal/federated/tffwire"
+	"github.com/tfplasma/tfplasma/go/internal/tensorflow/privatestore"
+	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfrun"
+	"github.com/tfplasma/tfplasma/go/internal/text/printable"
 	"github.com/tfplasma/tfplasma/go/plasma"
 	"github.com/tfplasma/tfplasma/go/store"
 )

@@ -17,8 +17,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/tfplasma/tfplasma/go/federated"
-	"github.com/tfplasma/tfplasma/go/internal/monitor"
-	"github.com/tfplasma/tfplasma/go/internal/tfrun"
+	"github.com/tfplasma/tfplasma/go/internal/store/monitor"
+	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfrun"
 )
 
 const metricPrefix = "tfplasma_worker_"

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/tfplasma/tfplasma/go/internal/layout"
-	"github.com/tfplasma/tfplasma/go/internal/npy"
+	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
+	"github.com/tfplasma/tfplasma/go/internal/tensor/npy"
 	"github.com/tfplasma/tfplasma/go/plasma"
 )
 

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tfplasma/tfplasma/go/internal/bytesize"
-	"github.com/tfplasma/tfplasma/go/internal/layout"
-	"github.com/tfplasma/tfplasma/go/internal/wire"
+	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
+	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 	"github.com/tfplasma/tfplasma/go/plasma"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tfplasma/tfplasma/go/internal/printable"
+	"github.com/tfplasma/tfplasma/go/internal/text/printable"
 )
 
 func addJSONFlag(command *cobra.Command) *bool {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tfplasma/tfplasma/go/internal/bytesize"
-	"github.com/tfplasma/tfplasma/go/internal/layout"
-	"github.com/tfplasma/tfplasma/go/internal/npy"
+	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
+	"github.com/tfplasma/tfplasma/go/internal/tensor/npy"
+	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
 	"github.com/tfplasma/tfplasma/go/plasma"
 )
 

@@ -14,9 +14,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tfplasma/tfplasma/go/internal/link"
-	"github.com/tfplasma/tfplasma/go/internal/stats"
-	"github.com/tfplasma/tfplasma/go/internal/wire"
+	"github.com/tfplasma/tfplasma/go/internal/store/stats"
+	"github.com/tfplasma/tfplasma/go/internal/transport/link"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 	"github.com/tfplasma/tfplasma/go/plasma"
 )
 

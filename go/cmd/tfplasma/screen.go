@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tfplasma/tfplasma/go/internal/bytesize"
-	"github.com/tfplasma/tfplasma/go/internal/printable"
-	"github.com/tfplasma/tfplasma/go/internal/stats"
+	"github.com/tfplasma/tfplasma/go/internal/store/stats"
+	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
+	"github.com/tfplasma/tfplasma/go/internal/text/printable"
 )
 
 // A screen shows a store, with rates since an earlier report. The zero report is the store's start.

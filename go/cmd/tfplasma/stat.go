@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tfplasma/tfplasma/go/internal/bytesize"
-	"github.com/tfplasma/tfplasma/go/internal/stats"
+	"github.com/tfplasma/tfplasma/go/internal/store/stats"
+	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
 )
 
 func newStatCommand() *cobra.Command {

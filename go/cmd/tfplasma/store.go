@@ -15,9 +15,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"github.com/tfplasma/tfplasma/go/internal/bytesize"
-	"github.com/tfplasma/tfplasma/go/internal/monitor"
-	"github.com/tfplasma/tfplasma/go/internal/server"
+	"github.com/tfplasma/tfplasma/go/internal/store/monitor"
+	"github.com/tfplasma/tfplasma/go/internal/store/server"
+	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
 )
 
 // The heap is mostly the objects' bookkeeping, which Go's default would let take twice its size.

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/tfplasma/tfplasma/go/internal/bytesize"
+	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
 )
 
 func addRawFlag(command *cobra.Command) *bool {

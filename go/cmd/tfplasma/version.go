@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tfplasma/tfplasma/go/internal/wire"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // A test keeps it equal to pyproject.toml's.

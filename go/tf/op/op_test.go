@@ -7,8 +7,8 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/tfplasma/tfplasma/go/internal/check"
-	"github.com/tfplasma/tfplasma/go/internal/tftest"
+	"github.com/tfplasma/tfplasma/go/internal/testing/check"
+	"github.com/tfplasma/tfplasma/go/internal/testing/tftest"
 	"github.com/tfplasma/tfplasma/go/tf"
 	"github.com/tfplasma/tfplasma/go/tf/op"
 	"github.com/tfplasma/tfplasma/go/tf/op/internal/wrappers"

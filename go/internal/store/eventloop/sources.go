@@ -1,0 +1,46 @@
+package eventloop
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tfplasma/tfplasma/go/internal/transport/spin"
+)
+
+// lingering is how long a source is polled after its last work, while others keep the loop awake.
+const lingering = spin.ForRequest
+
+// A Source is polled in memory while it is hot. A cold one must make a descriptor ready.
+type Source struct {
+	// Serve does what work there is, and reports whether there was any.
+	Serve func() bool
+	// Sleep arranges to be woken, and reports false if there is work after all.
+	Sleep func() bool
+
+	hot      bool
+	lastWork time.Duration
+}
+
+// Heat has s served in this round, and from then on until it sleeps.
+func (l *Loop) Heat(s *Source) {
+	if s.lastWork = l.now; !s.hot {
+		s.hot, l.hot = true, append(l.hot, s)
+	}
+}
+
+func (l *Loop) serveHot() (worked bool) {
+	for i := 0; i < len(l.hot); i++ { // Serving may heat others.
+		if s := l.hot[i]; s.Serve() {
+			s.lastWork, worked = l.now, true
+		}
+	}
+	return worked
+}
+
+// cool puts to sleep the sources that have had no work since the given time.
+func (l *Loop) cool(since time.Duration) {
+	l.hot = slices.DeleteFunc(l.hot, func(s *Source) bool {
+		s.hot = s.lastWork > since || !s.Sleep()
+		return !s.hot
+	})
+}

@@ -1,0 +1,62 @@
+// Package monitor serves a store's Prometheus metrics, a health check and pprof over HTTP.
+package monitor
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/net/netutil"
+
+	"github.com/tfplasma/tfplasma/go/internal/store/stats"
+)
+
+const patience = 2 * time.Second
+
+// A Source describes the store.
+type Source func(context.Context) (stats.Store, error)
+
+func (s Source) report() (stats.Store, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	return s(ctx)
+}
+
+// Listen takes a port, which means loopback, or a host and a port.
+func Listen(address string) (net.Listener, error) {
+	if port := strings.TrimPrefix(address, ":"); !strings.Contains(port, ":") {
+		address = "127.0.0.1:" + port
+	}
+	return net.Listen("tcp", address)
+}
+
+// Serve returns when the listener is closed.
+func Serve(listener net.Listener, source Source) error {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector{source}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
+	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		if _, err := source.report(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	routes.HandleFunc("/debug/pprof/", pprof.Index)
+	routes.HandleFunc("/debug/pprof/profile", pprof.Profile)
+	routes.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	routes.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "/metrics\n/healthz\n/debug/pprof/") })
+	server := http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
+	// Anyone on the machine can connect here, and must not take the descriptors of the store's clients.
+	return server.Serve(netutil.LimitListener(listener, 16))
+}

@@ -1,0 +1,129 @@
+// Package native serves the native protocol: it translates frames into calls on the object table.
+// It does no I/O of its own, and runs on the store's event loop.
+package native
+
+import (
+	"encoding/binary"
+
+	"github.com/tfplasma/tfplasma/go/internal/store/objects"
+	"github.com/tfplasma/tfplasma/go/internal/store/protocol"
+	"github.com/tfplasma/tfplasma/go/internal/store/queues"
+	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
+)
+
+const (
+	maxWorking     = 8 // Requests of one peer for which the store backs or hashes memory.
+	maxKeptScratch = 4 << 10
+)
+
+// A Peer is one client.
+type Peer struct {
+	protocol.Store
+	*protocol.Queue
+	transport protocol.Transport
+	session   *objects.Session
+	member    *queues.Member
+	greeted   bool
+
+	cancels map[uint32]func() // Of the requests that have started and have no reply yet.
+	locks   map[int64]int     // By piece of the arena.
+	working int
+	closed  bool
+
+	frame []byte       // Scratch for replies.
+	ids   []objects.ID // Scratch for requests.
+}
+
+// NewPeer starts to serve the process pid.
+func NewPeer(store protocol.Store, transport protocol.Transport, pid int32) *Peer {
+	p := &Peer{Store: store, transport: transport, session: store.Table.NewSession(pid), cancels: map[uint32]func(){}, locks: map[int64]int{}}
+	p.member = store.Queues.NewMember(p.session)
+	p.Queue = protocol.NewQueue(store.Loop, transport, protocol.Handler{
+		Handle:            p.handle,
+		DependsOnReleases: p.dependsOnReleases,
+		Busy:              func() bool { return p.working >= maxWorking },
+	})
+	return p
+}
+
+// Close lets go of all that the client had.
+func (p *Peer) Close() {
+	p.closed = true
+	p.Clear()
+	p.outlastDevice()
+	p.member.Close()
+	p.session.Close()
+}
+
+// Receive handles the whole messages at the start of input, and returns their size.
+// After an error the stream makes no sense: the client has been told, and only Close may follow.
+func (p *Peer) Receive(input []byte) (consumed int, err error) {
+	if !p.greeted {
+		if len(input) < wire.HelloSize {
+			return 0, nil
+		}
+		if err := p.greet(binary.LittleEndian.Uint64(input[len(wire.Magic):])); err != nil {
+			return 0, err
+		}
+		consumed = wire.HelloSize
+	}
+	for len(input)-consumed >= wire.HeaderSize {
+		header, rest := wire.ParseHeader(input[consumed:]), input[consumed+wire.HeaderSize:]
+		if err := wire.CheckSize(header.Size, p.Table.Capacity()); err != nil {
+			p.fail(header.Request, err)
+			return consumed, err
+		}
+		if header.Size > uint64(len(rest)) {
+			break
+		}
+		if request := (protocol.Request{Kind: header.Kind, Number: header.Request, Body: rest[:header.Size]}); header.Kind == wire.Release {
+			p.handle(request)
+		} else {
+			p.Admit(request)
+		}
+		consumed += wire.HeaderSize + int(header.Size)
+	}
+	return consumed, nil
+}
+
+func (p *Peer) greet(version uint64) error {
+	if version == 0 {
+		err := status.Errorf(status.InvalidArgument, "this store speaks protocol versions 1 to %d, not 0", wire.Version)
+		p.fail(0, err)
+		return err
+	}
+	p.greeted = true
+	welcome := func(version uint32) []byte {
+		return p.ok().Welcome(wire.Welcome{
+			Version: version, Session: p.session.ID, Capacity: p.Table.Capacity(), FileSize: int64(len(p.Arena.Bytes())),
+		}).Finish(0)
+	}
+	if version < wire.RingVersion || !p.transport.SendWithFDAndRing(welcome(wire.RingVersion), p.Arena.FD()) {
+		p.transport.SendWithFD(welcome(wire.SocketVersion), p.Arena.FD())
+	}
+	return nil
+}
+
+// startWork notes a request that takes the store's time. Its cancel must call finishWork.
+func (p *Peer) startWork(request uint32, cancel func()) {
+	p.working++
+	p.cancels[request] = cancel
+}
+
+func (p *Peer) finishWork(request uint32) {
+	delete(p.cancels, request)
+	p.working--
+	p.Resume()
+}
+
+func (p *Peer) ok() wire.Frame { return wire.NewFrame(p.frame, uint32(status.OK)) }
+
+func (p *Peer) fail(request uint32, err error) { p.reply(request, wire.ErrorFrame(p.frame, err)) }
+
+func (p *Peer) reply(request uint32, frame wire.Frame) {
+	p.transport.Send(frame.Finish(request))
+	if cap(frame) <= maxKeptScratch {
+		p.frame = frame
+	}
+}

@@ -1,0 +1,52 @@
+package objects
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/tfplasma/tfplasma/go/internal/store/stats"
+)
+
+// Report fills in what the table knows. The holds of the session keeper count as staged.
+func (t *Table) Report(store *stats.Store, keeper *Session) {
+	store.Totals, store.Objects, store.Connections = t.totals, t.objects.len(), len(t.sessions)-1
+	store.Capacity, store.Used, store.Evictable, store.Staged = t.capacity, t.used, t.lru.bytes, keeper.heldBytes
+	processes := map[int32]stats.Process{}
+	for _, s := range t.sessions {
+		if s == keeper {
+			continue
+		}
+		p := processes[s.PID]
+		p.PID, p.Connections, p.Waits = s.PID, p.Connections+1, p.Waits+len(s.waits)
+		p.Holds, p.HeldBytes = p.Holds+len(s.holds), p.HeldBytes+s.heldBytes
+		if p.Awaited == "" {
+			p.Awaited, p.AwaitedWriter = s.awaited()
+		}
+		processes[s.PID] = p
+	}
+	store.Processes = slices.SortedFunc(maps.Values(processes), func(a, b stats.Process) int { return cmp.Compare(a.PID, b.PID) })
+}
+
+// awaited returns an object that the session waits for, and the process that is writing it.
+func (s *Session) awaited() (id string, writer int32) {
+	for w := range s.waits {
+		missing := w.waiters[slices.IndexFunc(w.results, Result.pending)].id
+		if o := s.table.objects.get(missing); o != nil && o.writer != nil {
+			writer = o.writer.PID
+		}
+		return missing.String(), writer
+	}
+	return "", 0
+}
+
+// Contents returns a sealed object's data and metadata, without counting that as a use.
+// They are valid until the table next changes.
+func (t *Table) Contents(id ID) (data, metadata []byte, ok bool) {
+	o := t.sealed(id)
+	if o == nil {
+		return nil, nil, false
+	}
+	contents := t.bytes(o)
+	return contents[:o.DataSize], contents[o.DataSize:], true
+}

@@ -1,0 +1,137 @@
+// Package plasmaproto serves the protocol of Arrow's Plasma 11, over the same objects as the
+// native one. docs/protocol.md describes it. It does no I/O of its own, and runs on the event loop.
+package plasmaproto
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/tfplasma/tfplasma/go/internal/store/objects"
+	"github.com/tfplasma/tfplasma/go/internal/store/protocol"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
+)
+
+// Opening is the protocol's version, with which every frame starts.
+const Opening = "\x00\x00\x00\x00\x00\x00\x00\x00"
+
+const headerSize = 24
+
+// A Peer is one Plasma client. Replies have no numbers, so it serves one request at a time.
+type Peer struct {
+	protocol.Store
+	*protocol.Queue
+	transport protocol.Transport
+	session   *objects.Session
+	builder   builder
+
+	holds        map[objects.ID]hold // One release ends all the holds on an ID.
+	mapped       map[int32]int64     // The length of each segment that the client has been sent.
+	subscription *subscription
+
+	replying      bool // A request has started, and has no reply yet.
+	expectsOutlet bool // The next byte carries a subscriber's socket.
+	stopTimer     func()
+	closed        bool
+}
+
+type hold struct {
+	handle objects.Handle
+	count  uint64
+}
+
+// NewPeer starts to serve the process pid.
+func NewPeer(store protocol.Store, transport protocol.Transport, pid int32) *Peer {
+	p := &Peer{
+		Store: store, transport: transport, session: store.Table.NewSession(pid), builder: newBuilder(),
+		holds: map[objects.ID]hold{}, mapped: map[int32]int64{}, stopTimer: func() {},
+	}
+	p.Queue = protocol.NewQueue(store.Loop, transport, protocol.Handler{
+		Handle:            p.handle,
+		DependsOnReleases: p.dependsOnReleases,
+		Busy:              func() bool { return p.replying },
+	})
+	return p
+}
+
+// Close lets go of all that the client had.
+func (p *Peer) Close() {
+	p.closed = true
+	p.Clear()
+	p.stopTimer()
+	if p.subscription != nil {
+		p.subscription.end()
+	}
+	p.session.Close()
+}
+
+// Receive handles the whole messages at the start of input, and returns their size.
+func (p *Peer) Receive(input []byte) (consumed int, err error) {
+	for n := 1; n > 0 && err == nil; consumed += n {
+		n, err = p.receiveOne(input[consumed:])
+	}
+	return consumed, err
+}
+
+func (p *Peer) receiveOne(input []byte) (consumed int, err error) {
+	if p.expectsOutlet && len(input) > 0 {
+		p.expectsOutlet = false
+		return 1, p.subscribe()
+	}
+	if len(input) < headerSize {
+		return 0, nil
+	}
+	kind, size := binary.LittleEndian.Uint64(input[8:]), binary.LittleEndian.Uint64(input[16:])
+	if string(input[:len(Opening)]) != Opening || kind > math.MaxUint32 {
+		return 0, fmt.Errorf("a frame starts with %x", input[:16])
+	}
+	if err := wire.CheckSize(size, p.Table.Capacity()); err != nil || size > uint64(len(input)-headerSize) {
+		return 0, err
+	}
+	message := protocol.Request{Kind: uint32(kind), Body: input[headerSize:][:size]}
+	r, err := parseRequest(message.Kind, message.Body)
+	switch {
+	case err != nil:
+	case kind == disconnect:
+		p.transport.Hangup()
+	case kind == release:
+		p.release(r.ids[0])
+	case kind == subscribe:
+		p.expectsOutlet = true
+	default:
+		p.Admit(message)
+	}
+	return headerSize + int(size), err
+}
+
+func (p *Peer) dependsOnReleases(message protocol.Request) bool {
+	r, _ := parseRequest(message.Kind, message.Body) // Receive has checked it.
+	switch message.Kind {
+	case list, evict, debugString, refreshLRU:
+		return true
+	case get:
+		return p.Table.AnySpilled(r.ids)
+	case create, createAndSeal, createAndSealBatch, contains, deleteObjects:
+		return !p.session.Fits(r.size()) || slices.ContainsFunc(r.ids, p.session.HeldByOthers)
+	}
+	return false
+}
+
+func (p *Peer) hold(id objects.ID, handle objects.Handle) {
+	p.holds[id] = hold{handle, p.holds[id].count + 1}
+}
+
+func (p *Peer) release(id objects.ID) {
+	if h, held := p.holds[id]; held {
+		delete(p.holds, id)
+		p.session.Release(h.handle, h.count)
+	}
+}
+
+// reply answers a request of the given type, and lets the next one start.
+func (p *Peer) reply(request int64, root offset) {
+	p.transport.Send(p.builder.finish(root, 0, request+1))
+	p.replying = false
+	p.Resume()
+}

@@ -1,0 +1,58 @@
+package plasmaproto
+
+import (
+	"maps"
+
+	"github.com/tfplasma/tfplasma/go/internal/store/objects"
+	"github.com/tfplasma/tfplasma/go/internal/transport/shm"
+)
+
+// A Plasma client maps all of each file that it is sent, and a core dump of it would read every
+// hole. So it is told of "files" that are prefixes of the arena, each twice the one before.
+
+func (p *Peer) segmentSize(segment int32) int64 {
+	first := (p.Table.Capacity()/shm.HugePage + 1) * shm.HugePage
+	return min(first<<(segment-1), int64(len(p.Arena.Bytes())))
+}
+
+func (p *Peer) specOf(ref objects.Ref) spec {
+	segment := int32(1)
+	for p.segmentSize(segment) < ref.Offset+ref.Size() {
+		segment++
+	}
+	return spec{segment, ref}
+}
+
+// announcedSize allows for the eight bytes that the client subtracts.
+func (p *Peer) announcedSize(segment int32) int64 { return p.mapped[segment] + 8 }
+
+// replyWithSegments calls reply, which names the segments, and then sends the descriptor of each
+// one that the client has not had yet.
+func (p *Peer) replyWithSegments(segments []int32, reply func()) {
+	fresh := map[int32]int64{}
+	for _, segment := range segments {
+		if p.mapped[segment] == 0 {
+			fresh[segment] = p.segmentSize(segment)
+		}
+	}
+	finish := func(error) {
+		if p.closed {
+			return
+		}
+		maps.Copy(p.mapped, fresh)
+		reply()
+		for range fresh {
+			p.transport.SendWithFD([]byte{0}, p.Arena.FD())
+		}
+	}
+	if len(fresh) == 0 || p.Arena.OnReservedPages() { // Linux aligns a mapping of those itself.
+		finish(nil)
+		return
+	}
+	p.Loop.Background(func() error {
+		for segment, size := range fresh {
+			fresh[segment] = alignedLength(p.session.PID, size)
+		}
+		return nil
+	}, finish)
+}

@@ -1,0 +1,80 @@
+package server
+
+import (
+	"errors"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
+)
+
+const (
+	acceptPause = 100 * time.Millisecond
+	// greetingPatience is how long a client that will be refused gets to say which protocol it speaks.
+	greetingPatience = 20 * time.Millisecond
+)
+
+func (s *Server) accept(uint32) {
+	fd, _, err := unix.Accept4(s.listener.fd, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
+	if err == nil {
+		err = s.serve(fd)
+	}
+	if err == nil || errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR) {
+		return
+	}
+	s.log.Warn("cannot accept connections", "error", err)
+	loop := s.store.Loop
+	loop.SetEvents(s.listener.fd, 0)
+	loop.Background(func() error {
+		if outOfDescriptors := errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE); !outOfDescriptors || !s.listener.refuseOne() {
+			time.Sleep(acceptPause)
+		}
+		return nil
+	}, func(error) { loop.SetEvents(s.listener.fd, unix.EPOLLIN) })
+}
+
+func (s *Server) serve(fd int) error {
+	c := &conn{server: s, fd: fd, received: -1, outbox: outbox{fd: fd}, events: unix.EPOLLIN}
+	c.port = socketPort{c}
+	if peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+		c.pid = peer.Pid
+	}
+	if err := s.store.Loop.Watch(fd, c.ready); err != nil {
+		return errors.Join(err, unix.Close(fd))
+	}
+	s.conns[c] = struct{}{}
+	s.log.Debug("a client connected", "pid", c.pid)
+	return nil
+}
+
+// refuseOne spends the spare descriptor on telling one client why it cannot connect, where it would
+// otherwise wait in the backlog for ever. It reports whether there was one to tell.
+func (l *listener) refuseOne() bool {
+	l.dropSpare()
+	defer l.keepSpare()
+	fd, _, err := unix.Accept4(l.fd, unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(greetingPatience.Milliseconds()))
+	opening := make([]byte, wire.HelloSize)
+	if _, _ = unix.Read(fd, opening); string(opening[:openingSize]) == wire.Magic { // Plasma's protocol has no way to say it.
+		var limit unix.Rlimit
+		_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
+		refusal := status.Errorf(status.Unavailable, "the store is out of file descriptors: its limit (ulimit -n) is %d", limit.Cur)
+		_ = unix.Sendto(fd, wire.ErrorFrame(nil, refusal).Finish(0), unix.MSG_NOSIGNAL, nil)
+	}
+	return true
+}
+
+func (l *listener) keepSpare() { l.spare, _ = unix.Eventfd(0, unix.EFD_CLOEXEC) }
+
+func (l *listener) dropSpare() {
+	if l.spare >= 0 {
+		_ = unix.Close(l.spare)
+		l.spare = -1
+	}
+}

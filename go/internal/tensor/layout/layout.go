@@ -1,0 +1,167 @@
+// Package layout places tensors in an object, and finds them there, as docs/protocol.md specifies.
+// cc/client/layout.h is its counterpart in C++.
+package layout
+
+import (
+	"bytes"
+	"math"
+	"slices"
+
+	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+)
+
+// MaxTensors is the most in one object.
+const MaxTensors = 1 << 16
+
+const (
+	maxRank   = 254
+	alignment = 64
+	maxBytes  = math.MaxInt64 / 2 // So that a sum of two cannot overflow.
+)
+
+// A Tensor says what lies where in an object's data.
+type Tensor struct {
+	DType  DType
+	Shape  []int64
+	Size   int64 // In bytes.
+	Offset int64
+	// ColumnMajor is set only by Parse, for an array in Fortran order that pyarrow 11 wrote.
+	ColumnMajor bool
+}
+
+// A Grouping says how an object's tensors belong together.
+type Grouping uint8
+
+// The description carries these numbers.
+const (
+	Lone    Grouping = iota
+	List             // End to end if they have one dtype, so that they can be read as one vector.
+	Element          // Of a staging area or barrier: each is aligned.
+)
+
+// A Plan is an object to write: Header at its start, and each tensor at its offset.
+type Plan struct {
+	Header   []byte
+	Metadata []byte
+	DataSize int64
+}
+
+func invalid(format string, args ...any) error {
+	return status.Errorf(status.InvalidArgument, format, args...)
+}
+
+// ByteSize is the size of a tensor's elements, or for strings of their table of ends.
+func ByteSize(dtype DType, shape []int64) (int64, error) {
+	size := dtypes[dtype].itemSize
+	if size == 0 {
+		return 0, invalid("%s cannot be stored", dtype)
+	}
+	if len(shape) > maxRank {
+		return 0, invalid("a tensor's rank may be at most %d, not %d", maxRank, len(shape))
+	}
+	for _, dimension := range shape {
+		if dimension < 0 || dimension > maxBytes/size {
+			return 0, invalid("shape %v is negative or too large", shape)
+		}
+		size *= max(dimension, 1)
+	}
+	if slices.Contains(shape, 0) {
+		return 0, nil
+	}
+	return size, nil
+}
+
+// Check reports whether the tensor's size fits its type and shape.
+func (t Tensor) Check() error {
+	size, err := ByteSize(t.DType, t.Shape)
+	if err == nil && t.Size != size && (t.DType != String || t.Size < size || t.Size > maxBytes) {
+		return invalid("a %s tensor of shape %v cannot have %d bytes", t.DType, t.Shape, t.Size)
+	}
+	return err
+}
+
+// joined reports whether the tensors lie end to end, so that they can be read as one vector.
+func joined(tensors []Tensor, grouping Grouping) bool {
+	dtype := tensors[0].DType
+	return grouping != Element && dtype != String && !slices.ContainsFunc(tensors, func(t Tensor) bool { return t.DType != dtype })
+}
+
+// place checks the tensors, sets their offsets from start on, and returns their end.
+func place(tensors []Tensor, grouping Grouping, start int64) (end int64, err error) {
+	if len(tensors) == 0 || len(tensors) > MaxTensors {
+		return 0, invalid("an object holds from 1 to %d tensors, not %d", MaxTensors, len(tensors))
+	}
+	end = start
+	packed := joined(tensors, grouping)
+	for i := range tensors {
+		if err := tensors[i].Check(); err != nil {
+			return 0, err
+		}
+		if !packed {
+			end += -end & (alignment - 1)
+		}
+		if tensors[i].Size > maxBytes-end {
+			return 0, invalid("the tensors are too large")
+		}
+		tensors[i].Offset = end
+		end += tensors[i].Size
+	}
+	return end, nil
+}
+
+// NewPlan lays out the tensors and sets their offsets. A Lone one must be alone.
+func NewPlan(tensors []Tensor, grouping Grouping) (Plan, error) {
+	size, err := place(tensors, grouping, 0)
+	if err != nil {
+		return Plan{}, err
+	}
+	var plan Plan
+	first := tensors[0]
+	plain := joined(tensors, grouping) && dtypes[first.DType].arrow.tag != 0
+	switch {
+	case !plain:
+		plan.Header = guardHeader()
+	case grouping == List:
+		plan.Header = arrowHeader(first.DType, []int64{size / dtypes[first.DType].itemSize}, size)
+	default:
+		plan.Header = arrowHeader(first.DType, first.Shape, size)
+	}
+	start := int64(len(plan.Header))
+	for i := range tensors {
+		tensors[i].Offset += start
+	}
+	if grouping != Lone || !plain {
+		plan.Metadata = describe(tensors, grouping, start)
+	}
+	plan.DataSize = start + size
+	return plan, nil
+}
+
+// Parse finds the tensors in an object. Each lies inside data, aligned for its type if data is.
+func Parse(data, metadata []byte) ([]Tensor, error) {
+	switch {
+	case bytes.HasPrefix(metadata, []byte(descriptionMagic)):
+		return ParseDescription(metadata, int64(len(data)))
+	case bytes.HasPrefix(metadata, []byte(pythonMagic)):
+		return nil, invalid("it holds a Python value that is not a tensor")
+	}
+	tensors, start, err := parseArrowHeader(data)
+	if err != nil {
+		return nil, err
+	}
+	return placeWithin(tensors, Lone, start, int64(len(data)))
+}
+
+func placeWithin(tensors []Tensor, grouping Grouping, start, dataSize int64) ([]Tensor, error) {
+	if start < 0 || start > dataSize || start%alignment != 0 {
+		return nil, invalid("its tensors cannot start at byte %d", start)
+	}
+	end, err := place(tensors, grouping, start)
+	if err != nil {
+		return nil, err
+	}
+	if end > dataSize {
+		return nil, invalid("its tensors need %d bytes, and it has %d", end, dataSize)
+	}
+	return tensors, nil
+}

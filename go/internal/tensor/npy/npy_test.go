@@ -1,0 +1,29 @@
+package npy_test
+
+import (
+	"bytes"
+	"testing"
+
+	"github.com/tfplasma/tfplasma/go/internal/tensor/npy"
+	"github.com/tfplasma/tfplasma/go/internal/testing/check"
+)
+
+// tests/cli compares with NumPy itself.
+func FuzzHeader(f *testing.F) {
+	f.Add([]byte("\x93NUMPY\x01\x00\x39\x00{'descr': '>c8', 'fortran_order': True, 'shape': (2, 3)}\n"))
+	f.Add([]byte("\x93NUMPY\x02\x00\xff\xff\xff\xff"))
+	f.Fuzz(func(t *testing.T, file []byte) {
+		header, err := npy.ReadHeader(bytes.NewReader(file))
+		if err != nil {
+			return
+		}
+		if header.Size < 1<<16 {
+			header.Normalize(make([]byte, header.Size))
+		}
+		encoded, err := npy.EncodeHeader(header.DType, header.Shape)
+		check.OK(t, err)
+		again, err := npy.ReadHeader(bytes.NewReader(encoded))
+		check.OK(t, err)
+		check.Equal(t, []any{again.DType, again.Shape, len(encoded) % 64}, []any{header.DType, header.Shape, 0})
+	})
+}

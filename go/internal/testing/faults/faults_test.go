@@ -1,0 +1,122 @@
+//go:build faults
+
+// Package faults kills and stops real clients, and audits the store afterwards. It needs `make build`.
+package faults
+
+import (
+	"flag"
+	"math"
+	"math/rand/v2"
+	"os"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tfplasma/tfplasma/go/internal/testing/check"
+)
+
+var (
+	kills = flag.Int("kills", 200, "how many workers to kill at random")
+	seed  = flag.Uint64("seed", 1, "chooses whom to kill, and when")
+)
+
+var transports = []string{"ring", "socket"}
+
+func forEachClient(t *testing.T, test func(t *testing.T, start starter, transport string)) {
+	for _, kind := range kinds {
+		start := newStarter(t, kind)
+		for _, transport := range transports {
+			t.Run(kind+"/"+transport, func(t *testing.T) { test(t, start, transport) })
+		}
+	}
+}
+
+// A step is the arrival of a request, or the moment before or after its reply is sent.
+func TestKilledAtEachStep(t *testing.T) {
+	forEachClient(t, func(t *testing.T, start starter, transport string) {
+		var stepsLeft atomic.Int64
+		r := newTrial(t, func(pid int32) {
+			if int(pid) != os.Getpid() && stepsLeft.Add(-1) == 0 {
+				check.Must(0, unix.Kill(int(pid), unix.SIGKILL))
+			}
+		})
+		steps := int64(0)
+		for stepsLeft.Load() <= 0 {
+			steps++
+			stepsLeft.Store(steps)
+			finished := r.bury(r.start(start, transport, 1))
+			r.audit()
+			check.Equal(t, finished || stepsLeft.Load() <= 0, true)
+		}
+		t.Logf("killed at each of %d steps", steps-1)
+		check.Equal(t, steps > 50, true)
+	})
+}
+
+func TestStoppedAtEachStep(t *testing.T) {
+	forEachClient(t, func(t *testing.T, start starter, transport string) {
+		stops := make(chan struct{}, 1000)
+		r := newTrial(t, func(pid int32) {
+			if int(pid) != os.Getpid() {
+				check.Must(0, unix.Kill(int(pid), unix.SIGSTOP))
+				stops <- struct{}{}
+			}
+		})
+		w := r.start(start, transport, 1)
+		for !w.ended(1) {
+			select {
+			case <-stops:
+				r.probe()
+				w.signal(unix.SIGCONT)
+			default:
+			}
+		}
+		check.Eventually(t, "it has gone", func() bool { return check.Must(r.store.Report(t.Context())).Connections == 1 })
+		check.Equal(t, r.bury(w), true)
+		r.audit()
+	})
+}
+
+func TestKilledAndStoppedAtRandom(t *testing.T) {
+	const killsPerAudit = 50
+	var starters []starter
+	for _, kind := range kinds {
+		starters = append(starters, newStarter(t, kind))
+	}
+	r, random := newTrial(t, nil), rand.New(rand.NewPCG(*seed, 0))
+	hire := func(slot int) *worker {
+		return r.start(starters[slot%len(starters)], transports[random.IntN(len(transports))], math.MaxInt32/4)
+	}
+	dismiss := func(w *worker) {
+		w.signal(unix.SIGKILL)
+		r.bury(w)
+	}
+	for killed := 0; killed < *kills; killed += killsPerAudit {
+		crew := make([]*worker, 2*len(starters))
+		for slot := range crew {
+			crew[slot] = hire(slot)
+		}
+		for range killsPerAudit {
+			slot := random.IntN(len(crew))
+			check.Eventually(t, "the victim is at work", func() bool { return check.Must(os.Stat(crew[slot].journal)).Size() > 0 })
+			time.Sleep(time.Duration(random.IntN(5000)) * time.Microsecond)
+			if random.IntN(3) == 0 {
+				crew[slot].signal(unix.SIGSTOP)
+				r.probe()
+				if random.IntN(2) == 0 {
+					crew[slot].signal(unix.SIGCONT)
+					time.Sleep(time.Duration(random.IntN(5000)) * time.Microsecond)
+				}
+			}
+			dismiss(crew[slot])
+			crew[slot] = hire(slot)
+		}
+		for _, w := range crew {
+			dismiss(w)
+		}
+		r.audit()
+	}
+	t.Logf("%d kills, and %d objects and elements written", *kills, check.Must(r.store.Report(t.Context())).Writes)
+}

@@ -1,0 +1,87 @@
+//go:build faults
+
+package faults
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/tfplasma/tfplasma/go/internal/testing/check"
+	"github.com/tfplasma/tfplasma/go/plasma"
+)
+
+// A worker repeats a cycle of every operation, on tensors that are filled with one tag each. It puts
+// before it takes, so it never waits for long. Its journal has a line for each step:
+//
+//	offering TAG, offered TAG   before and after an element goes into the area or the barrier
+//	taking 0, took TAG          before and after one comes out, whole
+//	done 0, failed 0            at the end
+
+// The elements of a small tensor travel inside requests, and those of a large one do not.
+var sizes = []int64{16, 40_000}
+
+var barrierConfig = plasma.BarrierConfig{Components: []plasma.Component{
+	{DType: plasma.Int64, Shape: sizes[:1]}, {DType: plasma.Int64, Shape: sizes[1:]},
+}}
+
+var areaConfig = plasma.StagingConfig{Components: []plasma.Component{{DType: plasma.Int64}}}
+
+func idOf(tag int64) (id plasma.ObjectID) {
+	binary.LittleEndian.PutUint64(id[:], uint64(tag))
+	return id
+}
+
+func filled(tag int64, shape ...int64) plasma.Tensor {
+	return check.Must(plasma.NewTensor(slices.Repeat([]int64{tag}, int(shape[len(shape)-1])), shape...))
+}
+
+func tagIn(tensors []plasma.Tensor) int64 {
+	tag := check.Must(plasma.Values[int64](tensors[0]))[0]
+	for _, tensor := range tensors {
+		if values := check.Must(plasma.Values[int64](tensor)); slices.Min(values) != tag || slices.Max(values) != tag {
+			panic(fmt.Sprintf("tensor %d is torn", tag))
+		}
+	}
+	return tag
+}
+
+func takeTag(element *plasma.Element, err error) int64 {
+	defer check.Must(element, err).Release()
+	return tagIn(element.Tensors)
+}
+
+func work(socket, journalPath string, cycles, number int64) {
+	ctx, journal := context.Background(), check.Must(os.OpenFile(journalPath, os.O_WRONLY|os.O_APPEND, 0))
+	note := func(format string, values ...any) { check.Must(fmt.Fprintf(journal, format+"\n", values...)) }
+	ending := "failed 0"
+	defer func() { note("%s", ending) }()
+	client := check.Must(plasma.Connect(ctx, socket))
+	area, barrier := check.Must(client.StagingArea(ctx, "area", areaConfig)), check.Must(client.Barrier(ctx, "barrier", barrierConfig))
+	for tag := number << 32; tag < number<<32+3*cycles; tag++ {
+		for _, size := range sizes {
+			check.Must(0, client.PutTensor(ctx, idOf(tag), filled(tag, size)))
+			view := check.Must(client.Get(ctx, idOf(tag)))
+			check.Must(0, client.Delete(ctx, idOf(tag)))
+			note("offering %d", tag)
+			check.Must(0, area.Put(ctx, filled(tag, size)))
+			note("offered %d\ntaking 0", tag)
+			note("took %d", takeTag(area.Get(ctx)))
+			if tagIn(check.Must(view.Tensors())) != tag {
+				panic("a held object was overwritten")
+			}
+			view.Release()
+			tag++
+		}
+		note("offering %d", tag)
+		for component, size := range sizes {
+			check.Must(0, barrier.InsertMany(ctx, component, []string{strconv.FormatInt(tag, 10)}, filled(tag, 1, size)))
+		}
+		note("offered %d\ntaking 0", tag)
+		note("took %d", takeTag(barrier.TakeMany(ctx, 1, false)))
+	}
+	ending = "done 0"
+}

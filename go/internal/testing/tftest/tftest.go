@@ -1,0 +1,138 @@
+//go:build cgo
+
+// Package tftest runs graphs for tests.
+package tftest
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/tfplasma/tfplasma/go/internal/testing/check"
+	"github.com/tfplasma/tfplasma/go/internal/testing/storetest"
+	"github.com/tfplasma/tfplasma/go/plasma"
+	"github.com/tfplasma/tfplasma/go/store"
+	"github.com/tfplasma/tfplasma/go/tf"
+	"github.com/tfplasma/tfplasma/go/tf/op"
+)
+
+// Config is a ConfigProto with eight inter-op threads of the session's own, which TensorFlow's
+// staging kernels may block, and with soft placement.
+var Config = []byte{0x28, 8, 0x48, 1, 0x38, 1}
+
+// Feeds are a run's.
+type Feeds = map[tf.Output]*tf.Tensor
+
+// A Rig is a session whose graph can still grow through Scope.
+type Rig struct {
+	*tf.Session
+	Graph *tf.Graph
+	Scope *op.Scope
+	t     testing.TB
+}
+
+// NewRig makes a session that lasts until the test ends.
+func NewRig(t testing.TB) *Rig { return RigFor(t, tf.NewGraph()) }
+
+// RigFor is NewRig for an existing graph.
+func RigFor(t testing.TB, graph *tf.Graph) *Rig {
+	session, err := tf.NewSession(graph, &tf.SessionOptions{Config: Config})
+	check.OK(t, err)
+	t.Cleanup(func() { check.OK(t, session.Close()) })
+	return &Rig{session, graph, op.NewScopeWithGraph(graph), t}
+}
+
+// Const adds a constant.
+func (r *Rig) Const(value any) tf.Output { return op.Const(r.Scope, value) }
+
+// Opaque adds a constant whose shape the graph does not know.
+func (r *Rig) Opaque(value any) tf.Output {
+	return op.PlaceholderWithDefault(r.Scope, r.Const(value), tf.Shape{})
+}
+
+// Try runs any mix of Outputs, slices of them, Operations and Feeds, and returns the outputs' values.
+func (r *Rig) Try(ctx context.Context, parts ...any) (values []any, err error) {
+	if err := r.Scope.Err(); err != nil {
+		return nil, err
+	}
+	var feeds Feeds
+	var fetches []tf.Output
+	var targets []*tf.Operation
+	for _, part := range parts {
+		switch part := part.(type) {
+		case Feeds:
+			feeds = part
+		case tf.Output:
+			fetches = append(fetches, part)
+		case []tf.Output:
+			fetches = append(fetches, part...)
+		default:
+			targets = append(targets, part.(*tf.Operation))
+		}
+	}
+	results, err := r.RunContext(ctx, feeds, fetches, targets)
+	for _, result := range results {
+		values = append(values, result.Value())
+		result.Close()
+	}
+	return values, err
+}
+
+// Do is a Try that must succeed.
+func (r *Rig) Do(parts ...any) []any {
+	r.t.Helper()
+	values, err := r.Try(r.t.Context(), parts...)
+	check.OK(r.t, err)
+	return values
+}
+
+// Gives requires the values of an Output or a slice of them.
+func (r *Rig) Gives(outputs any, want ...any) {
+	r.t.Helper()
+	check.Equal(r.t, r.Do(outputs), want)
+}
+
+// Fails requires that a run, or the building of its graph, fails in a certain way.
+func (r *Rig) Fails(part any, target error, phrases ...string) {
+	r.t.Helper()
+	_, err := r.Try(r.t.Context(), part)
+	check.Fails(r.t, err, target, phrases...)
+}
+
+// Blocked starts a run, and requires that it waits. The function that it returns waits for its end.
+func (r *Rig) Blocked(ctx context.Context, parts ...any) func() ([]any, error) {
+	r.t.Helper()
+	var values []any
+	var err error
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		values, err = r.Try(ctx, parts...)
+	}()
+	select {
+	case <-ended:
+		r.t.Fatalf("the run did not wait, but gave %v, %v", values, err)
+	case <-time.After(200 * time.Millisecond):
+	}
+	return func() ([]any, error) {
+		<-ended
+		return values, err
+	}
+}
+
+// Store starts a store, and returns its socket and a client.
+func Store(t testing.TB) (string, *plasma.Client) {
+	socket := storetest.Start(t, store.Config{Capacity: 64 << 20}).Socket()
+	client, err := plasma.Connect(t.Context(), socket)
+	check.OK(t, err)
+	t.Cleanup(func() { check.OK(t, client.Close()) })
+	return socket, client
+}
+
+// Holds counts the holders of all the store's objects.
+func Holds(t testing.TB, client *plasma.Client) (count int) {
+	for _, info := range check.Must(client.List(t.Context())) {
+		count += len(info.Holders)
+	}
+	return count
+}
