@@ -61,7 +61,7 @@ def compare(title, running, computation, *arguments, count):
 
     medians = race(title, {name: timer(name) for name in running}, count)
     for name, times in in_requests.items():
-        print(f"  {name:<34}{1e6 * statistics.median(times[1:]):>11,.1f} of it in requests")
+        print(f"  {name:<34}{1e6 * statistics.median(times[1:]):>13,.1f} of it in requests")
     return medians
 
 
@@ -100,7 +100,7 @@ def broadcasts():
             times = compare(title, running, computation, *arguments, count=9)
             peaks = {name: status_bytes("VmHWM", w.process.pid) for name, w in running.items()}
         for name, peak in peaks.items():
-            print(f"  {name:<34}{peak / MIB:>11,.0f} MiB at its peak")
+            print(f"  {name:<34}{peak / MIB:>13,.0f} MiB at its peak")
         yield at_least(f"{title}: speed", times[STOCK] / times[OURS], 2)
         yield at_most(f"{title}: peak memory", peaks[OURS] / peaks[STOCK], 0.5)
 
@@ -114,7 +114,7 @@ def growth(process):
             for _ in range(200):
                 state = worker.run(process.next, state, data).state
                 sizes.append(status_bytes("VmRSS", worker.process.pid))
-            print(f"  {name:<34}{sizes[19] / MIB:>11,.0f}{sizes[199] / MIB:>11,.0f}")
+            print(f"  {name:<34}{sizes[19] / MIB:>13,.0f}{sizes[199] / MIB:>13,.0f}")
             grown[name] = sizes[199] / sizes[19] - 1
     yield (
         "Memory from round 20 to round 200",
