@@ -1,5 +1,5 @@
-// Decides how long to poll before sleeping. go/internal/transport/spin is its counterpart in Go, and gives
-// the reasons for these figures.
+// Decides how long to poll before sleeping. go/internal/transport/spin is its counterpart in Go,
+// and gives the reasons for these figures.
 
 #ifndef TFPLASMA_CC_CLIENT_SPIN_H_
 #define TFPLASMA_CC_CLIENT_SPIN_H_
