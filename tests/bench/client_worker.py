@@ -1,16 +1,14 @@
 """Times one kind of store from Python, as a measure.Worker: client_worker.py KIND [SOCKET]
 
 KIND is tfplasma, pyarrow.plasma, ray or shared_memory. Without a socket it starts that kind's own
-store. Ray probes the network, so it must be started in a network namespace of its own.
+store. Ray probes the network, so it must be started through tests/support/loopback_only.py.
 """
 
 import contextlib
-import fcntl
 import importlib
 import json
 import os
 import socket
-import struct
 import sys
 import time
 import warnings
@@ -24,9 +22,6 @@ CAPACITY = 1 << 30
 class Ray:
     def __init__(self):
         assert [name for _, name in socket.if_nameindex() if name.startswith(("e", "w"))] == []
-        set_flags, up = 0x8914, 1
-        with socket.socket() as any_socket:
-            fcntl.ioctl(any_socket, set_flags, struct.pack("16sh22x", b"lo", up))
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
         self.ray, self.references = importlib.import_module("ray"), {}
         self.ray.init(

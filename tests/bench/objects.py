@@ -1,6 +1,7 @@
 """`make bench`: objects from Python, beside Plasma, Ray and multiprocessing.shared_memory."""
 
 import contextlib
+import sys
 
 from measure import (
     KIB,
@@ -28,7 +29,7 @@ SIZES = {
 
 def main():
     old = (ROOT / ".tools/plasma11/bin/python", WORKER_SCRIPT, "pyarrow.plasma")
-    isolated = ("unshare", "--map-root-user", "--net")
+    isolated = (sys.executable, ROOT / "tests/support/loopback_only.py")
     with contextlib.ExitStack() as stack:
         commands = {
             OURS: (*PYTHON_WORKER, "tfplasma"),
