@@ -9,7 +9,6 @@ import (
 	"io"
 
 	"github.com/tfplasma/tfplasma/go/graph"
-	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 	"github.com/tfplasma/tfplasma/go/plasma"
 	"github.com/tfplasma/tfplasma/go/tf"
 	"github.com/tfplasma/tfplasma/go/tf/op"
@@ -20,12 +19,12 @@ func Example() {
 	id := graph.ID(scope, plasma.NewObjectID())
 	write := graph.TensorToPlasma(scope, []tf.Output{op.Const(scope, []float32{1, 2, 3})}, id, graph.WriteOptions{})
 	read := graph.PlasmaToTensor(scope, id, tf.Float, graph.ReadOptions{Delete: true})
-	session := check.Must(tf.NewSession(check.Must(scope.Finalize()), nil))
+	session := must(tf.NewSession(must(scope.Finalize()), nil))
 	defer session.Close()
 
-	shared := check.Must(session.Run(nil, []tf.Output{read}, []*tf.Operation{write}))[0]
+	shared := must(session.Run(nil, []tf.Output{read}, []*tf.Operation{write}))[0]
 	defer shared.Close()
-	fmt.Println(check.Must(tf.Values[float32](shared)))
+	fmt.Println(must(tf.Values[float32](shared)))
 	// Output: [1 2 3]
 }
 
@@ -39,18 +38,18 @@ func ExamplePrefetcher() {
 		},
 	})
 	mean := op.Mean(scope, prefetcher.Values[0], op.Const(scope, int32(0)))
-	session := check.Must(tf.NewSession(check.Must(scope.Finalize()), nil))
+	session := must(tf.NewSession(must(scope.Finalize()), nil))
 	defer session.Close()
 
 	// Any process can fill the area.
 	ctx := context.Background()
-	client := check.Must(plasma.Connect(ctx, check.Must(graph.DefaultSocket())))
+	client := must(plasma.Connect(ctx, must(graph.DefaultSocket())))
 	defer client.Close()
-	loader := check.Must(client.StagingArea(ctx, "batches", plasma.StagingConfig{}))
+	loader := must(client.StagingArea(ctx, "batches", plasma.StagingConfig{}))
 	for _, batch := range [][]uint8{{1, 2}, {3, 4}} {
-		check.Must(0, loader.Put(ctx, check.Must(plasma.NewTensor(batch, 2))))
+		must(0, loader.Put(ctx, must(plasma.NewTensor(batch, 2))))
 	}
-	check.Must(0, loader.Close(ctx))
+	must(0, loader.Close(ctx))
 
 	prefetch := prefetcher.Start(session)
 	defer prefetch.Close()
@@ -59,7 +58,7 @@ func ExamplePrefetcher() {
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		fmt.Println(check.Must(results, err)[0].Value())
+		fmt.Println(must(results, err)[0].Value())
 	}
 	// Output:
 	// 1.5
@@ -73,22 +72,30 @@ func ExampleGather() {
 	}})
 	id := plasma.NewObjectID()
 	publish := gather.Publish(scope, []tf.Output{op.AddN(scope, gather.Batch.Values)}, graph.ID(scope, id), graph.WriteOptions{})
-	session := check.Must(tf.NewSession(check.Must(scope.Finalize()), nil))
+	session := must(tf.NewSession(must(scope.Finalize()), nil))
 	defer session.Close()
 
 	// Each component can come from another process.
 	ctx := context.Background()
-	client := check.Must(plasma.Connect(ctx, check.Must(graph.DefaultSocket())))
+	client := must(plasma.Connect(ctx, must(graph.DefaultSocket())))
 	defer client.Close()
-	scores := check.Must(client.Barrier(ctx, "scores", plasma.BarrierConfig{Components: []plasma.Component{{DType: plasma.Float32}, {DType: plasma.Float32}}}))
+	scores := must(client.Barrier(ctx, "scores", plasma.BarrierConfig{Components: []plasma.Component{{DType: plasma.Float32}, {DType: plasma.Float32}}}))
 	for component, score := range []float32{0.25, 0.5} {
-		check.Must(0, scores.InsertMany(ctx, component, []string{"cat"}, check.Must(plasma.NewTensor([]float32{score}, 1))))
+		must(0, scores.InsertMany(ctx, component, []string{"cat"}, must(plasma.NewTensor([]float32{score}, 1))))
 	}
 
-	check.Must(session.Run(nil, nil, []*tf.Operation{publish}))
-	published := check.Must(client.Get(ctx, id))
+	must(session.Run(nil, nil, []*tf.Operation{publish}))
+	published := must(client.Get(ctx, id))
 	defer published.Release()
-	tensors := check.Must(published.Tensors())
-	fmt.Println(check.Must(tensors[0].Strings()), check.Must(plasma.Values[float32](tensors[1])))
+	tensors := must(published.Tensors())
+	fmt.Println(must(tensors[0].Strings()), must(plasma.Values[float32](tensors[1])))
 	// Output: [cat] [0.75]
+}
+
+// Readers copy the examples, so these use nothing internal.
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
 }
