@@ -9,9 +9,10 @@ PYTEST := -m pytest -q -p no:cacheprovider
 OFFLINE := .venv/bin/python tests/support/loopback_only.py
 GO_ENV := eval "$$(.venv/bin/python -m tfplasma go-env)"
 FAULTS := go test ./go/internal/testing/faults -tags faults -count 1
+QUICK := //cc/client:client_test //python/... //tests/ops/... //tests/staging/...
 SANITIZED := //cc/client:client_asan_test //cc/client:client_tsan_test //cc/client:parsers_fuzz_test
 OF_CLIENTS := //cc/client:client_test //go/plasma/... //python/tests/... //tests/ops/... //tests/staging/... //tests/linearizability/...
-BENCHES ?= objects copies transports ops staging sessions scale
+BENCHES ?= handoffs objects copies transports ops staging sessions scale loaders serving sharing spilling
 KILLS ?= 10000
 FUZZ_TIME ?= 30s
 CC_SOURCES = $(shell find cc go ops python tests examples -name '*.c' -o -name '*.cc' -o -name '*.cu' -o -name '*.h')
@@ -20,13 +21,13 @@ BAZEL_FILES := WORKSPACE BUILD.bazel build_defs cc examples go ops python tests 
 BUILDIFIER_WARNINGS := -native-py,-native-cc-binary,-native-cc-library,-native-cc-test,-native-cc-common,-native-cc-info
 BUILT := _bin/tfplasma _native.so _ops/libtfplasma_ops.so _ops/tensorflow_version
 
-.PHONY: build package setup check demo test test-docs test-peers soak lint format bench fuzz clean distclean
+.PHONY: build package setup check demo test test-bazel test-docs test-peers soak lint format bench fuzz clean distclean
 .NOTPARALLEL:
 
 build: package
-	$(GO_ENV) && go build -o bin/ ./go/cmd/tfplasma-worker
+	$(GO_ENV) && go build -o bin/ ./go/cmd/tfplasma-worker ./go/cmd/tfplasma-serve
 
-# All of `build` but the federated worker.
+# All of `build` but the commands that link TensorFlow.
 package: setup
 	$(BAZEL) build $(BUILD_FLAGS) //python/tfplasma
 	@for file in $(BUILT); do install -D bazel-bin/python/tfplasma/$$file python/tfplasma/$$file || exit; done
@@ -42,17 +43,22 @@ check:
 demo: package
 	CGO_ENABLED=0 go run ./examples/photos $(if $(PHOTOS),-photos "$(PHOTOS)")
 	CGO_ENABLED=0 go run ./examples/digits
+	TF_CPP_MIN_LOG_LEVEL=3 .venv/bin/python examples/loader/train.py "$(PHOTOS)"
+
+test: lint
+	$(BAZEL) test $(QUICK)
+	CGO_ENABLED=0 go test ./...
+	CGO_ENABLED=0 go test -tags tfplasma_checked -run FaultsAfterRelease ./go/plasma
 
 # Bazel runs the tests that need TensorFlow under the race detector, and go the others.
-test: lint
+test-bazel: build
 	$(BAZEL) test //...
-	CGO_ENABLED=0 go build ./...
 	go test -race $$(CGO_ENABLED=0 go list ./...)
 
 test-docs: build
 	.venv/bin/python $(PYTEST) tests/docs
 
-test-peers: test-docs $(STAMPS)/numpy1 $(STAMPS)/plasma11
+test-peers: test-bazel test-docs $(STAMPS)/numpy1 $(STAMPS)/plasma11
 	.tools/numpy1/bin/python $(PYTEST) python/tests
 	.venv/bin/python $(PYTEST) tests/peers
 	$(FAULTS) -race
@@ -61,6 +67,8 @@ test-peers: test-docs $(STAMPS)/numpy1 $(STAMPS)/plasma11
 
 soak: build
 	$(FAULTS) -timeout 3h -run AtRandom -v -args -kills $(KILLS)
+	CGO_ENABLED=0 go test ./go/store -timeout 1h -run HeapStaysFlat -args -repeats 1000000
+	.venv/bin/python tests/soak/loader.py $$(($(KILLS) / 10))
 
 lint: build $(STAMPS)/linters
 	$(GO_ENV) && .tools/bin/golangci-lint run
@@ -78,9 +86,12 @@ format: setup $(STAMPS)/linters
 	.venv/bin/ruff format
 
 # BENCHES picks some of them.
-bench: build $(STAMPS)/plasma11 $(STAMPS)/bench
+bench: build $(STAMPS)/plasma11 $(STAMPS)/bench $(STAMPS)/neighbours
 	$(BAZEL) build //tests/bench:cc_worker //tests/bench/goworker
-	$(GO_ENV) && for name in $(BENCHES); do .venv/bin/python tests/bench/$$name.py || exit; done
+	$(GO_ENV) && go build -o .tools/bin/ ./go/internal/testing/grpcserver
+	$(GO_ENV) && for name in $(BENCHES); do \
+		$(OFFLINE) $$([ $$name = handoffs ] && echo .tools/bench || echo .venv)/bin/python tests/bench/$$name.py || exit; \
+	done
 	.tools/bench/bin/python tests/bench/summary.py
 
 fuzz: setup

@@ -1,6 +1,8 @@
-"""Compiler flags for the project's own C++."""
+"""Compiler flags and source lists for the project's own C++."""
 
-# A dependent workspace may have another compiler or TensorFlow, whose warnings must not stop it.
+load(":cc_sources.bzl", "CLIENT_FOLDERS", "EXTENSION_FOLDERS", "OP_FOLDERS", "SOURCE_PATTERNS", "TEST_PATTERNS")
+
+# A workspace that depends on tfplasma may have another compiler or TensorFlow. Their warnings must not fail its build.
 _IS_DEPENDENCY = bool(Label("//:WORKSPACE").workspace_name)
 
 COPTS = [
@@ -8,6 +10,24 @@ COPTS = [
     "-Wextra",
     "-Wno-error" if _IS_DEPENDENCY else "-Werror",
     "-Wshadow",
-    # The op library and the Python module each have a copy of the client, which must not mix.
+    # The op library and the extension module each contain the client. Hidden symbols keep the two copies apart.
     "-fvisibility=hidden",
 ]
+
+# The extension module and the op library both depend on these targets.
+CLIENT_DEPS = ["//" + folder for folder in CLIENT_FOLDERS]
+
+def cc_sources(exclude = []):
+    """Lists the C++ files of the calling package, as a build without Bazel finds them.
+
+    It fails if cc_sources.bzl does not name the package.
+
+    Args:
+      exclude: patterns of files to leave out, because the caller lists them elsewhere.
+
+    Returns:
+      The names of the sources and headers.
+    """
+    if native.package_name() not in CLIENT_FOLDERS + EXTENSION_FOLDERS + OP_FOLDERS:
+        fail("add %s to build_defs/cc_sources.bzl, so that builds without Bazel compile it" % native.package_name())
+    return native.glob(SOURCE_PATTERNS, exclude = TEST_PATTERNS + exclude)

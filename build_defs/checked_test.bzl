@@ -6,6 +6,7 @@ _SETTINGS = {
     "@io_bazel_rules_go//go/toolchain:sdk_name": "go_sdk_cgocheck",
 }
 
+# This transition builds the test, and all that it imports, with those settings.
 _checked = transition(implementation = lambda settings, attr: _SETTINGS, inputs = [], outputs = _SETTINGS.keys())
 
 def _checked_test(ctx):
@@ -17,7 +18,9 @@ checked_test = rule(
     _checked_test,
     test = True,
     attrs = {
-        "test": attr.label(cfg = _checked, executable = True, mandatory = True),
-        "data": attr.label_list(doc = "Given here and not to the go_test, so that it is not built again."),
+        "test": attr.label(doc = "The go_test to run.", cfg = _checked, executable = True, mandatory = True),
+        "data": attr.label_list(
+            doc = "Files that the test reads. On the go_test, they would be built again with the checks on.",
+        ),
     },
 )

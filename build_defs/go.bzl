@@ -6,17 +6,25 @@ load(":checked_test.bzl", "checked_test")
 def _label(dependency):
     return dependency if dependency.startswith("//") else "@go_deps//:" + dependency
 
-def go_package(name, deps = [], test_deps = [], binary = False, tensorflow = False, library_arguments = {}, visibility = ["//:__subpackages__"], **test_arguments):
+def go_package(
+        name,
+        deps = [],
+        test_deps = [],
+        binary = False,
+        tensorflow = False,
+        library_arguments = {},
+        visibility = ["//:__subpackages__"],
+        **test_arguments):
     """Builds the Go files of this directory, and `<name>_test` if it has tests.
 
     Args:
       name: the directory's name.
       deps: labels of our packages, and import paths of others.
-      test_deps: what only the tests import.
+      test_deps: like `deps`, for what only the tests import.
       binary: whether it is a command.
-      tensorflow: whether it links TensorFlow, which needs cgo. Its tests are then checked_tests.
+      tensorflow: whether it links TensorFlow, which needs cgo. Its tests then run under the race detector.
       library_arguments: passed to go_library.
-      visibility: that of the library or command.
+      visibility: the visibility of the library or command.
       **test_arguments: passed to go_test.
     """
     library = name + "_lib" if binary else name
@@ -29,7 +37,7 @@ def go_package(name, deps = [], test_deps = [], binary = False, tensorflow = Fal
         **library_arguments
     )
     if binary:
-        # `//...` leaves it out, or it would compile the binding once more.
+        # The tag keeps a cgo command out of `//...`, which would otherwise compile go/tf a second time for it.
         with_cgo = {"pure": "off", "tags": ["manual"]} if tensorflow else {}
         go_binary(name = name, embed = [library], visibility = visibility, **with_cgo)
     tests = native.glob(["*_test.go"], allow_empty = True)
@@ -37,7 +45,7 @@ def go_package(name, deps = [], test_deps = [], binary = False, tensorflow = Fal
         return
     test_deps = [_label(dependency) for dependency in test_deps]
     if tensorflow:
-        # Embedding would compile the binding again, so these tests must be in package <name>_test.
+        # Tests inside the package would compile its cgo code again, so these must be in package <name>_test.
         go_test(
             name = name + "_test_binary",
             srcs = tests,

@@ -4,21 +4,24 @@ import importlib.metadata
 import subprocess
 from pathlib import Path
 
+# With this template, `go list` prints the name and folder of each module other than ours.
 _MODULE = "{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}"
 _CUDA = (
-    "The op library is linked with NVIDIA's CUDA runtime, under the licence of the CUDA Toolkit:\n"
+    "The op library was built with NVIDIA's CUDA Toolkit and its headers, under their licence:\n"
     "https://docs.nvidia.com/cuda/eula/\n"
 )
 
 
 def _of_go(root: Path, package: str) -> dict[str, str]:
+    """Return the licence of each Go module that the package imports, by the module's name."""
+
     def go(*arguments: str) -> str:
         return subprocess.check_output(["go", *arguments], cwd=root, text=True).strip()
 
     folders = dict(
         line.split(" ", 1) for line in go("list", "-deps", "-f", _MODULE, package).splitlines()
     )
-    # Go's own licence is that of its modules, and some systems leave it out of GOROOT.
+    # Some systems leave Go's licence out of GOROOT. golang.org/x/sys has the same text.
     folders["The Go runtime and standard library"] = folders["golang.org/x/sys"]
     return {
         name: "\n".join(
@@ -31,6 +34,7 @@ def _of_go(root: Path, package: str) -> dict[str, str]:
 
 
 def _of_binding() -> dict[str, str]:
+    """Return the licences of the code that is compiled into the extension module."""
     nanobind = importlib.metadata.distribution("nanobind")
     header = nanobind.locate_file("nanobind/ext/robin_map/include/tsl/robin_map.h")
     return {
@@ -40,5 +44,12 @@ def _of_binding() -> dict[str, str]:
 
 
 def notices(root: Path, go_package: str, with_cuda: bool) -> str:
+    """Return the text of the wheel's NOTICES.txt.
+
+    Args:
+        root: The folder that has go.mod.
+        go_package: The Go command that the wheel ships.
+        with_cuda: Whether the wheel has an op library, which is built with CUDA's toolkit.
+    """
     texts = _of_go(root, go_package) | _of_binding() | ({"CUDA": _CUDA} if with_cuda else {})
     return "\n".join(f"==== {name}\n\n{text}" for name, text in sorted(texts.items()))

@@ -1,7 +1,8 @@
-# The federated executors and their worker. Plain go builds and tests them, in the configuration that
-# the linter also needs. Bazel would compile gRPC once more, so their targets are tagged manual.
+# Tests and benchmarks the federated executors and their worker. The go command builds them, and shares its cache
+# with the linter. Bazel would compile gRPC a second time, so the targets that need it are tagged manual.
+# The tests of go/internal/federated need no cgo, and run with those of every other Go package.
 
-# TFF's own worker listens on every interface, so it gets a network that has loopback alone.
+# TensorFlow Federated's own worker listens on every interface, so it runs in a network that has only loopback.
 TFF_PYTHON := $(OFFLINE) .tools/federated/bin/python
 
 .PHONY: test-worker test-federated bench-federated
@@ -13,7 +14,7 @@ bench: $(if $(filter command line environment,$(origin BENCHES)),,bench-federate
 test-worker: build
 	$(GO_ENV) && go test -count 1 ./go/federated ./go/internal/testing/workertest
 
-# Bazel adds the race detector.
+# Here Bazel runs the Go tests again, under the race detector.
 test-federated: build $(STAMPS)/federated
 	$(BAZEL) test //go/federated:federated_test
 	$(TFF_PYTHON) $(PYTEST) -o addopts=-ra -o 'pythonpath=examples/federated tests/support' tests/federated

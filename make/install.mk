@@ -1,12 +1,12 @@
-# The wheel, and the tests of installing, of several machines and of neighbours.
+# Builds the wheel. Tests the ways to install, use on several machines, and use beside PyTorch and JAX.
 
 .PHONY: wheel test-wheel test-install test-machines test-neighbours
 
 SLOW := -o faulthandler_timeout=3600
 WHEEL_WORK := $(CURDIR)/.tools/wheel/work
 
-# The op library, with its GPU kernels, comes from Bazel. The rest is built from the source
-# distribution, which proves that whole.
+# Bazel builds the op library, with its GPU kernels. The rest of the wheel is built from the source
+# distribution, which shows that no file is missing from it.
 wheel: setup $(STAMPS)/cuda $(STAMPS)/wheel
 	rm -rf dist $(WHEEL_WORK)
 	$(BAZEL) build --config=cuda //ops:library

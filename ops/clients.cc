@@ -14,7 +14,7 @@ std::atomic<tfplasma_store_starter> private_store_starter{nullptr};
 std::atomic<Client*> private_client{nullptr};
 
 Client* ClientAt(const std::string& path) {
-  // Never destroyed: kernels may still run while the process exits.
+  // These are never destroyed, because kernels may still run while the process exits.
   static auto& mutex = *new std::mutex;
   static auto& clients = *new std::map<std::string, Client>;
   const std::lock_guard lock(mutex);

@@ -1,4 +1,4 @@
-// Resolves a kernel's socket attribute to the process's client of that store.
+// Finds the client that this process's kernels share for a store.
 
 #ifndef TFPLASMA_OPS_CLIENTS_H_
 #define TFPLASMA_OPS_CLIENTS_H_
@@ -9,11 +9,12 @@
 
 namespace tfplasma {
 
-// An empty name means $TFPLASMA_SOCKET, or else the private store, which this may have to start.
-// The client lasts as long as the process.
+// Returns the client of the store at the path `socket`. It lasts as long as the process. An empty
+// path means $TFPLASMA_SOCKET, or if that is unset the process's private store, which this call may
+// have to start. Fails if the private store cannot be started.
 Result<Client*> ClientFor(const std::string& socket);
 
-// Like ClientFor, but returns null rather than start a store.
+// Like ClientFor, but never blocks: it returns null if the private store has yet to be started.
 Client* ReadyClientFor(const std::string& socket);
 
 }  // namespace tfplasma

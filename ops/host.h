@@ -22,8 +22,17 @@ TFPLASMA_EXPORT void tfplasma_set_private_store_starter(tfplasma_store_starter s
 // those releases.
 TFPLASMA_EXPORT void tfplasma_sweep_holds(void);
 
-// Makes SIGINT cancel the kernels' waits, and then run the handler that is installed now.
+// Makes SIGINT cancel the kernels' waits, and then run the program's own handler. That goes on if
+// the program installs the same handler again, as a notebook does before each cell.
 TFPLASMA_EXPORT void tfplasma_cancel_waits_on_sigint(void);
+
+// Sets a function that a waiting kernel calls after each SIGINT. The wait goes on if it returns 0.
+// Null, the default, cancels every time.
+TFPLASMA_EXPORT void tfplasma_set_sigint_filter(int (*interrupts)(void));
+
+// Sets a function that gets the kernels' warnings, on any thread. Null, the default, prints them to
+// standard error.
+TFPLASMA_EXPORT void tfplasma_set_warning_handler(void (*warn)(const char* text));
 
 #ifdef __cplusplus
 }

@@ -49,9 +49,14 @@ REGISTER_OP("TensorToPlasma")
     .Doc(R"doc(
 Stores a list of tensors as one sealed object.
 
+Fails with `AlreadyExists` if the id is taken, `ResourceExhausted` if the store is full, and
+`Unavailable` if there is no store.
+
+input_tensor: The tensors to store. Quantized types, resources and variants cannot be stored.
 plasma_object_id: A scalar of 20 bytes that names no object yet.
-plasma_store_socket_name: If empty, $TFPLASMA_SOCKET or else the private store of the process in
-  which the kernel runs.
+dtypes: The type of each tensor.
+plasma_store_socket_name: The store's socket. If empty, $TFPLASMA_SOCKET or else the private store
+  of the process in which the kernel runs.
 plasma_manager_socket_name: Ignored. Programs written for early Plasma pass it.
 pin: Whether to keep the object from eviction until it is unpinned or deleted.
 )doc");
@@ -70,13 +75,17 @@ REGISTER_OP("PlasmaToTensor")
     .Doc(R"doc(
 Waits for an object, and returns its tensors joined as one flat vector, with no copy.
 
-plasma_object_id: A scalar of 20 bytes.
+Fails with `InvalidArgument` if the object does not hold tensors of the type asked for,
+`DeadlineExceeded` after the timeout, and `Unavailable` if there is no store.
+
+plasma_object_id: A scalar of 20 bytes that names the object.
+tensor: The values of all the object's tensors, in order. Unless it is a copy, it holds the object.
 dtype: The type of every tensor in the object.
 plasma_store_socket_name: As in `TensorToPlasma`.
 plasma_manager_socket_name: Ignored. Programs written for early Plasma pass it.
-timeout_ms: How long to wait. If negative, until the run is cancelled.
+timeout_ms: How many milliseconds to wait. If negative, until the run is cancelled.
 copy: Whether to return a private copy, which does not hold the object.
-delete: Whether to delete the object after a successful read. It goes with its last holder.
+delete: Whether to delete the object after a successful read. The result stays valid.
 )doc");
 
 REGISTER_OP("PlasmaToTensors")
@@ -93,9 +102,16 @@ REGISTER_OP("PlasmaToTensors")
     .Doc(R"doc(
 Waits for an object, and returns its tensors with their shapes.
 
-The other arguments are those of `PlasmaToTensor`.
+Fails as `PlasmaToTensor` does, and with `InvalidArgument` if the number of tensors or their
+shapes are not those asked for.
 
+plasma_object_id: A scalar of 20 bytes that names the object.
+tensors: The object's tensors. Those that are not copies hold the object.
 dtypes: The type of each tensor in the object.
+plasma_store_socket_name: As in `TensorToPlasma`.
+timeout_ms: How many milliseconds to wait. If negative, until the run is cancelled.
+copy: Whether to return private copies, which do not hold the object.
+delete: Whether to delete the object after a successful read. The results stay valid.
 shapes: If not empty, the static shape of each result, which is checked at run time.
 )doc");
 

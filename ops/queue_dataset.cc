@@ -2,9 +2,13 @@
 
 #include <atomic>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "ops/accelerator.h"
 #include "ops/clients.h"
 #include "ops/host.h"
 #include "ops/queue_tensors.h"
+#include "ops/read_ahead.h"
 #include "ops/store_kernel.h"
 #include "tensorflow/core/framework/dataset.h"
 
@@ -20,6 +24,8 @@ struct Settings {
   std::vector<tensorflow::PartialTensorShape> shapes;
   bool with_keys = false;
   int64_t timeout_ms = -1;
+  int64_t reader = 0;
+  int64_t cardinality = data::kUnknownCardinality;
   int64_t batch_size = 1;
   Tensor handle;  // Keeps a private queue alive.
   QueueHandle queue;
@@ -34,6 +40,9 @@ class QueueDataset final : public data::DatasetBase {
   const std::vector<tensorflow::PartialTensorShape>& output_shapes() const override {
     return settings_.shapes;
   }
+  int64_t CardinalityInternal(data::CardinalityOptions) const override {
+    return settings_.cardinality;
+  }
   std::string DebugString() const override { return "PlasmaQueueDataset"; }
   absl::Status InputDatasets(std::vector<const DatasetBase*>*) const override {
     return absl::OkStatus();
@@ -45,29 +54,99 @@ class QueueDataset final : public data::DatasetBase {
  private:
   class Iterator final : public data::DatasetIterator<QueueDataset> {
    public:
-    using DatasetIterator::DatasetIterator;
+    explicit Iterator(const Params& params) : DatasetIterator(params) {
+      const Settings& settings = dataset()->settings_;
+      static std::atomic<uint64_t> last_number{0};
+      request_.count = settings.batch_size;
+      request_.allow_small = true;
+      request_.epoch = internal::wire::kCurrentEpoch;
+      request_.reader = settings.reader;
+      request_.iterator = ++last_number;
+      request_.origin = settings.queue.origin;
+      // An endless repeat takes an empty epoch for the end of its input.
+      request_.skip_empty_epochs = absl::StrContains(prefix(), "ForeverRepeat");
+    }
+
+    ~Iterator() override {
+      if (Client* const client = client_; client != nullptr && !ended_) {
+        QueueOf(*client).Leave(request_.reader, request_.iterator);
+        read_ahead_.DroppedEarly();
+      }
+    }
+
+    // The iterator's device decides where elements go, and not the dataset's. A stage that only the
+    // CPU has, such as a map, puts the iterator there, and must get tensors that the host can read.
+    absl::Status Initialize(data::IteratorContext* context) override {
+      const auto* const device = context->accelerator_device_info();
+      if (device == nullptr || LinkedAccelerator() == nullptr) return absl::OkStatus();
+      auto feed = LinkedAccelerator()->NewFeed(*device, context->allocator({}));
+      if (feed.ok()) feed_ = std::move(*feed);
+      return feed.status();
+    }
 
    private:
+    internal::Queue QueueOf(Client& client) const {
+      return {client, dataset()->settings_.queue.spec};
+    }
+
     absl::Status GetNextInternal(data::IteratorContext* context, std::vector<Tensor>* element,
                                  bool* end) override {
-      const Settings& settings = dataset()->settings_;
-      Wait wait = Wait::Milliseconds(settings.timeout_ms);
-      wait.interrupted = Interruption(context->cancellation_manager());
       if ((*end = ended_)) return absl::OkStatus();
+      if (interrupted_) {
+        return absl::CancelledError("this iterator was interrupted as it read ahead: make another");
+      }
+      const Settings& settings = dataset()->settings_;
+      const Wait wait =
+          KernelWait(Wait::Milliseconds(settings.timeout_ms), context->cancellation_manager());
       Result<Client*> client = ClientFor(settings.queue.socket);
       if (!client.ok()) return ToAbsl(client.status());
+      // Each iterator of a sequence gets a whole pass, so what another has read ahead is no loss.
+      if (client_.exchange(*client) == nullptr &&
+          QueueOf(**client).kind() != internal::wire::Kind::kSequence) {
+        read_ahead_.Start((*client)->socket() + '\0' + settings.queue.spec, settings.reader,
+                          context->model(), model_node());
+      }
       tfplasma_sweep_holds();
-      auto taken = internal::Queue(**client, settings.queue.spec)
-                       .Take({settings.batch_size, false, true, epoch_}, wait);
+      auto taken = QueueOf(**client).Take(request_, wait);
       if (taken.status().code() == Code::kOutOfRange) {
         *end = ended_ = true;
         return absl::OkStatus();
       }
+      // A thread that reads ahead goes on after an error, and would consume the next element for
+      // an iterator that only a traceback keeps alive.
+      if (taken.status().code() == Code::kCancelled && read_ahead_.InBackground()) {
+        interrupted_ = true;
+        read_ahead_.Stopped();
+      }
       if (!taken.ok()) return ToAbsl(taken.status());
-      epoch_ = taken->epoch;
-      auto tensors = ToTensors(*taken, settings.with_keys, settings.types, context->allocator({}));
-      if (tensors.ok()) *element = std::move(*tensors);
-      return tensors.status();
+      const absl::Status status = Convert(*taken, context->allocator({}), wait, *element);
+      if (status.ok()) {
+        read_ahead_.Took();
+      } else {
+        taken->GiveBack();
+      }
+      return status;
+    }
+
+    absl::Status Convert(const internal::Taken& taken, tensorflow::Allocator* allocator,
+                         const Wait& wait, std::vector<Tensor>& element) const {
+      const Settings& settings = dataset()->settings_;
+      auto tensors = feed_ != nullptr
+                         ? feed_->Deliver(taken, settings.with_keys, settings.types, wait)
+                         : ToTensors(taken, settings.with_keys, settings.types, allocator);
+      if (!tensors.ok()) return tensors.status();
+      // The store does not check a declared [], and tf.data's own check would lose the element.
+      for (size_t i = 0; i < std::min(tensors->size(), settings.shapes.size()); ++i) {
+        const tensorflow::TensorShape& shape = (*tensors)[i].shape();
+        if (!settings.shapes[i].IsCompatibleWith(shape)) {
+          return absl::InvalidArgumentError(
+              absl::StrCat("component ", i, " has shape ", shape.DebugString(),
+                           ", but the dataset's is ", settings.shapes[i].DebugString(),
+                           ". If it may vary, declare None for it in shapes="));
+        }
+      }
+      element = std::move(*tensors);
+      return absl::OkStatus();
     }
 
     std::shared_ptr<data::model::Node> CreateNode(data::IteratorContext*,
@@ -84,8 +163,12 @@ class QueueDataset final : public data::DatasetBase {
       return absl::OkStatus();  // The store knows where its readers are.
     }
 
-    std::atomic<int64_t> epoch_{internal::TakeRequest::kCurrentEpoch};
+    internal::TakeRequest request_;
+    std::atomic<Client*> client_{nullptr};  // It is null until the first read.
+    ReadAheadWatch read_ahead_;
+    std::unique_ptr<Accelerator::Feed> feed_;  // It is null on the CPU.
     std::atomic<bool> ended_{false};
+    std::atomic<bool> interrupted_{false};
   };
 
   std::unique_ptr<data::IteratorBase> MakeIteratorInternal(
@@ -98,11 +181,17 @@ class QueueDataset final : public data::DatasetBase {
     tensorflow::Node *handle, *batch_size;
     TF_RETURN_IF_ERROR(builder->AddTensor(settings_.handle, &handle));
     TF_RETURN_IF_ERROR(builder->AddScalar(settings_.batch_size, &batch_size));
-    tensorflow::AttrValue with_keys, timeout_ms;
+    tensorflow::AttrValue with_keys, timeout_ms, reader, cardinality;
+    builder->BuildAttrValue(settings_.cardinality, &cardinality);
+    builder->BuildAttrValue(settings_.reader, &reader);
     builder->BuildAttrValue(settings_.with_keys, &with_keys);
     builder->BuildAttrValue(settings_.timeout_ms, &timeout_ms);
     return builder->AddDataset(this, {handle, batch_size},
-                               {{"with_keys", with_keys}, {"timeout_ms", timeout_ms}}, node);
+                               {{"with_keys", with_keys},
+                                {"timeout_ms", timeout_ms},
+                                {"reader", reader},
+                                {"cardinality", cardinality}},
+                               node);
   }
 
   const Settings settings_;
@@ -116,6 +205,8 @@ class QueueDatasetKernel final : public data::DatasetOpKernel {
     OP_REQUIRES_OK(construction, construction->GetAttr("output_shapes", &attributes_.shapes));
     OP_REQUIRES_OK(construction, construction->GetAttr("with_keys", &attributes_.with_keys));
     OP_REQUIRES_OK(construction, construction->GetAttr("timeout_ms", &attributes_.timeout_ms));
+    OP_REQUIRES_OK(construction, construction->GetAttr("reader", &attributes_.reader));
+    OP_REQUIRES_OK(construction, construction->GetAttr("cardinality", &attributes_.cardinality));
   }
 
  private:
@@ -132,8 +223,8 @@ class QueueDatasetKernel final : public data::DatasetOpKernel {
   Settings attributes_;
 };
 
-REGISTER_KERNEL_BUILDER(Name("PlasmaQueueDataset").Device(tensorflow::DEVICE_CPU),
-                        QueueDatasetKernel);
+const bool dataset_kernel_registered = RegisterDataset(
+    "PlasmaQueueDataset", {"queue", "batch_size", "handle"}, NewHostKernel<QueueDatasetKernel>);
 
 }  // namespace
 }  // namespace tfplasma

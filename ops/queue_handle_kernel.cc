@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <map>
 #include <mutex>
 #include <optional>
 
@@ -15,6 +16,7 @@ namespace {
 
 using internal::Queue;
 using internal::QueueSpec;
+using internal::wire::Kind;
 using tensorflow::OpKernelConstruction;
 using tensorflow::OpKernelContext;
 
@@ -24,7 +26,8 @@ absl::Status ReadComponents(OpKernelConstruction* construction, QueueSpec& spec)
   std::vector<std::string> names;
   TF_RETURN_IF_ERROR(construction->GetAttr("component_types", &types));
   TF_RETURN_IF_ERROR(construction->GetAttr("shapes", &shapes));
-  if (!spec.barrier) TF_RETURN_IF_ERROR(construction->GetAttr("names", &names));
+  const bool barrier = spec.kind == Kind::kBarrier;
+  if (!barrier) TF_RETURN_IF_ERROR(construction->GetAttr("names", &names));
   if (shapes.empty()) shapes.resize(types.size());
   if (names.empty()) names.resize(types.size());
   if (shapes.size() != types.size() || names.size() != types.size()) {
@@ -35,7 +38,7 @@ absl::Status ReadComponents(OpKernelConstruction* construction, QueueSpec& spec)
     const auto dtype = ToDType(types[i]);
     if (!dtype.ok()) return dtype.status();
     std::optional<Shape> shape;
-    if (spec.barrier || !shapes[i].unknown_rank()) {  // In a barrier, no shape means a scalar.
+    if (barrier || !shapes[i].unknown_rank()) {  // In a barrier, no shape means a scalar.
       shape.emplace();
       for (int axis = 0; axis < shapes[i].dims(); ++axis)
         shape->push_back(shapes[i].dim_size(axis));
@@ -69,15 +72,24 @@ class HandleKernel final : public StoreKernel {
 
  private:
   absl::Status Configure(OpKernelConstruction* construction) {
-    spec_.barrier = type_string() == "PlasmaBarrier";
     TF_RETURN_IF_ERROR(construction->GetAttr("queue_name", &spec_.name));
     TF_RETURN_IF_ERROR(construction->GetAttr("capacity", &spec_.capacity));
     TF_RETURN_IF_ERROR(construction->GetAttr("producers", &spec_.producers));
     TF_RETURN_IF_ERROR(construction->GetAttr("owned_by_handle", &owned_by_handle_));
-    if (!spec_.barrier) {
+    if (type_string() == "PlasmaStagingArea") {
+      const std::map<std::string, Kind> kinds = {{"area", Kind::kArea},
+                                                 {"sequence", Kind::kSequence},
+                                                 {"latest", Kind::kLatest},
+                                                 {"map", Kind::kMap}};
+      std::string kind;
+      TF_RETURN_IF_ERROR(construction->GetAttr("kind", &kind));
+      if (kinds.count(kind) == 0) return absl::InvalidArgumentError("unknown kind " + kind);
+      spec_.kind = kinds.at(kind);
       TF_RETURN_IF_ERROR(construction->GetAttr("memory_limit", &spec_.memory_limit));
     } else if (std::exchange(spec_.capacity, 0) != -1) {
       return absl::InvalidArgumentError("Barrier only accepts capacity=-1.");
+    } else {
+      spec_.kind = Kind::kBarrier;
     }
     spec_.is_private = spec_.name.empty();
     return ReadComponents(construction, spec_);
@@ -89,9 +101,10 @@ class HandleKernel final : public StoreKernel {
       spec.name = name().substr(0, 256) + "@" + std::to_string(tensorflow::random::New64());
     auto opened = Queue(client, spec.Encode()).Open(false, wait);
     if (!opened.ok()) return ToAbsl(opened.status());
-    if (!spec.is_private) return QueueHandle{socket(), spec.Encode()}.ToTensor([] {});
-    spec.incarnation = opened->incarnation;
-    const QueueHandle handle{socket(), spec.Encode()};
+    // A shared handle has no incarnation, so its ops make the queue anew if it has gone.
+    if (spec.is_private) spec.incarnation = opened->incarnation;
+    const QueueHandle handle{socket(), spec.Encode(), opened->incarnation};
+    if (!spec.is_private) return handle.ToTensor([] {});
     return handle.ToTensor([&client, spec = handle.spec, owner = getpid()] {
       if (getpid() != owner) return;  // A forked child is dropping its copy.
       static_cast<void>(
@@ -116,7 +129,8 @@ class HandleKernel final : public StoreKernel {
   std::optional<tensorflow::Tensor> kept_;
 };
 
-const bool registered = RegisterAnywhere<HandleKernel>("PlasmaStagingArea", {"handle"});
+const bool handle_kernel_registered =
+    RegisterAnywhere<HandleKernel>("PlasmaStagingArea", {"handle"});
 REGISTER_KERNEL_BUILDER(Name("PlasmaBarrier").Device(tensorflow::DEVICE_CPU), HandleKernel);
 
 }  // namespace

@@ -2,9 +2,7 @@
 
 #include <map>
 
-#include "ops/accelerator.h"
-#include "ops/queue_tensors.h"
-#include "ops/store_kernel.h"
+#include "ops/queue_kernel.h"
 
 namespace tfplasma {
 namespace {
@@ -14,59 +12,21 @@ using internal::Queue;
 using tensorflow::OpKernelConstruction;
 using tensorflow::OpKernelContext;
 
-template <typename T, typename Result>
-absl::Status ReadScalar(OpKernelContext* context, int input, const char* message, Result& result) {
-  if (context->input(input).dims() != 0) return absl::InvalidArgumentError(message);
-  result = context->input(input).scalar<T>()();
-  return absl::OkStatus();
-}
-
 absl::Status ReadProducer(OpKernelContext* context, int64_t& producer) {
   return ReadScalar<int64_t>(context, 1, "producer must be a scalar", producer);
 }
 
-class QueueKernel : public tensorflow::AsyncOpKernel {
+class OfferKernel final : public QueueKernel {
  public:
-  explicit QueueKernel(OpKernelConstruction* construction, Accelerator* accelerator = nullptr)
-      : AsyncOpKernel(construction), accelerator_(accelerator) {
-    ReadIfPresent(construction, "timeout_ms", timeout_ms_);
-  }
-
-  void ComputeAsync(OpKernelContext* context, DoneCallback done) final {
-    const auto handle = QueueHandle::Parse(context->input(0));
-    OP_REQUIRES_OK_ASYNC(context, handle.status(), done);
-    const auto run = accelerator_ != nullptr ? RunBlocking : RunPromptly;
-    run(context, std::move(done), handle->socket, Wait::Milliseconds(timeout_ms_),
-        [this, context, spec = handle->spec](Client& client, const Wait& wait) {
-          return Run(context, Queue(client, spec), wait);
-        });
-  }
-
- protected:
-  template <typename T>
-  static void ReadIfPresent(OpKernelConstruction* construction, const char* name, T& value) {
-    if (construction->HasAttr(name))
-      OP_REQUIRES_OK(construction, construction->GetAttr(name, &value));
-  }
-
-  Accelerator* const accelerator_;
-
- private:
-  virtual absl::Status Run(OpKernelContext* context, Queue queue, const Wait& wait) const = 0;
-
-  int64_t timeout_ms_ = -1;
-};
-
-class WriteKernel final : public QueueKernel {
- public:
-  explicit WriteKernel(OpKernelConstruction* construction, Accelerator* accelerator = nullptr)
+  explicit OfferKernel(OpKernelConstruction* construction, Accelerator* accelerator = nullptr)
       : QueueKernel(construction, accelerator),
         has_keys_(construction->HasAttr("component_index")) {
     ReadIfPresent(construction, "component_index", component_);
   }
 
  private:
-  absl::Status Run(OpKernelContext* context, Queue queue, const Wait& wait) const override {
+  absl::Status Run(OpKernelContext* context, Queue queue, uint64_t,
+                   const Wait& wait) const override {
     internal::Target target{0, component_, {}};
     TF_RETURN_IF_ERROR(ReadProducer(context, target.producer));
     int input = 2;
@@ -94,12 +54,21 @@ class TakeKernel final : public QueueKernel {
       : QueueKernel(construction, accelerator),
         has_keys_(construction->HasAttr("allow_small_batch")) {
     ReadIfPresent(construction, "allow_small_batch", request_.allow_small);
+    ReadIfPresent(construction, "wait_for_incomplete", request_.await_incomplete);
+    int64_t reader = 0;
+    ReadIfPresent(construction, "epoch_reader", reader);
+    if (reader != 0) {
+      request_.epoch = internal::wire::kCurrentEpoch;
+      request_.reader = request_.iterator = reader;
+    }
     request_.peek = type_string() == "PlasmaStagePeek";
   }
 
  private:
-  absl::Status Run(OpKernelContext* context, Queue queue, const Wait& wait) const override {
+  absl::Status Run(OpKernelContext* context, Queue queue, uint64_t origin,
+                   const Wait& wait) const override {
     internal::TakeRequest request = request_;
+    request.origin = origin;
     if (context->num_inputs() > 1) {
       const char* const message =
           has_keys_ ? "num_elements must be a scalar." : "index must be scalar";
@@ -153,7 +122,8 @@ class ControlKernel final : public QueueKernel {
         {"PlasmaQueueSize", Action::kSize}, {"PlasmaQueueJoin", Action::kJoin},
         {"clear", Action::kClear},          {"close", Action::kClose},
         {"delete", Action::kDelete},        {"close_and_cancel", Action::kCloseAndCancel},
-        {"end_epoch", Action::kEndEpoch},   {"finish", Action::kFinish}};
+        {"end_epoch", Action::kEndEpoch},   {"finish", Action::kFinish},
+        {"check_open", Action::kCheckOpen}};
     std::string action = type_string();
     ReadIfPresent(construction, "action", action);
     ReadIfPresent(construction, "incomplete", incomplete_);
@@ -164,7 +134,8 @@ class ControlKernel final : public QueueKernel {
   }
 
  private:
-  absl::Status Run(OpKernelContext* context, Queue queue, const Wait& wait) const override {
+  absl::Status Run(OpKernelContext* context, Queue queue, uint64_t,
+                   const Wait& wait) const override {
     int64_t producer = 0;
     std::string failure;
     if (context->num_inputs() > 1) {
@@ -186,8 +157,8 @@ class ControlKernel final : public QueueKernel {
   bool incomplete_ = false;
 };
 
-const bool registered =
-    RegisterWithTransfers<WriteKernel>("PlasmaStage",
+const bool queue_kernels_registered =
+    RegisterWithTransfers<OfferKernel>("PlasmaStage",
                                        {{"handle", "producer"}, "values", "dtypes"}) &&
     RegisterWithTransfers<TakeKernel>("PlasmaUnstage", {{"handle"}, "values", "dtypes"}) &&
     RegisterWithTransfers<TakeKernel>("PlasmaStagePeek",
@@ -197,7 +168,7 @@ const bool registered =
     RegisterAnywhere<ControlKernel>("PlasmaQueueControl", {"handle", "producer", "failure"});
 
 using tensorflow::DEVICE_CPU;
-REGISTER_KERNEL_BUILDER(Name("PlasmaBarrierInsertMany").Device(DEVICE_CPU), WriteKernel);
+REGISTER_KERNEL_BUILDER(Name("PlasmaBarrierInsertMany").Device(DEVICE_CPU), OfferKernel);
 REGISTER_KERNEL_BUILDER(Name("PlasmaBarrierTakeMany").Device(DEVICE_CPU), TakeKernel);
 
 }  // namespace

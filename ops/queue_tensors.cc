@@ -55,6 +55,7 @@ absl::StatusOr<QueueHandle> QueueHandle::Parse(const Tensor& handle) {
     internal::Reader reader({text.data(), text.size()});
     const bool known = reader.Take<uint32_t>() == kHandleVersion;
     QueueHandle parsed{std::string(reader.TakeText()), std::string(reader.TakeText())};
+    if (reader.more()) parsed.origin = reader.Take<uint64_t>();
     if (known && reader.ok()) return parsed;
   }
   return absl::InvalidArgumentError("this is not the handle of a staging area or barrier");
@@ -65,6 +66,7 @@ Tensor QueueHandle::ToTensor(std::function<void()> on_release) const {
   internal::Append(text, kHandleVersion);
   internal::AppendText(text, socket);
   internal::AppendText(text, spec);
+  internal::Append(text, origin);
   return {tensorflow::DT_STRING,
           {},
           tensorflow::core::RefCountPtr<tensorflow::TensorBuffer>(

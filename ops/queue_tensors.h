@@ -20,6 +20,8 @@ struct QueueHandle {
 
   std::string socket;
   std::string spec;
+  // The queue's incarnation when it was opened, or 0. It tells whether the store was restarted.
+  uint64_t origin = 0;
 };
 
 // Returns the values, after the indices and keys if `with_keys`, and checks their types.

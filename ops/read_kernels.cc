@@ -57,7 +57,7 @@ class ReadKernel : public StoreKernel {
   void ComputeAsync(OpKernelContext* context, DoneCallback done) final {
     const auto id = ObjectIdInput(context);
     OP_REQUIRES_OK_ASYNC(context, id.status(), done);
-    if (!delete_ && accelerator_ == nullptr && TryNow(context, *id)) return done();
+    if (!delete_ && accelerator_ == nullptr && TryReadWithoutWaiting(context, *id)) return done();
     RunBlocking(context, std::move(done), socket(), Wait::Milliseconds(timeout_ms_),
                 [this, context, id = *id](Client& client, const Wait& wait) {
                   return Read(context, client, id, wait);
@@ -65,11 +65,13 @@ class ReadKernel : public StoreKernel {
   }
 
  private:
-  virtual absl::StatusOr<std::vector<Output>> Match(const ObjectId& id,
-                                                    const StoredTensors& stored) const = 0;
+  // Checks the stored tensors against the op's attributes, and returns what each output gets.
+  virtual absl::StatusOr<std::vector<Output>> MatchOutputs(const ObjectId& id,
+                                                           const StoredTensors& stored) const = 0;
 
-  // Spares an object that is already there two changes of thread, which cost more than the read.
-  bool TryNow(OpKernelContext* context, const ObjectId& id) const {
+  // Reads the object on this thread if it is already in the store, and returns whether it did. That
+  // saves two changes of thread, which cost more than the read.
+  bool TryReadWithoutWaiting(OpKernelContext* context, const ObjectId& id) const {
     Client* const client = ReadyClientFor(socket());
     if (client == nullptr) return false;
     Wait briefly = Wait::Milliseconds(0);
@@ -87,8 +89,8 @@ class ReadKernel : public StoreKernel {
     Result<Buffer> buffer = client.Get(id, wait);
     if (!buffer.ok()) return ToAbsl(buffer.status());
     TF_RETURN_IF_ERROR(Deliver(context, std::move(*buffer), wait));
-    // Only a dead or stalled store fails this. Then the object is gone or about to go, and an
-    // error would lose the last copy.
+    // Deleting fails only if the store is dead or stalled. The object is then gone or about to go,
+    // so failing the op would lose its last copy.
     if (delete_) static_cast<void>(client.Delete({id}, wait));
     return absl::OkStatus();
   }
@@ -96,7 +98,7 @@ class ReadKernel : public StoreKernel {
   absl::Status Deliver(OpKernelContext* context, Buffer buffer, const Wait& wait) const {
     auto stored = ReadTensors(buffer);
     if (!stored.ok()) return ToAbsl(stored.status());
-    const auto outputs = Match(buffer.id(), *stored);
+    const auto outputs = MatchOutputs(buffer.id(), *stored);
     if (!outputs.ok()) return outputs.status();
     const bool may_share = !copy_ && stored->reordered == nullptr;
     const auto hold = std::make_shared<Buffer>(std::move(buffer));
@@ -114,7 +116,7 @@ class ReadKernel : public StoreKernel {
                            : accelerator_->SetOutputs(context, hold, uploads, wait);
   }
 
-  // Copies unless it is given the object, and can point into that.
+  // Points the output into `object` where it can. It copies otherwise, and if `object` is null.
   absl::Status SetOutput(OpKernelContext* context, int index, const Output& output,
                          const SharedObject* object) const {
     const std::string_view bytes = output.bytes();
@@ -143,8 +145,8 @@ class ReadFlatKernel final : public ReadKernel {
   using ReadKernel::ReadKernel;
 
  private:
-  absl::StatusOr<std::vector<Output>> Match(const ObjectId& id,
-                                            const StoredTensors& stored) const override {
+  absl::StatusOr<std::vector<Output>> MatchOutputs(const ObjectId& id,
+                                                   const StoredTensors& stored) const override {
     int64_t elements = 0;
     for (const TensorView& tensor : stored.tensors) {
       TF_RETURN_IF_ERROR(CheckDType(id, tensor, output_type(0)));
@@ -168,8 +170,8 @@ class ReadListKernel final : public ReadKernel {
   }
 
  private:
-  absl::StatusOr<std::vector<Output>> Match(const ObjectId& id,
-                                            const StoredTensors& stored) const override {
+  absl::StatusOr<std::vector<Output>> MatchOutputs(const ObjectId& id,
+                                                   const StoredTensors& stored) const override {
     if (stored.tensors.size() != shapes_.size()) {
       return absl::InvalidArgumentError(
           "object " + id.Hex() + " holds " + std::to_string(stored.tensors.size()) +
@@ -193,10 +195,11 @@ class ReadListKernel final : public ReadKernel {
   std::vector<tensorflow::PartialTensorShape> shapes_;
 };
 
-const bool registered = RegisterWithTransfers<ReadFlatKernel>(
-                            "PlasmaToTensor", {{"plasma_object_id"}, "tensor", "dtype"}) &&
-                        RegisterWithTransfers<ReadListKernel>(
-                            "PlasmaToTensors", {{"plasma_object_id"}, "tensors", "dtypes"});
+const bool read_kernels_registered =
+    RegisterWithTransfers<ReadFlatKernel>("PlasmaToTensor",
+                                          {{"plasma_object_id"}, "tensor", "dtype"}) &&
+    RegisterWithTransfers<ReadListKernel>("PlasmaToTensors",
+                                          {{"plasma_object_id"}, "tensors", "dtypes"});
 
 }  // namespace
 }  // namespace tfplasma

@@ -55,9 +55,11 @@ class ViewBuffer final : public BorrowedBuffer {
   const std::shared_ptr<TensorBuffer> root_;
 };
 
-// With no view left, nothing can take a new reference on a root whose count is one.
+// Frees the root if only our own reference is left, and returns whether it did. Its views are gone
+// by now, so nothing can take a new reference in between.
 bool ReleaseIfUnused(TensorBuffer* root) { return root->RefCountIsOne() && root->Unref(); }
 
+// The roots whose views are gone, but which slices of those views still use.
 class ParkedRoots {
  public:
   void Park(TensorBuffer* root) {
@@ -68,24 +70,35 @@ class ParkedRoots {
       if (!sweeper_started_) std::thread([this] { SweepForever(); }).detach();
       sweeper_started_ = true;
     } catch (const std::system_error&) {
-      // Out of threads: requests still sweep, and the next Park tries again.
+      // No thread could start. Requests to the store still sweep, and the next Park tries again.
     }
   }
 
-  // Releases happen under the lock, so none is still on its way when this returns.
-  void Sweep() {
+  // Looks at the newest roots, so that slices that are kept for long do not slow every call. Holds
+  // are released under the mutex, so that when this returns no other thread is still in the middle
+  // of releasing one.
+  void SweepNewest() {
     const std::lock_guard lock(mutex_);
-    roots_.erase(std::remove_if(roots_.begin(), roots_.end(), ReleaseIfUnused), roots_.end());
+    SweepLast(kNewest);
   }
 
  private:
+  static constexpr size_t kNewest = 256;
+
+  void SweepLast(size_t count) {
+    const auto first = roots_.end() - std::min(count, roots_.size());
+    roots_.erase(std::remove_if(first, roots_.end(), ReleaseIfUnused), roots_.end());
+  }
+
   void SweepForever() {
-    for (;; Sweep()) {
-      {
-        std::unique_lock lock(mutex_);
-        parked_.wait(lock, [this] { return !roots_.empty(); });
-      }
-      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    for (;;) {
+      std::unique_lock lock(mutex_);
+      SweepLast(roots_.size());
+      parked_.wait(lock, [this] { return !roots_.empty(); });
+      // The pause grows with the list, which keeps this thread's share of a core the same.
+      const std::chrono::microseconds pause(std::max<size_t>(5000, roots_.size()));
+      lock.unlock();
+      std::this_thread::sleep_for(pause);
     }
   }
 
@@ -95,7 +108,7 @@ class ParkedRoots {
   bool sweeper_started_ = false;
 };
 
-// Never destroyed. In a forked child its lock may be held for ever, so the child starts anew.
+// It is never destroyed. A forked child may inherit its mutex while locked, so it gets a new one.
 ParkedRoots* parked_roots = [] {
   pthread_atfork(nullptr, nullptr, [] { parked_roots = new ParkedRoots; });
   return new ParkedRoots;
@@ -115,7 +128,7 @@ tensorflow::Tensor SharedObject::View(tensorflow::DataType dtype,
 }
 
 extern "C" TFPLASMA_EXPORT void tfplasma_sweep_holds() {
-  parked_roots->Sweep();
+  parked_roots->SweepNewest();
   if (Accelerator* const accelerator = LinkedAccelerator()) accelerator->Sweep();
 }
 

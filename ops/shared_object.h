@@ -9,23 +9,28 @@
 
 namespace tfplasma {
 
-// Makes tensors over an object's memory that no kernel will overwrite, and holds the object until
-// the last of them, or of their slices, has died.
+// Makes tensors that lie in one of the store's objects, and that no kernel will overwrite. The
+// store does not reuse that memory until the last of them, or of their slices, has died.
 //
-// A kernel writes into its input if that buffer owns its memory, and it and its root buffer each
-// have one reference. Our buffers say that they own nothing, but TensorFlow's slices of them say
-// that they do. So the root is a separate buffer on which we keep a reference of our own. The price
-// is that a slice dies unnoticed: a root that slices still use is parked, and swept later.
+// TensorFlow lets a kernel overwrite its input if the input's buffer owns its memory, and both that
+// buffer and its root (the buffer that it was cut from) have exactly one reference. Our buffers say
+// that they own nothing, but TensorFlow's slices of them say that they do. So the root is a
+// separate buffer, on which we keep a reference of our own. The price is that nothing tells us when
+// the last slice dies. A root that slices still use is therefore "parked" in a list. A "sweep"
+// frees it once they are gone, and runs every few milliseconds and before each call to the store.
 class SharedObject {
  public:
   explicit SharedObject(std::shared_ptr<const Buffer> buffer);
 
-  // `bytes` must lie in the object's data, at a 64-byte boundary.
+  // Returns a tensor over `bytes`, which must lie in the object's data. TensorFlow requires
+  // them to start at a multiple of 64.
   tensorflow::Tensor View(tensorflow::DataType dtype, const tensorflow::TensorShape& shape,
                           std::string_view bytes) const;
 
  private:
-  std::shared_ptr<tensorflow::TensorBuffer> root_;  // All copies together are our one reference.
+  // Our one reference on the root. The views share it, and the last of them frees or parks the
+  // root.
+  std::shared_ptr<tensorflow::TensorBuffer> root_;
 };
 
 }  // namespace tfplasma

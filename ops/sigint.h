@@ -5,8 +5,17 @@
 
 namespace tfplasma {
 
-// Counts the signals since tfplasma_cancel_waits_on_sigint.
-uint32_t SigintCount();
+// Notices the Ctrl-Cs that come after it was made, if the host has asked for that.
+class SigintWatch {
+ public:
+  SigintWatch();
+
+  // Returns whether a wait should end.
+  bool Interrupted();
+
+ private:
+  uint32_t seen_;
+};
 
 }  // namespace tfplasma
 

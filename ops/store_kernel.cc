@@ -3,12 +3,16 @@
 #include "ops/clients.h"
 #include "ops/host.h"
 #include "ops/sigint.h"
+#include "ops/warnings.h"
 #include "tensorflow/core/platform/unbounded_work_queue.h"
 
 namespace tfplasma {
 
 absl::Status ToAbsl(const Status& status) {
-  return {static_cast<absl::StatusCode>(status.code()), status.message()};
+  absl::Status converted(static_cast<absl::StatusCode>(status.code()), status.message());
+  // By this mark, go/tf tells a full store from a full GPU, and a drained queue from a bad index.
+  converted.SetPayload("tfplasma", {});
+  return converted;
 }
 
 absl::StatusOr<DType> ToDType(tensorflow::DataType type) {
@@ -61,17 +65,19 @@ std::vector<std::string_view> StringsOf(const tensorflow::Tensor& tensor) {
   return strings;
 }
 
-std::function<bool()> Interruption(tensorflow::CancellationManager* manager) {
-  return [manager, sigints = SigintCount()] {
-    return (manager != nullptr && manager->IsCancelled()) || SigintCount() != sigints;
+Wait KernelWait(Wait wait, tensorflow::CancellationManager* manager) {
+  wait.interrupted = [manager, sigints = SigintWatch()]() mutable {
+    return (manager != nullptr && manager->IsCancelled()) || sigints.Interrupted();
   };
+  wait.warn = Warn;
+  return wait;
 }
 
 void RunBlocking(tensorflow::OpKernelContext* context, tensorflow::AsyncOpKernel::DoneCallback done,
                  const std::string& socket, Wait wait, Work work) {
   static auto& threads =
       *new tensorflow::UnboundedWorkQueue(tensorflow::Env::Default(), "tfplasma");
-  wait.interrupted = Interruption(context->cancellation_manager());
+  if (!wait.interrupted) wait = KernelWait(std::move(wait), context->cancellation_manager());
   threads.Schedule(
       [context, socket, done = std::move(done), wait = std::move(wait), work = std::move(work)] {
         tfplasma_sweep_holds();
@@ -85,13 +91,13 @@ void RunBlocking(tensorflow::OpKernelContext* context, tensorflow::AsyncOpKernel
 void RunPromptly(tensorflow::OpKernelContext* context, tensorflow::AsyncOpKernel::DoneCallback done,
                  const std::string& socket, Wait wait, Work work) {
   if (Client* const client = ReadyClientFor(socket)) {
-    // The grace lasts as long as the whole wait: a second try must know that the first had no
-    // effect.
+    // The short try may wait for the store's answer for as long as the whole wait lasts, because
+    // trying again is safe only once we know that the first try had no effect.
     const auto now = Wait::Clock::now();
-    const Wait briefly{
-        std::min(wait.deadline, now + std::chrono::microseconds(200)),
-        Interruption(context->cancellation_manager()),
-        std::min<Wait::Clock::duration>(wait.deadline - now, Wait::kCentury) + wait.grace};
+    wait = KernelWait(std::move(wait), context->cancellation_manager());
+    Wait briefly = wait;
+    briefly.deadline = std::min(wait.deadline, now + std::chrono::microseconds(200));
+    briefly.grace += std::min<Wait::Clock::duration>(wait.deadline - now, Wait::kCentury);
     tfplasma_sweep_holds();
     const absl::Status status = work(*client, briefly);
     if (!absl::IsDeadlineExceeded(status) || Wait::Clock::now() >= wait.deadline) {

@@ -11,27 +11,33 @@
 
 namespace tfplasma {
 
+// Converts the client's status to TensorFlow's, with the same code and message.
 absl::Status ToAbsl(const Status& status);
 
-// Also checks that the store can hold the type.
+// Converts TensorFlow's dtype to the client's. Fails if the store cannot hold that type.
 absl::StatusOr<DType> ToDType(tensorflow::DataType type);
 
-// Reads the input `plasma_object_id`, which is the last.
+// Returns the kernel's last input, `plasma_object_id`. Fails unless it is a scalar of 20 bytes.
 absl::StatusOr<ObjectId> ObjectIdInput(tensorflow::OpKernelContext* context);
 
-// Views the inputs from `first` to before `end`. String tensors are encoded into `storage`.
+// Returns views of the inputs whose indices are in [first, end). String tensors are encoded into
+// `storage`, which must outlive the views. Fails if the store cannot hold an input's type.
 absl::StatusOr<std::vector<TensorView>> ViewInputs(tensorflow::OpKernelContext* context, int first,
                                                    int end, std::deque<std::string>& storage);
 
+// Returns views of the items of a string tensor.
 std::vector<std::string_view> StringsOf(const tensorflow::Tensor& tensor);
 
-// Returns a check for a wait, which a cancellation of `manager`, if any, and Ctrl-C turn true.
-std::function<bool()> Interruption(tensorflow::CancellationManager* manager);
+// Returns a copy of `wait` that also ends on Ctrl-C or when `manager` is cancelled. `manager` may
+// be null. The store's warnings go to the program that loaded the ops; see ops/warnings.h.
+Wait KernelWait(Wait wait, tensorflow::CancellationManager* manager);
 
+// The part of a kernel that calls the store.
 using Work = std::function<absl::Status(Client&, const Wait&)>;
 
-// Runs `work` with the client of `socket`, on a thread of its own, so that waiting takes no
-// inter-op thread. It is given `wait`, which Interruption now ends as well.
+// Runs `work` with the client of `socket` and the KernelWait of `wait`, reports its error to
+// `context`, and calls `done`. It uses a thread of its own, so that a long wait does not occupy one
+// of TensorFlow's inter-op threads.
 void RunBlocking(tensorflow::OpKernelContext* context, tensorflow::AsyncOpKernel::DoneCallback done,
                  const std::string& socket, Wait wait, Work work);
 
@@ -40,7 +46,7 @@ void RunBlocking(tensorflow::OpKernelContext* context, tensorflow::AsyncOpKernel
 void RunPromptly(tensorflow::OpKernelContext* context, tensorflow::AsyncOpKernel::DoneCallback done,
                  const std::string& socket, Wait wait, Work work);
 
-// A kernel that calls the store which its attribute `plasma_store_socket_name` names.
+// The base of kernels that call a store. The attribute `plasma_store_socket_name` says which store.
 class StoreKernel : public tensorflow::AsyncOpKernel {
  protected:
   explicit StoreKernel(tensorflow::OpKernelConstruction* construction);

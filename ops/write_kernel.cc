@@ -41,7 +41,7 @@ class WriteKernel final : public StoreKernel {
   bool pin_ = false;
 };
 
-const bool registered = RegisterWithTransfers<WriteKernel>(
+const bool write_kernel_registered = RegisterWithTransfers<WriteKernel>(
     "TensorToPlasma", {{"plasma_object_id"}, "input_tensor", "dtypes"});
 
 }  // namespace

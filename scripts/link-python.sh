@@ -1,4 +1,5 @@
-# For scripts/peers: makes .tools/pythons/VERSION a Python with headers, from PATH or conda-forge.
+# Files in scripts/peers source this one. `link_python VERSION` makes .tools/pythons/VERSION a link to a Python
+# that has its C headers. It takes the one on PATH, or else installs one from conda-forge.
 link_python() {
   local version=$1 interpreter
   if python_says "python$version" 'os.path.exists(sysconfig.get_path("include") + "/Python.h")'; then

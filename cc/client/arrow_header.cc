@@ -8,8 +8,8 @@
 namespace tfplasma::internal {
 namespace {
 
-// What pyarrow 11 writes before every numeric array: four counts, and a stream whose one value is
-// "ndarray number 0".
+// pyarrow 11 writes these bytes before every numeric array. They are four counts, and an Arrow
+// stream whose only value refers to the array that follows.
 constexpr uint32_t kPreambleWords[128] = {
     0x00000000, 0x00000000, 0x00000001, 0x00000000, 0xffffffff, 0x000000f0, 0x00000010, 0x000a0000,
     0x0006000c, 0x00080005, 0x0000000a, 0x00040100, 0x0000000c, 0x00080008, 0x00040000, 0x00000008,
@@ -30,7 +30,7 @@ constexpr uint32_t kPreambleWords[128] = {
 const std::string_view kPreamble(reinterpret_cast<const char*>(kPreambleWords),
                                  sizeof(kPreambleWords));
 
-// Numbers from Arrow's schemas.
+// These numbers come from Arrow's schemas.
 constexpr uint32_t kContinuation = 0xffffffff;
 constexpr size_t kStreamStart = 16;
 constexpr uint16_t kVersion5 = 4;
@@ -64,7 +64,7 @@ const ArrowType* ArrowTypeOf(DType dtype) {
   return FindArrowType([&](const ArrowType& type) { return type.dtype == dtype; });
 }
 
-// Reads a flatbuffer by position. Outside its bytes it yields zeros, and ok() turns false.
+// Reads a flatbuffer by position. A read outside its bytes returns zeros, and ok() turns false.
 class Flatbuffer {
  public:
   struct Vector {
@@ -105,7 +105,7 @@ class Flatbuffer {
   }
 
  private:
-  // Returns 0 for an absent field.
+  // Returns the position of a table's field, or 0 if the field is absent.
   uint64_t Find(uint64_t table, int field) {
     const uint64_t vtable = table - At<int32_t>(table);
     const int entry = 4 + 2 * field;
@@ -150,9 +150,8 @@ Status NoArray(std::string_view data) {
 bool ArrowHasType(DType dtype) { return ArrowTypeOf(dtype) != nullptr; }
 
 std::string GuardHeader() {
-  std::string header(kStreamStart, 0);
-  Append(header, kContinuation);
-  header.resize(kAlignment);
+  std::string header(kAlignment, 0);
+  std::memcpy(&header[kStreamStart], &kContinuation, sizeof(kContinuation));
   return header;
 }
 
@@ -170,16 +169,17 @@ std::string ArrowHeader(DType dtype, const std::vector<int64_t>& shape, int64_t 
   header.reserve(kPreamble.size() + 8 + message_size);
   Append(header.append(kPreamble), kContinuation, message_size);
   const size_t base = header.size();
-  // Each comment gives a position in the message. A vtable is its own size, its table's, and each
-  // field's offset; a table starts with the distance back to its vtable.
-  // 0: the root, and from 4, 16, 32 and 40 the vtables of Message, Tensor, the type and a
-  // dimension.
+  // A flatbuffer table starts with the distance back to its vtable. A vtable lists its own size,
+  // its table's size, and the offset of each field.
+  //
+  // The root is at byte 0 of the message. The vtables of Message, Tensor, the type and a dimension
+  // start at bytes 4, 16, 32 and 40.
   Append(header, u32{48});
   Append(header, u16{12}, u16{24}, u16{4}, u16{6}, u16{8}, u16{16});
   Append(header, u16{14}, u16{32}, u16{12}, u16{4}, u16{8}, u16{0}, u16{16}, u16{0});
   Append(header, u16{8}, u16{12}, u16{4}, u16{8});
   Append(header, u16{6}, u16{16}, u16{8}, u16{0});
-  // 48: Message. 72: Tensor. 104: the type. 116: the shape.
+  // The Message starts at byte 48, the Tensor at 72, the type at 104, and the shape at 116.
   Append(header, u32{48 - 4}, kVersion5, kTensorHeader, u8{0}, u32{72 - 56}, u32{0}, size);
   Append(header, u32{72 - 16}, u32{104 - 76}, u32{116 - 80}, u32{type.tag}, int64_t{0}, size);
   Append(header, u32{104 - 32}, type.width, u32{type.is_signed});

@@ -12,15 +12,18 @@
 
 namespace tfplasma::internal {
 
+// Returns whether Arrow's header can describe an array of `dtype`.
 bool ArrowHasType(DType dtype);
 
-// Stands before what pyarrow 11 could not read: an empty stream, at which its get raises.
+// Returns the header for contents that pyarrow 11 cannot read. It is an empty Arrow stream, which
+// makes pyarrow's `get` raise instead of returning wrong data.
 std::string GuardHeader();
 
-// Returns all that precedes `size` bytes of elements. Its size is a multiple of 64.
+// Returns the header for an array whose items take `size` bytes. Its length is a multiple of 64.
 std::string ArrowHeader(DType dtype, const std::vector<int64_t>& shape, int64_t size);
 
-// Returns one slot, not yet checked against the size of `data`.
+// Describes the one array in `data`, or fails with kInvalidArgument if the header is damaged. The
+// caller must still check that the array fits in `data`.
 Result<Contents> ParseArrowHeader(std::string_view data);
 
 }  // namespace tfplasma::internal

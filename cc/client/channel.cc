@@ -4,16 +4,19 @@
 #include <sys/socket.h>
 
 #include <cerrno>
+#include <cstdio>
 #include <thread>
 
+#include "cc/client/protocol.h"
 #include "cc/client/socket.h"
-#include "cc/client/wire.h"
 
 namespace tfplasma::internal {
 namespace {
 
-// A store takes this long at most to empty a ring, and rings no doorbell for that.
+// How long to sleep before looking again for room in a full ring. The store does not wake a client
+// when it makes room, but normally empties the ring within this time.
 constexpr std::chrono::microseconds kRoomPause{200};
+// A take that lasted longer than this checks once more whether it has been interrupted.
 constexpr std::chrono::milliseconds kNoticeableWait{1};
 
 }  // namespace
@@ -21,86 +24,119 @@ constexpr std::chrono::milliseconds kNoticeableWait{1};
 std::optional<Result<std::string>> Channel::Call(std::string& request, const Wait& wait,
                                                  Undo undo) {
   if (lost_) return std::nullopt;
-  Lock lock(mutex_);
+  MutexLock lock(mutex_);
+  if (!std::exchange(listening_, true)) {
+    Write(wire::Frame(wire::ListenRequest{}));
+    if (ring_ != nullptr) Write(wire::Frame(wire::AcceptLanesRequest{}));
+  }
   while (++last_number_ == 0 || pending_.count(last_number_) != 0) continue;
   const uint32_t number = last_number_;
   Finish(request, number);
-  const uint64_t position = ring_ != nullptr ? ring_->written() + unsent_.size() : 0;
+  const uint64_t position =
+      ring_ != nullptr ? ring_->written() + unsent_.size() - sent_of_unsent_ : 0;
   Write(request);
   if (lost_) return std::nullopt;
-  if (cancel_all_) WriteSignal(Kind::kCancel, number);
+  if (cancel_all_) WriteAboutRequest(wire::Frame(wire::CancelRequest{}), number);
 
   Caller caller;
   pending_[number] = {&caller, undo};
   const auto start = Clock::now();
   Code ended = Await(lock, caller, wait);
-  if (ended != Code::kOk) WriteSignal(Kind::kCancel, number);
+  if (ended != Code::kOk) WriteAboutRequest(wire::Frame(wire::CancelRequest{}), number);
   if (ended == Code::kDeadlineExceeded &&
-      Await(lock, caller, {Clock::now() + wait.grace, wait.interrupted}) == Code::kCancelled) {
+      Await(lock, caller, {Clock::now() + wait.grace, wait.interrupted, {}, wait.warn}) ==
+          Code::kCancelled) {
     ended = Code::kCancelled;
   }
-  if (ended == Code::kCancelled) Await(lock, caller, {Clock::now() + Wait::kDefaultGrace, nullptr});
-  HandOver();
+  if (ended == Code::kCancelled)
+    Await(lock, caller, {Clock::now() + Wait::kDefaultGrace, nullptr, {}, wait.warn});
+  WakeNextReceiver();
+  if (caller.reply) PassOnNotices(lock, caller, wait);
   if (caller.reply) {
     const Status& status = caller.reply->status();
     if (status.code() == Code::kDeadlineExceeded && ended != Code::kOk) {
       return Status(ended, status.message());
     }
-    // A caller that was interrupted, even since the last check, would drop what it has taken.
-    if (status.ok() && Reader(request).Take<Header>().kind == static_cast<uint32_t>(Kind::kTake)) {
+    // An interrupted caller discards its result, which would lose the elements that it took. So
+    // check once more for an interruption, and have the store undo the take.
+    if (status.ok() && Reader(request).Take<Header>().kind == wire::TakeRequest::kKind) {
       lock.unlock();
-      const bool waited = Clock::now() - start > kNoticeableWait;
+      const bool waited = caller.warned || Clock::now() - start > kNoticeableWait;
       if (ended == Code::kCancelled || (waited && wait.interrupted && wait.interrupted())) {
         lock.lock();
-        WriteSignal(Kind::kGiveUp, number);
+        WriteAboutRequest(wire::Frame(wire::GiveUpRequest{}), number);
         return Status(Code::kCancelled, "the take was interrupted, and has been undone");
       }
     }
     return std::move(caller.reply);
   }
   pending_[number].caller = nullptr;
-  WriteSignal(Kind::kGiveUp, number);
-  // Writing to the ring of a store that died awake gives no error.
+  WriteAboutRequest(wire::Frame(wire::GiveUpRequest{}), number);
+  // If the store died while it was awake, writing to its ring gave no error. Its read position
+  // shows whether it ever saw this request.
   if (lost_ && ring_ != nullptr && ring_->read_by_store() <= position) return std::nullopt;
-  if (lost_) return Status(Code::kUnavailable, "lost the connection to the store at " + path_);
+  if (lost_) return LostError();
   return Status(ended, "the store at " + path_ + " does not answer");
 }
 
-// Returns kOk if there is a reply or there never will be, and otherwise what ended the wait.
-Code Channel::Await(Lock& lock, Caller& caller, const Wait& wait) {
+// Returns kOk if the reply has come or the connection is lost, and otherwise what ended the wait.
+Code Channel::Await(MutexLock& lock, Caller& caller, const Wait& wait) {
   auto next_check = Clock::now() + Wait::kInterruptPeriod;
   while (!caller.reply && !lost_) {
     const auto now = Clock::now();
-    if (now >= wait.deadline) return Code::kDeadlineExceeded;
-    if (now < next_check) {
-      Advance(lock, caller, std::min(wait.deadline, next_check));
+    if (now >= std::min(wait.deadline, cancel_all_.value_or(wait.deadline))) {
+      return Code::kDeadlineExceeded;
+    }
+    if (!caller.notices.empty()) {
+      PassOnNotices(lock, caller, wait);
+    } else if (now < next_check) {
+      ReadOrSleep(lock, caller, std::min(wait.deadline, next_check));
     } else if (wait.interrupted) {
-      HandOver();
+      WakeNextReceiver();
       lock.unlock();
       const bool interrupted = wait.interrupted();
       lock.lock();
       if (interrupted) return Code::kCancelled;
       next_check = Clock::now() + Wait::kInterruptPeriod;
     } else {
-      next_check = now + std::chrono::hours(1);
+      next_check = now + Wait::kDefaultGrace;  // Nothing wakes this thread for CancelAll.
     }
   }
   return Code::kOk;
 }
 
-void Channel::Advance(Lock& lock, Caller& caller, Clock::time_point until) {
+void Channel::PassOnNotices(MutexLock& lock, Caller& caller, const Wait& wait) {
+  if (caller.notices.empty()) return;
+  const std::vector<std::string> notices = std::exchange(caller.notices, {});
+  caller.warned = true;
+  WakeNextReceiver();
+  lock.unlock();
+  for (const std::string& notice : notices) {
+    if (wait.warn) {
+      wait.warn(notice);
+    } else {
+      std::fprintf(stderr, "tfplasma: %s\n", notice.c_str());
+    }
+  }
+  lock.lock();
+}
+
+// Makes one step of a wait: it reads replies if no other thread is the receiver, and otherwise
+// sleeps.
+void Channel::ReadOrSleep(MutexLock& lock, Caller& caller, Clock::time_point until) {
   const bool writing = !unsent_.empty();
-  if (!has_reader_) {
-    has_reader_ = true;
+  if (!has_receiver_) {
+    has_receiver_ = true;
     lock.unlock();
     const bool open = ring_ != nullptr ? ReadRing(until, writing) : ReadSocket(until, writing);
     lock.lock();
     if (open && ring_ != nullptr && ring_->StoreIsBlocked()) Transmit({});
-    Dispatch();
-    has_reader_ = false;
-    if (!open) Lose();
+    DeliverReplies();
+    has_receiver_ = false;
+    if (!open) DropConnection();
   } else if (writing) {
-    // The reader may have gone to sleep before there was anything to write, and may leave.
+    // The receiver may have gone to sleep before there was anything to write, or may soon leave, so
+    // this thread waits for room itself.
     lock.unlock();
     AwaitRoom(std::min(until, Clock::now() + Wait::kInterruptPeriod));
     lock.lock();
@@ -152,7 +188,7 @@ void Channel::AwaitRoom(Clock::time_point until) const {
   }
 }
 
-void Channel::Dispatch() {
+void Channel::DeliverReplies() {
   std::string_view rest = received_;
   while (rest.size() >= sizeof(Header)) {
     const auto header = Reader(rest).Take<Header>();
@@ -163,6 +199,12 @@ void Channel::Dispatch() {
     const auto entry = pending_.find(header.request);
     if (entry == pending_.end()) continue;
     const auto [caller, undo] = entry->second;
+    if (header.kind == wire::kNotice) {
+      if (caller == nullptr) continue;
+      caller->notices.emplace_back(body);
+      caller->wake.notify_one();
+      continue;
+    }
     pending_.erase(entry);
     const auto code = static_cast<Code>(header.kind);
     if (caller == nullptr) {
@@ -179,9 +221,9 @@ void Channel::Dispatch() {
   received_.erase(0, received_.size() - rest.size());
 }
 
-// Wakes a caller to take the reader's role, if that is vacant.
-void Channel::HandOver() {
-  if (has_reader_) return;
+// Wakes a sleeping caller to become the receiver, if there is no receiver now.
+void Channel::WakeNextReceiver() {
+  if (has_receiver_) return;
   for (const auto& [number, pending] : pending_) {
     if (pending.caller != nullptr && pending.caller->sleeping) {
       return pending.caller->wake.notify_one();
@@ -189,16 +231,17 @@ void Channel::HandOver() {
   }
 }
 
-// Sends what the socket takes now, and keeps the rest.
+// Sends as much as fits now, and keeps the rest in unsent_.
 void Channel::Write(std::string_view frames) {
   const bool behind = !unsent_.empty();
-  if (behind) frames = unsent_.append(frames);
+  if (behind) frames = std::string_view(unsent_.append(frames)).substr(sent_of_unsent_);
   if (frames.empty() || lost_) return;
   const ssize_t sent = Transmit(frames);
-  if (sent < 0) return Lose();
+  if (sent < 0) return DropConnection();
   stalled_ = stalled_ && sent == 0;
   if (behind) {
-    unsent_.erase(0, sent);
+    sent_of_unsent_ += sent;
+    if (sent_of_unsent_ > unsent_.size() / 2) unsent_.erase(0, std::exchange(sent_of_unsent_, 0));
   } else if (static_cast<size_t>(sent) < frames.size()) {
     unsent_ = frames.substr(sent);
   }
@@ -214,15 +257,16 @@ ssize_t Channel::Transmit(std::string_view bytes) {
   return ring_->ClaimDoorbell() && to_socket({"", 1}) < 0 ? -1 : sent;
 }
 
-void Channel::WriteSignal(Kind kind, uint32_t number) {
-  std::string frame = Frame(kind);
+// Writes a frame, such as a Cancel, that refers to an earlier request by its number.
+void Channel::WriteAboutRequest(std::string frame, uint32_t number) {
   Finish(frame, number);
   Write(frame);
 }
 
-void Channel::Lose() {
+void Channel::DropConnection() {
   lost_ = true;
   unsent_.clear();
+  sent_of_unsent_ = 0;
   for (const auto& [number, pending] : pending_) {
     if (pending.caller != nullptr) pending.caller->wake.notify_one();
   }
@@ -230,7 +274,7 @@ void Channel::Lose() {
 
 void Channel::Send(std::string_view frames) {
   if (lost_) return;
-  Lock lock(mutex_);
+  MutexLock lock(mutex_);
   Write(frames);
   if (unsent_.empty()) return;
   const auto until = Clock::now() + Wait::kDefaultGrace;
@@ -245,9 +289,10 @@ void Channel::Send(std::string_view frames) {
 
 void Channel::CancelAll() {
   if (lost_) return;
-  const Lock lock(mutex_);
-  cancel_all_ = true;
-  for (const auto& [number, pending] : pending_) WriteSignal(Kind::kCancel, number);
+  const MutexLock lock(mutex_);
+  cancel_all_ = Clock::now() + Wait::kDefaultGrace;
+  for (const auto& [number, pending] : pending_)
+    WriteAboutRequest(wire::Frame(wire::CancelRequest{}), number);
 }
 
 }  // namespace tfplasma::internal

@@ -10,23 +10,26 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "cc/client/descriptor.h"
+#include "cc/client/protocol.h"
 #include "cc/client/ring.h"
 #include "cc/client/spin.h"
 #include "cc/client/status.h"
 #include "cc/client/wait.h"
-#include "cc/client/wire.h"
 
 namespace tfplasma::internal {
 
-// Carries the calls of many threads over one socket, or its ring.
+// Carries the calls of many threads to the store, over one socket or its ring.
 //
-// It has no thread of its own: one of the callers reads for all, so a lone caller pays for no
-// hand-over, and a fork loses nothing. No system call blocks while mutex_ is held.
+// It has no thread of its own. One of the waiting callers, the receiver, reads the replies for all
+// of them. A lone caller therefore never waits for another thread, and a fork has no thread to
+// lose. No system call blocks while mutex_ is held.
 class Channel {
  public:
-  // Turns the body of a success that came too late into the frames that give it back.
+  // A reply may succeed after its caller has given up. An Undo takes the body of such a reply and
+  // returns the frames that release what the store granted.
   using Undo = std::string (*)(std::string_view body);
 
   // The socket must be past its handshake before the first Call or Send.
@@ -36,51 +39,65 @@ class Channel {
   int fd() const { return socket_.get(); }
   void UseRing(std::unique_ptr<Ring> ring) { ring_ = std::move(ring); }
 
-  // Returns the body of the reply, or nothing at all if the request was never sent because the
-  // store had already gone.
+  // Writes a number into `request`, sends it, and returns the body of the reply or the error.
+  // Returns nullopt if the store had gone before it read the request, so that it is safe to try
+  // again. `undo` may be null.
   std::optional<Result<std::string>> Call(std::string& request, const Wait& wait, Undo undo);
 
-  // Sends frames that need no reply. The store can see them on return, unless it has stalled.
+  // Sends frames that need no reply. When it returns, they are where the store can read them,
+  // unless the store has stopped reading.
   void Send(std::string_view frames);
+
+  // Returns the error of a call that was waiting when the store went.
+  Status LostError() const {
+    return Status(Code::kUnavailable, "lost the connection to the store at " + path_);
+  }
 
   // Asks the store to end every call, now or later, that would wait.
   void CancelAll();
 
-  // For the child of a fork, where mutex_ may be locked for ever. These take no lock.
+  // These two serve the child of a fork, where mutex_ may stay locked for ever, so they take no
+  // lock.
   void MarkLost() { lost_ = true; }
   Descriptor TakeSocket() { return std::move(socket_); }
 
  private:
   using Clock = Wait::Clock;
-  using Lock = std::unique_lock<std::mutex>;
+  using MutexLock = std::unique_lock<std::mutex>;
 
+  // The state of one thread inside Call. It lives on that thread's stack.
   struct Caller {
     std::optional<Result<std::string>> reply;
+    std::vector<std::string> notices;  // The store's warnings that have not been passed on yet.
     std::condition_variable wake;
     bool sleeping = false;
+    bool warned = false;
   };
 
+  // A request whose reply has not arrived.
   struct Pending {
-    Caller* caller;  // Null once it has given up.
+    Caller* caller;  // It is null once the caller has given up.
     Undo undo;
   };
 
-  // All of these need mutex_; those that are given the lock may release it for a while.
-  Code Await(Lock& lock, Caller& caller, const Wait& wait);
-  void Advance(Lock& lock, Caller& caller, Clock::time_point until);
-  void Dispatch();
-  void HandOver();
+  // The caller of each of these holds mutex_. Those that take `lock` may release it for a while.
+  Code Await(MutexLock& lock, Caller& caller, const Wait& wait);
+  void ReadOrSleep(MutexLock& lock, Caller& caller, Clock::time_point until);
+  void PassOnNotices(MutexLock& lock, Caller& caller, const Wait& wait);
+  void DeliverReplies();
+  void WakeNextReceiver();
   void Write(std::string_view frames);
-  // Returns how much was sent, or -1 if the store has gone.
+  // Returns how many bytes were sent, or -1 if the store has gone.
   ssize_t Transmit(std::string_view bytes);
-  void WriteSignal(Kind kind, uint32_t number);
-  void Lose();
+  void WriteAboutRequest(std::string frame, uint32_t number);
+  void DropConnection();
 
-  // Needs the reader's role, and no lock. They return false at the end of the stream.
+  // Only the receiver calls these, without mutex_. With `writing`, room to write also ends their
+  // wait. They return false at the end of the stream.
   bool ReadSocket(Clock::time_point until, bool writing);
   bool ReadRing(Clock::time_point until, bool writing);
 
-  // Needs no lock. It may return before there is room.
+  // Waits for room to write, but may return before there is any. It does not need mutex_.
   void AwaitRoom(Clock::time_point until) const;
 
   Descriptor socket_;
@@ -92,11 +109,15 @@ class Channel {
   std::map<uint32_t, Pending> pending_;
   uint32_t last_number_ = 0;
   std::string unsent_;
-  bool stalled_ = false;  // A Send has waited in vain, and nothing has left since.
-  bool cancel_all_ = false;
-  bool has_reader_ = false;
+  size_t sent_of_unsent_ = 0;  // To erase each part as it is sent would take quadratic time.
+  // A Send timed out, and no byte has been sent since. Later Sends then do not wait.
+  bool stalled_ = false;
+  bool listening_ = false;  // The store has been asked for notices and lanes.
+  // After CancelAll, calls give up at this time if the store has not answered them.
+  std::optional<Clock::time_point> cancel_all_;
+  bool has_receiver_ = false;
 
-  // These belong to the reader.
+  // Only the receiver uses these.
   std::string received_;
   SpinPolicy spinning_;
 };

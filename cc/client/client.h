@@ -17,65 +17,90 @@
 
 namespace tfplasma {
 
+// Describes one object in the result of Client::List.
 struct ObjectInfo {
   ObjectId id;
   int64_t data_size = 0;
   int64_t metadata_size = 0;
-  int64_t created_at_ns = 0;  // Since 1970.
-  int64_t sealed_at_ns = 0;
+  int64_t created_at_ns = 0;  // Times are nanoseconds since 1970.
+  int64_t sealed_at_ns = 0;   // It is 0 until the object is sealed.
   bool sealed = false;
   bool pinned = false;
-  bool pending_delete = false;
-  std::vector<int32_t> holders;  // The process of each connection that holds it.
+  bool pending_delete = false;   // The object was deleted, and goes with its last hold.
+  std::vector<int32_t> holders;  // The process id of each connection that holds the object.
 };
 
-// It is thread-safe, and a call that waits holds up no other. A forked child just goes on using
-// it. If the store is restarted, the next call connects to the new one.
+// A client of one store. It is thread-safe, and a call that waits delays no other call. A forked
+// child may go on using it. If the store is restarted, the next call connects to the new one.
+//
+// Each call takes a Wait, which says when to give up. Besides the errors that it lists, a call may
+// fail with kUnavailable if the store cannot be reached or the client is disconnected, with
+// kDeadlineExceeded if the Wait's deadline passes, and with kCancelled if the Wait is interrupted.
 class Client {
  public:
-  // Connects on its first call.
-  explicit Client(std::string socket) : socket_(std::move(socket)) {}
+  // Makes a client of the store that listens at the path `socket`. It connects on its first call.
+  // A relative path starts at the current directory, wherever the process goes later.
+  explicit Client(std::string socket);
   Client(const Client&) = delete;
   ~Client() { Disconnect(); }
 
-  // Connects now, if it has not yet.
+  // Returns the path of the store's socket.
+  const std::string& socket() const { return socket_; }
+
+  // Connects now, if it has not yet, so that a missing store is reported early.
   Status Connect(const Wait& wait = {});
-  // Ends the waits and aborts the drafts; later calls fail. Buffers stay valid.
+  // Ends the calls that are waiting and aborts the drafts. Later calls fail. Buffers stay valid.
   void Disconnect();
 
+  // Returns how many bytes the store can hold.
   Result<int64_t> Capacity(const Wait& wait = {});
 
-  // Evicts the least recently used objects if it must, and none if that would not be enough.
+  // Returns a draft with `size` bytes of data and a copy of `metadata`, for the caller to fill and
+  // seal. To make room, the store evicts the least recently used objects, but none if that would
+  // not be enough. Fails with kAlreadyExists if `id` is taken, kResourceExhausted if the object
+  // does not fit, and kInvalidArgument if `size` is negative.
   Result<Draft> Create(const ObjectId& id, int64_t size, std::string_view metadata = {},
                        const Wait& wait = {});
-  // Returns a reclaimable draft that was destroyed, unless it has been evicted or its id taken.
+  // Brings back this client's draft of `id`, which was destroyed after Draft::MakeReclaimable.
+  // Fails with kNotFound if there is no such draft or it has been evicted, and with kAlreadyExists
+  // if another object has taken the id.
   Result<Draft> Reclaim(const ObjectId& id, const Wait& wait = {});
-  // Creates an object, has `fill` write its `size` bytes, and seals it.
+  // Creates an object, calls `fill` to write its `size` bytes, and seals it. With `pin`, the store
+  // never evicts it. Fails as Create does.
   Status Put(const ObjectId& id, int64_t size, const std::function<void(char*)>& fill,
              std::string_view metadata = {}, bool pin = false, const Wait& wait = {});
+  // Like the Put above, but copies the object's bytes from `data`.
   Status Put(const ObjectId& id, std::string_view data, std::string_view metadata = {},
              bool pin = false, const Wait& wait = {});
 
-  // Waits until the object is sealed. If the wait is ended, the error says why it is missing.
+  // Waits until the object is sealed, and returns a view of it. If `wait` ends first, the error
+  // says whether the object is absent, unsealed or evicted.
   Result<Buffer> Get(const ObjectId& id, const Wait& wait = {});
-  // Waits until all are sealed. If the wait is ended, each missing one has the error of Get.
+  // Waits until all the objects are sealed, and returns one result for each id, in order. If `wait`
+  // ends first, each missing object's result is the error that Get would give.
   Result<std::vector<Result<Buffer>>> GetEach(const std::vector<ObjectId>& ids,
                                               const Wait& wait = {});
 
-  // Whether a sealed object has this id.
+  // Returns whether a sealed object has this id.
   Result<bool> Contains(const ObjectId& id, const Wait& wait = {});
-  // Unknown ids are ignored. An object that is held goes with its last holder; until then it can
-  // be read, and its id is taken.
+  // Removes the objects, and ignores unknown ids. An object that is held goes when its last hold
+  // ends. Until then it can be read, and its id stays taken.
   Status Delete(const std::vector<ObjectId>& ids, const Wait& wait = {});
-  // A pin keeps a sealed object from eviction, and outlives this client.
+  // Keeps a sealed object from eviction, or allows its eviction again. A pin outlives this client.
+  // Fails with kNotFound if no sealed object has this id.
   Status SetPinned(const ObjectId& id, bool pinned, const Wait& wait = {});
-  // Reflects every release, by any client, that returned before the call.
+  // Describes every object, sealed or not. The result reflects every release, by any client, that
+  // returned before this call.
   Result<std::vector<ObjectInfo>> List(const Wait& wait = {});
 
-  // Plasma's calls; docs/migrating.md describes them.
+  // Evicts objects until `bytes` are freed or no more can be, and returns how many were freed.
   Result<int64_t> Evict(int64_t bytes, const Wait& wait = {});
+  // Reserves `bytes` of the capacity for this client's objects, as Plasma's quotas did. Fails if
+  // the client already has a quota, or the store cannot spare that much.
   Status SetQuota(int64_t bytes, const Wait& wait = {});
+  // Returns Plasma's eight-byte digest of an object. Fails with kNotFound unless it is sealed.
   Result<std::string> Hash(const ObjectId& id, const Wait& wait = {});
+  // Returns a summary of the store for people to read.
   Result<std::string> DebugString(const Wait& wait = {});
 
  private:
@@ -85,14 +110,17 @@ class Client {
   struct Reply {
     ConnectionPtr connection;
     std::string body;
-    uint32_t number;  // Of the request.
+    uint32_t number;  // The number that the request was given.
+    bool redirected;  // The request has had no effect, and the body is a wire::Grant.
   };
 
-  Result<ConnectionPtr> Acquire(const ConnectionPtr& lost, const Wait& wait);
+  Result<ConnectionPtr> FindOrDial(const ConnectionPtr& lost, const Wait& wait);
   Result<Reply> Call(std::string request, const Wait& wait,
                      std::string (*undo)(std::string_view) = nullptr);
   Result<Draft> CallForDraft(std::string request, const ObjectId& id, const Wait& wait);
   Result<std::string> CallForBody(std::string request, const Wait& wait);
+  // Sends a request that has no reply, or drops it if the client is not connected.
+  void Send(std::string_view request);
   Status CheckOpen() const;
 
   const std::string socket_;

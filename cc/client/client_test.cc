@@ -108,7 +108,7 @@ TEST_F(ClientTest, AStoppedStoreHangsNothingAndLeaksNothing) {
   wait.grace = std::chrono::milliseconds(10);
   EXPECT_TRUE(Says(client_.Get(Id(1), wait).status(), Code::kDeadlineExceeded, "does not answer"));
   EXPECT_TRUE(Says(Client(socket_).Connect(wait), Code::kUnavailable, "does not answer"));
-  held.clear();  // More releases than the socket has room for.
+  held.clear();  // This sends more releases than the socket has room for.
   kill(store_, SIGCONT);
   ASSERT_OK(client_.Contains(Id(1)).status());
   EXPECT_TRUE(Holders(Id(1)).empty());

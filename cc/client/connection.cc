@@ -1,8 +1,11 @@
 #include "cc/client/connection.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "cc/client/socket.h"
@@ -10,7 +13,7 @@
 namespace tfplasma::internal {
 namespace {
 
-// Never destroyed: other threads may still run while the process exits.
+// These are never destroyed, because other threads may still run while the process exits.
 std::mutex& process_mutex = *new std::mutex;
 std::unordered_set<Connection*>& connections = *new std::unordered_set<Connection*>;
 
@@ -30,7 +33,7 @@ Result<std::shared_ptr<Connection>> Connection::Dial(const std::string& path, co
   if (!welcome.ok()) return fail(welcome.status());
   const std::lock_guard lock(process_mutex);
   auto memory = Memory::Open(std::move(welcome->file), welcome->file_size);
-  if (!memory.ok()) return fail(memory.status());
+  if (!memory.ok()) return fail(Status(Code::kUnavailable, memory.status().message()));
   connection->channel_->UseRing(std::move(welcome->ring));
   connection->memory_ = *memory;
   connection->session_ = welcome->session;
@@ -38,7 +41,7 @@ Result<std::shared_ptr<Connection>> Connection::Dial(const std::string& path, co
   return connection;
 }
 
-// The socket is made and closed under the lock, so that no fork can leak it to a child.
+// The socket is opened and closed under process_mutex, so that no fork can leak it to a child.
 Connection::Connection(const std::string& path) : path_(path) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, InstallForkHandlers);
@@ -53,16 +56,16 @@ Connection::~Connection() {
   channel_.reset();
 }
 
-Result<std::shared_ptr<void>> Connection::Lock(const std::shared_ptr<Connection>& connection,
-                                               int64_t piece, const Wait& wait) {
-  std::string request = Frame(Kind::kLock, piece);
+Result<std::shared_ptr<void>> Connection::PrepareForPageLock(
+    const std::shared_ptr<Connection>& connection, int64_t piece, const Wait& wait) {
+  std::string request = wire::Frame(wire::LockRequest{piece});
   const auto reply = connection->channel_->Call(request, wait, [](std::string_view body) {
-    return Frame(Kind::kUnlock, Reader(body).Take<int64_t>());
+    return wire::Frame(wire::UnlockRequest{wire::Decode<wire::LockReply>(body).piece});
   });
   if (!reply) return Status(Code::kUnavailable, "the store at " + connection->path_ + " has gone");
   if (!reply->ok()) return reply->status();
   return std::shared_ptr<void>(connection.get(), [connection, piece](void*) {
-    connection->channel_->Send(Frame(Kind::kUnlock, piece));
+    connection->channel_->Send(wire::Frame(wire::UnlockRequest{piece}));
   });
 }
 
@@ -74,32 +77,64 @@ void Connection::AddView(uint64_t handle, bool draft) {
   hold.draft = draft;
 }
 
+void Connection::AddViewOfSlot(uint64_t handle) {
+  const std::lock_guard lock(process_mutex);
+  ++holds_[handle].views;
+}
+
 void Connection::MarkReclaimable(uint64_t handle) {
   const std::lock_guard lock(process_mutex);
   holds_[handle].reclaimable = true;
 }
 
-void Connection::DropView(uint64_t handle) {
+void Connection::DropView(uint64_t handle, SlotHold* slot) {
   Hold last;
   {
     const std::lock_guard lock(process_mutex);
     const auto hold = holds_.find(handle);
+    // This is under the mutex, so that a fork never lists a slot that has been given up.
+    if (slot != nullptr && slot->End(hold->second.shared_with_child)) ++hold->second.granted;
     if (--hold->second.views > 0) return;
     last = hold->second;
     holds_.erase(hold);
   }
-  channel_->Send(Frame(Kind::kRelease, handle, last.granted, uint8_t{last.reclaimable}));
+  if (last.granted == 0) return;
+  channel_->Send(wire::Frame(wire::ReleaseRequest{handle, last.granted, last.reclaimable}));
 }
 
 void Connection::GiveUp(uint32_t request,
                         const std::vector<std::shared_ptr<const Buffer>>& chunks) {
+  if (SlotHold* const slot = chunks.front()->slot_.get()) {
+    slot->stage = SlotHold::kReturned;
+    slot->seat->lane().Close();  // No later element may be taken first.
+    return channel_->Send(wire::Frame(wire::ReturnSlotRequest{slot->Describe()}));
+  }
   {
     const std::lock_guard lock(process_mutex);
     for (const auto& chunk : chunks) --holds_[chunk->ref_.handle].granted;
   }
-  std::string frame = Frame(Kind::kGiveUp);
+  std::string frame = wire::Frame(wire::GiveUpRequest{});
   Finish(frame, request);
   channel_->Send(frame);
+}
+
+void Connection::ReleaseForEndedChildren() {
+  if (!has_dependents_) return;
+  std::vector<uint64_t> handles;
+  {
+    const std::lock_guard lock(process_mutex);
+    const auto lives = [](const Dependent& child) {
+      pollfd pipe{child.sign_of_life.get(), 0, 0};
+      return poll(&pipe, 1, 0) != 1 || (pipe.revents & POLLHUP) == 0;
+    };
+    const auto ended = std::partition(dependents_.begin(), dependents_.end(), lives);
+    for (auto child = ended; child != dependents_.end(); ++child) {
+      handles.insert(handles.end(), child->handles.begin(), child->handles.end());
+    }
+    dependents_.erase(ended, dependents_.end());
+    has_dependents_ = !dependents_.empty();
+  }
+  for (const uint64_t handle : handles) DropView(handle, nullptr);
 }
 
 void Connection::Shutdown() {
@@ -107,11 +142,44 @@ void Connection::Shutdown() {
   {
     const std::lock_guard lock(process_mutex);
     for (const auto& [handle, hold] : holds_) {
-      if (hold.draft) aborts += Frame(Kind::kAbort, handle);
+      if (hold.draft) aborts += wire::Frame(wire::AbortRequest{handle});
     }
+    for (const std::shared_ptr<Seat>& seat : seats_) seat->lane().Close();
   }
   channel_->CancelAll();
   channel_->Send(aborts);
+}
+
+std::shared_ptr<Seat> Connection::FindSeat(const SeatKey& key) const {
+  for (const std::shared_ptr<Seat>& seat : seats_) {
+    if (seat->key() == key && !seat->lane().state().closed) return seat;
+  }
+  return nullptr;
+}
+
+void Connection::AddSeat(const SeatKey& key, std::string_view grant) {
+  auto seat = std::make_shared<Seat>(key, wire::Decode<wire::Grant>(grant), *memory_, *channel_);
+  const std::lock_guard lock(process_mutex);
+  for (const std::shared_ptr<Seat>& other : seats_) {
+    if (other->grant().lane == seat->grant().lane) seat->TakeTurnsWith(*other);
+  }
+  seats_.push_back(std::move(seat));
+}
+
+void Connection::LeaveClosedLanes() {
+  std::string departures;
+  {
+    const std::lock_guard lock(process_mutex);
+    const auto is_needed = [](const std::shared_ptr<Seat>& seat) {
+      return seat.use_count() > 1 || !seat->lane().state().closed;
+    };
+    const auto unneeded = std::partition(seats_.begin(), seats_.end(), is_needed);
+    for (auto seat = unneeded; seat != seats_.end(); ++seat) {
+      departures += wire::Frame(wire::LeaveLaneRequest{(*seat)->grant().lane});
+    }
+    seats_.erase(unneeded, seats_.end());
+  }
+  if (!departures.empty()) channel_->Send(departures);
 }
 
 void Connection::InstallForkHandlers() {
@@ -125,49 +193,72 @@ void Connection::InstallForkHandlers() {
         process_mutex.unlock();
       },
       [] {
+        Seat::DisownAll();
         for (Connection* connection : connections) connection->AfterForkInChild();
         process_mutex.unlock();
       });
 }
 
 void Connection::BeforeFork() {
-  if (holds_.empty()) return;
-  const Wait wait = Wait::Milliseconds(kForkTimeoutMs);
-  auto channel = std::make_unique<Channel>(NewSocket(), path_);
-  Result<Welcome> welcome = Handshake(channel->fd(), path_, wait);
-  if (!welcome.ok() || !memory_->Maps(welcome->file.get())) return;
-  channel->UseRing(std::move(welcome->ring));
-  std::string request = Frame(Kind::kAdopt, session_, static_cast<uint32_t>(holds_.size()));
-  for (const auto& [handle, hold] : holds_) Append(request, handle);
-  if (const auto reply = channel->Call(request, wait, nullptr); reply && reply->ok()) {
-    child_channel_ = std::move(channel);
-    child_session_ = welcome->session;
-    forking_pid_ = getpid();
+  if (holds_.empty() || OpenSessionForChild()) return;
+  // Without a pipe, the parent never learns that the child has ended, and keeps its holds.
+  if (int ends[2]; pipe2(ends, O_CLOEXEC) == 0) {
+    parents_end_ = Descriptor(ends[0]);
+    childs_end_ = Descriptor(ends[1]);
   }
 }
 
+bool Connection::OpenSessionForChild() {
+  const Wait wait = Wait::Milliseconds(kForkTimeoutMs);
+  auto channel = std::make_unique<Channel>(NewSocket(), path_);
+  Result<Welcome> welcome = Handshake(channel->fd(), path_, wait);
+  if (!welcome.ok() || !memory_->Maps(welcome->file.get())) return false;
+  channel->UseRing(std::move(welcome->ring));
+  wire::AdoptRequest adopt{session_, {}};
+  for (const auto& [handle, hold] : holds_) adopt.handles.push_back(handle);
+  std::string request = wire::Frame(adopt);
+  const auto reply = channel->Call(request, wait, nullptr);
+  if (!reply || !reply->ok()) return false;
+  child_channel_ = std::move(channel);
+  child_session_ = welcome->session;
+  forking_pid_ = getpid();
+  return true;
+}
+
 void Connection::AfterForkInParent() {
-  if (child_channel_ == nullptr) {
-    // The child has no holds of its own, so ours must never be released.
-    for (auto& [handle, hold] : holds_) ++hold.views;
+  if (child_channel_ == nullptr && !holds_.empty()) {
+    // Count an extra view of each object, so that we do not release it while the child lives.
+    Dependent& child = dependents_.emplace_back(Dependent{std::move(parents_end_), {}});
+    for (auto& [handle, hold] : holds_) {
+      ++hold.views;
+      hold.shared_with_child = true;
+      child.handles.push_back(handle);
+    }
+    childs_end_ = Descriptor();
+    has_dependents_ = true;
   }
   child_channel_.reset();
 }
 
 void Connection::AfterForkInChild() {
+  dependents_.clear();  // They are this child's siblings.
+  parents_end_ = Descriptor();
+  // The child's end stays open until the child exits, since its own children may depend on it.
+  static_cast<void>(childs_end_.release());
+  seats_.clear();
   channel_->MarkLost();
   channel_->UseRing(nullptr);
-  // Leaked, because it refers to the stacks of threads that the child does not have.
+  // The old channel is leaked, because it refers to the stacks of threads that the child lacks.
   Descriptor parents_socket = channel_.release()->TakeSocket();
   if (child_channel_ != nullptr) {
     channel_ = std::move(child_channel_);
     session_ = child_session_;
     for (auto& [handle, hold] : holds_) hold = {hold.views, 1};
-    channel_->Send(Frame(Kind::kForked, forking_pid_, getpid()));
+    channel_->Send(wire::Frame(wire::ForkedRequest{forking_pid_, getpid()}));
     return;
   }
-  // With no session of its own, the client dials again. Any inherited views rest on the
-  // parent's session, which the unused socket then keeps open.
+  // The child has no session of its own, so the client will dial again. Inherited views depend on
+  // the parent's session, so the child keeps that socket open but never uses it.
   channel_ =
       std::make_unique<Channel>(holds_.empty() ? Descriptor() : std::move(parents_socket), path_);
   channel_->MarkLost();

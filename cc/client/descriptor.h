@@ -21,6 +21,8 @@ class Descriptor {
   }
 
   int get() const { return fd_; }
+  // Returns the descriptor, and no longer closes it.
+  int release() { return std::exchange(fd_, -1); }
 
  private:
   int fd_;

@@ -11,9 +11,9 @@ namespace tfplasma::internal {
 namespace {
 
 constexpr size_t kMaxTensors = 1 << 16;
-// So that a sum of two cannot overflow.
+// The limit is half the range of int64_t, so that the sum of two sizes cannot overflow.
 constexpr int64_t kMaxBytes = std::numeric_limits<int64_t>::max() / 2;
-// Opens the metadata that says what Arrow's header cannot. Its last byte is a version.
+// Metadata that starts with this describes what Arrow's header cannot. The last byte is a version.
 constexpr std::string_view kDescriptionMagic = "\x93TENSOR\x01";
 
 std::string ShapeText(const std::vector<int64_t>& shape) {
@@ -31,14 +31,14 @@ Status Check(const Slot& slot) {
                  " cannot have " + std::to_string(slot.size) + " bytes");
 }
 
-// Whether the tensors, of which there is at least one, lie end to end.
+// Returns whether the tensors lie end to end, with no padding. There must be at least one.
 bool Joined(const std::vector<Slot>& slots, Grouping grouping) {
   const DType dtype = slots.front().dtype;
   return grouping != Grouping::kElement && dtype != DType::kString &&
          std::all_of(slots.begin(), slots.end(), [&](const Slot& s) { return s.dtype == dtype; });
 }
 
-// Checks the slots, sets their offsets from `start` on, and returns their end.
+// Checks the slots, gives them offsets from `start` on, and returns where the last one ends.
 Result<int64_t> Place(std::vector<Slot>& slots, Grouping grouping, int64_t start) {
   if (slots.empty() || slots.size() > kMaxTensors) {
     return Invalid("an object holds from 1 to " + std::to_string(kMaxTensors) + " tensors, not " +
@@ -57,7 +57,9 @@ Result<int64_t> Place(std::vector<Slot>& slots, Grouping grouping, int64_t start
 }
 
 std::string Describe(const std::vector<Slot>& slots, Grouping grouping, int64_t start) {
-  std::string description(kDescriptionMagic);
+  std::string description;
+  description.reserve(128);  // Most fit, and then need no second allocation.
+  description += kDescriptionMagic;
   Append(description, grouping, start, static_cast<uint32_t>(slots.size()));
   for (const Slot& slot : slots) {
     Append(description, slot.dtype, slot.size, static_cast<uint32_t>(slot.shape.size()));
@@ -77,6 +79,22 @@ Result<Contents> ParseDescription(std::string_view description) {
     slot.shape = reader.TakeList<int64_t>();
   }
   if (!reader.ok()) return Invalid("its description of its tensors is cut short");
+  return contents;
+}
+
+// Gives parsed tensors their offsets, and checks that they lie within `size` bytes.
+Result<Contents> PlaceWithin(Result<Contents> contents, int64_t size) {
+  if (!contents.ok()) return contents;
+  const int64_t start = contents->start;
+  if (start < 0 || start > size || start % kAlignment != 0) {
+    return Invalid("its tensors cannot start at byte " + std::to_string(start));
+  }
+  auto end = Place(contents->slots, contents->grouping, start);
+  if (!end.ok()) return end.status();
+  if (*end > size) {
+    return Invalid("its tensors need " + std::to_string(*end) + " bytes, and it has " +
+                   std::to_string(size));
+  }
   return contents;
 }
 
@@ -147,18 +165,17 @@ Result<Contents> ParseContents(std::string_view data, std::string_view metadata)
   auto contents = metadata.substr(0, kDescriptionMagic.size()) == kDescriptionMagic
                       ? ParseDescription(metadata.substr(kDescriptionMagic.size()))
                       : ParseArrowHeader(data);
-  if (!contents.ok()) return contents;
-  const int64_t start = contents->start, size = data.size();
-  if (start < 0 || start > size || start % kAlignment != 0) {
-    return Invalid("its tensors cannot start at byte " + std::to_string(start));
+  return PlaceWithin(std::move(contents), data.size());
+}
+
+Result<Contents> ParseElement(std::string_view metadata, int64_t data_size) {
+  if (metadata.substr(0, kDescriptionMagic.size()) == kDescriptionMagic) {
+    auto contents = ParseDescription(metadata.substr(kDescriptionMagic.size()));
+    if (!contents.ok() || contents->grouping == Grouping::kElement) {
+      return PlaceWithin(std::move(contents), data_size);
+    }
   }
-  auto end = Place(contents->slots, contents->grouping, start);
-  if (!end.ok()) return end.status();
-  if (*end > size) {
-    return Invalid("its tensors need " + std::to_string(*end) + " bytes, and it has " +
-                   std::to_string(size));
-  }
-  return contents;
+  return Invalid("it is not an element of a queue");
 }
 
 Result<Contents> ParseContents(const Buffer& buffer) {

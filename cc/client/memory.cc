@@ -13,9 +13,6 @@
 namespace tfplasma::internal {
 namespace {
 
-// A mapping gets the file's huge pages only if its address is a multiple of their size.
-constexpr size_t kHugePage = 2 << 20;
-
 std::pair<dev_t, ino_t> Identify(int fd) {
   struct stat info{};
   fstat(fd, &info);
@@ -30,19 +27,26 @@ Status MapError(size_t size) {
 
 }  // namespace
 
-Result<std::shared_ptr<char>> Map(int fd, size_t offset, size_t size, bool writable) {
+bool MapAt(char* address, int fd, size_t offset, size_t size, Access access) {
+  const int protection = access == Access::kRead ? PROT_READ : PROT_READ | PROT_WRITE;
+  const int sharing = access == Access::kCopyOnWrite ? MAP_PRIVATE : MAP_SHARED;
+  if (mmap(address, size, protection, sharing | MAP_FIXED | MAP_NORESERVE, fd, offset) ==
+      MAP_FAILED) {
+    return false;
+  }
+  // Keep the mapping out of core dumps, which would read, and so allocate, every unused page.
+  madvise(address, size, MADV_DONTDUMP);
+  return true;
+}
+
+Result<std::shared_ptr<char>> Map(int fd, size_t offset, size_t size, Access access) {
   void* const reservation = mmap(nullptr, size + kHugePage, PROT_NONE,
                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (reservation == MAP_FAILED) return MapError(size);
   std::shared_ptr<char> mapping(
       static_cast<char*>(reservation) + -reinterpret_cast<uintptr_t>(reservation) % kHugePage,
       [reservation, size](char*) { munmap(reservation, size + kHugePage); });
-  if (mmap(mapping.get(), size, writable ? PROT_READ | PROT_WRITE : PROT_READ,
-           MAP_SHARED | MAP_FIXED | MAP_NORESERVE, fd, offset) == MAP_FAILED) {
-    return MapError(size);
-  }
-  // A core dump would read, and so allocate, every hole.
-  madvise(mapping.get(), size, MADV_DONTDUMP);
+  if (!MapAt(mapping.get(), fd, offset, size, access)) return MapError(size);
   return mapping;
 }
 
@@ -54,9 +58,9 @@ Result<std::shared_ptr<Memory>> Memory::Open(Descriptor file, size_t size) {
     if (auto memory = candidate.lock(); memory && memory->Maps(file.get())) return memory;
   }
 
-  auto readable = Map(file.get(), 0, size, false);
+  auto readable = Map(file.get(), 0, size, Access::kRead);
   if (!readable.ok()) return readable.status();
-  auto writable = Map(file.get(), 0, size, true);
+  auto writable = Map(file.get(), 0, size, Access::kWrite);
   if (!writable.ok()) return writable.status();
   std::shared_ptr<Memory> memory(new Memory);
   memory->file_ = std::move(file);

@@ -2,6 +2,7 @@
 #define TFPLASMA_CC_CLIENT_MEMORY_H_
 
 #include <cstddef>
+#include <map>
 #include <memory>
 
 #include "cc/client/descriptor.h"
@@ -9,20 +10,39 @@
 
 namespace tfplasma::internal {
 
-// Maps part of a file where it can get huge pages. The last copy of the result unmaps it.
-Result<std::shared_ptr<char>> Map(int fd, size_t offset, size_t size, bool writable);
+// A mapping gets the file's huge pages only if its address is a multiple of their size.
+inline constexpr size_t kHugePage = 2 << 20;
 
-// One store's file, mapped for reading and for writing. All connections to that store share it,
-// to save addresses and page faults.
+enum class Access { kRead, kWrite, kCopyOnWrite };
+
+// Maps part of a file at `address`, in place of what is there. Returns false if that is refused.
+bool MapAt(char* address, int fd, size_t offset, size_t size, Access access);
+
+// Maps part of a file at an address that allows huge pages. Destroying the last copy of the result
+// unmaps it. Fails with kResourceExhausted if the mapping is refused.
+Result<std::shared_ptr<char>> Map(int fd, size_t offset, size_t size, Access access);
+
+// One store's file, mapped twice: once read-only and once writable. All of this process's
+// connections to that store share it, which saves address space and page faults.
 class Memory {
  public:
-  // The caller holds ProcessMutex().
+  // A third mapping, copy-on-write, which GuardForReading makes on first use. It is kept because a
+  // new mapping for each view would cost new page faults.
+  struct Shadow {
+    std::shared_ptr<char> mapping;
+    std::map<size_t, size_t> lent;  // Where the pages of each view in it start and end.
+  };
+
+  // Maps `file`, or returns its existing mapping. The caller must hold ProcessMutex().
   static Result<std::shared_ptr<Memory>> Open(Descriptor file, size_t size);
 
   int fd() const { return file_.get(); }
   const char* readable() const { return readable_.get(); }
   char* writable() const { return writable_.get(); }
   size_t size() const { return size_; }
+  // Only a holder of ProcessMutex() may change the result.
+  Shadow& shadow() const { return shadow_; }
+  // Returns whether `fd` refers to the file that is mapped here.
   bool Maps(int fd) const;
 
  private:
@@ -31,6 +51,7 @@ class Memory {
   Descriptor file_;
   size_t size_ = 0;
   std::shared_ptr<char> readable_, writable_;
+  mutable Shadow shadow_;
 };
 
 }  // namespace tfplasma::internal

@@ -14,6 +14,7 @@ namespace tfplasma {
 struct ObjectId {
   static constexpr size_t kSize = 20;
 
+  // Returns the id whose bytes are `text`. Fails with kInvalidArgument unless there are twenty.
   static Result<ObjectId> FromBytes(std::string_view text) {
     if (text.size() != kSize) {
       return Status(Code::kInvalidArgument,
@@ -24,6 +25,7 @@ struct ObjectId {
     return id;
   }
 
+  // Returns the id as forty lower-case hexadecimal digits.
   std::string Hex() const {
     constexpr std::string_view kDigits = "0123456789abcdef";
     std::string hex;

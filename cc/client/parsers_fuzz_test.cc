@@ -12,7 +12,7 @@
 namespace tfplasma::internal {
 namespace {
 
-// Exactly as long as its text, so that the sanitizer sees a read past the end.
+// The copy has no spare bytes, so that the sanitizer catches a read past its end.
 struct Input {
   explicit Input(const std::string& text) : bytes(text.begin(), text.end()) {}
   operator std::string_view() const { return {bytes.data(), bytes.size()}; }
@@ -43,7 +43,10 @@ bool ParseObject(std::string_view data, std::string_view metadata) {
 bool ParseReply(std::string_view reply, const std::vector<TensorView>& tensors) {
   Reader reader(reply);
   Taken taken{};
-  if (!ParseTaken(reader, {{tensors[0]}, {tensors[1]}}, false, taken).ok()) return false;
+  auto decoded = wire::Decode<wire::Taken>(reader);
+  decoded.lent = false;  // There are no buffers to lend.
+  if (!reader.ok() || !AssembleTaken(decoded, {{tensors[0]}, {tensors[1]}}, taken).ok())
+    return false;
   for (const Value& value : taken.values) {
     for (const std::string_view piece : value.pieces) Touch(piece);
   }
@@ -51,16 +54,14 @@ bool ParseReply(std::string_view reply, const std::vector<TensorView>& tensors) 
 }
 
 std::string ReplyOfABarrier(const std::vector<TensorView>& tensors) {
+  wire::Taken taken;
+  for (const TensorView& tensor : tensors)
+    taken.components.push_back({"", tensor.dtype, Shape{tensor.shape[1]}});
+  taken.indices = {0};
+  taken.keys = {"key"};
+  for (const uint32_t chunk : {0, 1}) taken.runs.push_back({wire::Run{chunk, 1, 1}});
   std::string reply;
-  Append(reply, uint32_t{2});
-  for (const TensorView& tensor : tensors) {
-    AppendText(reply, "");
-    Append(reply, static_cast<uint8_t>(tensor.dtype), uint8_t{1}, uint32_t{1}, tensor.shape[1]);
-  }
-  Append(reply, uint32_t{1}, int64_t{0}, uint32_t{1});
-  AppendText(reply, "key");
-  Append(reply, uint32_t{2});
-  for (const uint32_t chunk : {0, 1}) Append(reply, uint32_t{1}, chunk, uint32_t{1}, uint32_t{1});
+  wire::Write(reply, taken);
   return reply;
 }
 

@@ -1,70 +1,39 @@
 #include "cc/client/queue.h"
 
+#include <atomic>
+
 #include "cc/client/connection.h"
 #include "cc/copy/copy.h"
 
 namespace tfplasma::internal {
 namespace {
 
-struct Run {
-  uint32_t chunk, first, count;
-};
+using wire::Run;
 
-std::vector<Component> TakeComponents(Reader& reader) {
-  constexpr size_t kLeastSize = 10;
-  std::vector<Component> components(reader.TakeCount(kLeastSize));
-  for (Component& component : components) {
-    component.name = reader.TakeText();
-    component.dtype = static_cast<DType>(reader.Take<uint8_t>());
-    const bool ranked = reader.TakeBool();
-    component.shape = reader.TakeList<int64_t>();
-    if (!ranked) component.shape.reset();
-  }
-  return components;
+Status Damaged() { return Invalid("the description of a taken element is damaged"); }
+
+// Has a request carry a small element's data.
+void AppendData(std::string& request, const Plan& plan, const std::vector<Slot>& slots,
+                const std::vector<TensorView>& tensors) {
+  const size_t start = request.size();
+  request.resize(start + plan.data_size);
+  Fill(request.data() + start, plan, slots, tensors);
 }
 
-// A taken chunk's tensors, and the strings of the one that has been asked for.
-struct Chunk {
-  // Adds `count` of the equal `rows` of a tensor to `value`.
-  Status AddRows(size_t index, int64_t rows, int64_t first, int64_t count, Value& value) {
-    const TensorView& tensor = tensors[index];
-    if (tensor.dtype != DType::kString) {
-      const size_t row_size = tensor.bytes.size() / rows;
-      value.pieces.push_back(tensor.bytes.substr(first * row_size, count * row_size));
-      return {};
-    }
-    if (decoded_index != index) {
-      auto decoded = DecodeStrings(tensor);
-      if (!decoded.ok()) return decoded.status();
-      strings = std::move(*decoded);
-      decoded_index = index;
-    }
-    const size_t row_size = strings.size() / rows;
-    const auto start = strings.begin() + first * row_size;
-    value.pieces.insert(value.pieces.end(), start, start + count * row_size);
-    return {};
-  }
-
-  std::vector<TensorView> tensors;
-  std::vector<std::string_view> strings = {};
-  std::optional<size_t> decoded_index = {};
-};
+// Adds `count` of the equal `rows` of a tensor to `value`.
+Status AddRows(const TensorView& tensor, int64_t rows, int64_t first, int64_t count, Value& value) {
+  if (tensor.dtype == DType::kString)
+    return AppendStringRows(tensor, rows, first, count, value.pieces);
+  const size_t row_size = tensor.bytes.size() / rows;
+  value.pieces.push_back(tensor.bytes.substr(first * row_size, count * row_size));
+  return {};
+}
 
 }  // namespace
 
 std::string QueueSpec::Encode() const {
   std::string bytes;
-  Append(bytes, uint8_t{barrier});
-  AppendText(bytes, name);
-  Append(bytes, uint8_t{is_private}, incarnation, capacity, memory_limit, producers,
-         static_cast<uint32_t>(components.size()));
-  for (const Component& component : components) {
-    const Shape shape = component.shape.value_or(Shape());
-    AppendText(bytes, component.name);
-    Append(bytes, static_cast<uint8_t>(component.dtype), uint8_t{component.shape.has_value()},
-           static_cast<uint32_t>(shape.size()));
-    for (const int64_t dimension : shape) Append(bytes, dimension);
-  }
+  wire::Write(bytes, static_cast<const wire::Spec&>(*this));
   return bytes;
 }
 
@@ -83,43 +52,39 @@ void Taken::GiveBack() const {
   if (!chunks.empty()) Connection::Of(*chunks.front())->GiveUp(request, chunks);
 }
 
-std::string Queue::Request(Kind kind) const { return Frame(kind).append(spec_); }
-
 Result<QueueSpec> Queue::Open(bool complete, const Wait& wait) {
-  std::string request = Request(Kind::kOpen);
-  Append(request, uint8_t{complete});
-  auto body = client_.CallForBody(std::move(request), wait);
+  auto body = client_.CallForBody(wire::Frame(wire::OpenRequest{spec_, complete}), wait);
   if (!body.ok()) return body.status();
-  Reader reader(*body);
-  return QueueSpec{reader.TakeBool(),       std::string(reader.TakeText()), reader.TakeBool(),
-                   reader.Take<uint64_t>(), reader.Take<int64_t>(),         reader.Take<int64_t>(),
-                   reader.Take<int64_t>(),  TakeComponents(reader)};
+  return QueueSpec{wire::Decode<wire::OpenReply>(*body).spec};
 }
 
 Result<std::pair<int64_t, int64_t>> Queue::Control(Action action, int64_t producer,
                                                    std::string_view text, const Wait& wait) {
-  std::string request = Request(Kind::kControl);
-  Append(request, action, producer);
-  AppendText(request, text);
-  auto body = client_.CallForBody(std::move(request), wait);
+  const wire::ControlRequest control{spec_, action, static_cast<uint64_t>(producer), text};
+  auto body = client_.CallForBody(wire::Frame(control), wait);
   if (!body.ok()) return body.status();
-  Reader reader(*body);
-  return std::pair{reader.Take<int64_t>(), reader.Take<int64_t>()};
+  const auto reply = wire::Decode<wire::ControlReply>(*body);
+  return std::pair{reply.first, reply.second};
 }
 
+// Returns the frame without the element's data, which the caller may append.
 std::string Queue::OfferRequest(const Target& target, const Plan& plan) const {
-  std::string request = Request(Kind::kOffer);
-  Append(request, target.producer, target.component, static_cast<uint32_t>(target.keys.size()));
-  for (const std::string_view key : target.keys) AppendText(request, key);
-  AppendText(request, plan.metadata);
-  Append(request, plan.data_size);
-  return request;
+  const wire::Offer offer{static_cast<uint64_t>(target.producer), target.component, target.keys,
+                          plan.metadata, plan.data_size};
+  return wire::Frame(wire::OfferRequest{spec_, offer, {}});
 }
 
 Result<Draft> Queue::Offer(const Target& target, const Plan& plan, const Wait& wait) {
-  auto reply = client_.Call(OfferRequest(target, plan), wait);
-  if (!reply.ok()) return reply.status();
-  return Draft(Buffer(std::move(reply->connection), {}, Reader(reply->body).Take<Ref>(), false));
+  for (;;) {
+    auto in_lane = OfferInLane(target, plan, wait);
+    if (!in_lane.ok()) return in_lane.status();
+    if (*in_lane) return std::move(**in_lane);
+    auto reply = CallStore(OfferRequest(target, plan), KeyOf(target), wait);
+    if (!reply.ok()) return reply.status();
+    if (reply->redirected) continue;
+    const wire::Ref ref = wire::Decode<wire::OfferReply>(reply->body).ref;
+    return Draft(Buffer(std::move(reply->connection), {}, ref, false));
+  }
 }
 
 Status Queue::Write(const Target& target, const std::vector<TensorView>& tensors,
@@ -127,20 +92,22 @@ Status Queue::Write(const Target& target, const std::vector<TensorView>& tensors
   std::vector<Slot> slots = SlotsFor(tensors);
   auto plan = MakePlan(slots, Grouping::kElement);
   if (!plan.ok()) return plan.status();
-  if (plan->data_size <= static_cast<int64_t>(kInlineLimit)) {
+  for (;;) {
+    if (auto status = WriteInLane(target, *plan, slots, tensors, wait)) return *status;
+    if (plan->data_size > static_cast<int64_t>(wire::kInlineLimit)) {
+      Result<Draft> draft = Offer(target, *plan, wait);
+      if (!draft.ok()) return draft.status();
+      Fill(draft->mutable_data(), *plan, slots, tensors);
+      return Commit(*draft, wait);
+    }
     std::string request = OfferRequest(target, *plan);
-    const size_t start = request.size();
-    request.resize(start + plan->data_size);
-    Fill(request.data() + start, *plan, slots, tensors);
-    return client_.Call(std::move(request), wait).status();
+    AppendData(request, *plan, slots, tensors);
+    auto reply = CallStore(std::move(request), KeyOf(target), wait);
+    if (!reply.ok() || !reply->redirected) return reply.status();
   }
-  Result<Draft> draft = Offer(target, *plan, wait);
-  if (!draft.ok()) return draft.status();
-  Fill(draft->mutable_data(), *plan, slots, tensors);
-  return Commit(*draft, wait);
 }
 
-Result<ElementDraft> Queue::Reserve(int64_t producer, const std::vector<TensorView>& tensors,
+Result<ElementDraft> Queue::Reserve(const Target& target, const std::vector<TensorView>& tensors,
                                     const Wait& wait) {
   std::vector<Slot> slots = SlotsFor(tensors);
   for (Slot& slot : slots) {
@@ -151,7 +118,7 @@ Result<ElementDraft> Queue::Reserve(int64_t producer, const std::vector<TensorVi
   }
   auto plan = MakePlan(slots, Grouping::kElement);
   if (!plan.ok()) return plan.status();
-  Result<Draft> draft = Offer({producer, 0, {}}, *plan, wait);
+  Result<Draft> draft = Offer(target, *plan, wait);
   if (!draft.ok()) return draft.status();
   ElementDraft element{std::move(*draft), {}};
   for (const Slot& slot : slots) element.offsets.push_back(slot.offset);
@@ -159,69 +126,171 @@ Result<ElementDraft> Queue::Reserve(int64_t producer, const std::vector<TensorVi
 }
 
 Status Queue::Commit(Draft& draft, const Wait& wait) {
-  // The store answers at once, so a deadline that the copy has outlasted cancels nothing.
-  Wait patient = wait;
-  patient.deadline = std::max(wait.deadline, Wait::Clock::now() + Wait::kInterruptPeriod);
-  return draft.Call(Frame(Kind::kCommit, draft.buffer_.ref_.handle), patient);
+  SlotHold* const slot = draft.buffer_.slot_.get();
+  const bool in_lane =
+      slot != nullptr && slot->stage == SlotHold::kFilling && !slot->seat->inherited();
+  Status status;
+  if (!in_lane || !slot->seat->Publish(slot->slot, slot->position)) {
+    // The store answers at once, so a deadline that the copy has outlasted cancels nothing.
+    Wait patient = wait;
+    patient.deadline = std::max(wait.deadline, Wait::Clock::now() + Wait::kInterruptPeriod);
+    status = draft.Call(in_lane ? wire::Frame(wire::CommitSlotRequest{slot->Describe()})
+                                : wire::Frame(wire::CommitRequest{draft.buffer_.ref_.handle}),
+                        patient);
+  }
+  if (in_lane && status.ok()) slot->stage = SlotHold::kPublished;
+  return status;
 }
 
 Result<Taken> Queue::Take(const TakeRequest& take, const Wait& wait) {
-  std::string request = Request(Kind::kTake);
-  Append(request, take.count, uint8_t{take.peek}, uint8_t{take.allow_small}, take.epoch);
-  auto reply = client_.Call(std::move(request), wait);
-  if (!reply.ok()) return reply.status();
-  Reader reader(reply->body);
-  Taken taken{reader.Take<int64_t>(), {}, {}, {}, {}, reply->number};
-  const bool lent = reader.TakeBool();
-  for (const Ref& ref : reader.TakeList<Ref>()) {
-    taken.chunks.push_back(std::make_shared<Buffer>(Buffer(reply->connection, {}, ref, false)));
+  for (;;) {
+    auto in_lane = TakeInLane(take, wait);
+    if (!in_lane.ok()) return in_lane.status();
+    if (*in_lane) return std::move(**in_lane);
+    auto reply = CallStore(wire::Frame(wire::TakeRequest{spec_, take}), KeyOf(take), wait);
+    if (!reply.ok()) return reply.status();
+    if (!reply->redirected) return ReadTaken(*reply);
   }
-  std::vector<std::vector<TensorView>> stored;
-  for (const auto& buffer : taken.chunks) {
-    auto contents = ReadTensors(*buffer);
-    if (!contents.ok()) return contents.status();
-    stored.push_back(std::move(contents->tensors));
+}
+
+Result<Taken> Queue::ReadTaken(const Client::Reply& reply) const {
+  Reader reader(reply.body);
+  wire::Taken decoded = wire::Decode<wire::TakeReply>(reader).taken;
+  Taken taken{decoded.epoch, {}, {}, {}, {}, reply.number};
+  for (const wire::Ref& ref : decoded.chunks) {
+    Buffer chunk(reply.connection, {}, ref, false);
+    chunk.exclusive_ = decoded.exclusive || kind() == wire::Kind::kSequence;
+    taken.chunks.push_back(std::make_shared<Buffer>(std::move(chunk)));
   }
-  if (Status status = ParseTaken(reader, std::move(stored), lent, taken); !status.ok())
+  const auto assemble = [&]() -> Status {
+    if (!reader.ok()) return Damaged();
+    std::vector<std::vector<TensorView>> stored;
+    for (const auto& buffer : taken.chunks) {
+      auto contents = ReadTensors(*buffer);
+      if (!contents.ok()) return contents.status();
+      stored.push_back(std::move(contents->tensors));
+    }
+    return AssembleTaken(std::move(decoded), std::move(stored), taken);
+  };
+  if (Status status = assemble(); !status.ok()) {
+    taken.GiveBack();
     return status;
+  }
   return taken;
 }
 
-Status ParseTaken(Reader& reader, std::vector<std::vector<TensorView>> stored, bool lent,
-                  Taken& taken) {
-  const auto damaged = [] { return Invalid("the description of a taken element is damaged"); };
-  std::vector<Chunk> chunks;
-  for (auto& tensors : stored) chunks.push_back({std::move(tensors)});
-  const std::vector<Component> components = TakeComponents(reader);
-  taken.indices = reader.TakeList<int64_t>();
-  taken.keys.resize(reader.TakeCount(sizeof(uint32_t)));
-  for (std::string& key : taken.keys) key = reader.TakeText();
-  const bool from_area = reader.TakeCount(sizeof(uint32_t)) == 0;
+void Queue::Leave(uint64_t reader, uint64_t iterator) {
+  client_.Send(wire::Frame(wire::LeaveRequest{spec_, reader, iterator}));
+}
+
+Status Queue::SetPlan(const wire::Plan& plan, const Wait& wait) {
+  return client_.Call(wire::Frame(wire::PlanRequest{spec_, plan}), wait).status();
+}
+
+Result<wire::Lease> Queue::Lease(int64_t most, int64_t worker, int64_t workers, const Wait& wait) {
+  auto body =
+      client_.CallForBody(wire::Frame(wire::LeaseRequest{spec_, most, worker, workers}), wait);
+  if (!body.ok()) return body.status();
+  return wire::Decode<wire::LeaseReply>(*body).lease;
+}
+
+Status Queue::Settle(uint64_t pass, int64_t position, std::string_view failure, const Wait& wait) {
+  return client_.Call(wire::Frame(wire::SettleRequest{spec_, pass, position, failure}), wait)
+      .status();
+}
+
+Status Queue::AddGroups(std::vector<std::string> names, const Wait& wait) {
+  return client_.Call(wire::Frame(wire::AddGroupsRequest{spec_, std::move(names)}), wait).status();
+}
+
+Result<int64_t> Queue::Publish(const std::vector<TensorView>& tensors, const Wait& wait) {
+  static std::atomic<int64_t> last_ticket{0};
+  const int64_t ticket = ++last_ticket;
+  if (Status status = Write({ticket, 0, {}}, tensors, wait); !status.ok()) return status;
+  TakeRequest receipt;
+  receipt.count = 0;
+  receipt.reader = ticket;
+  // The value is out, so neither a timeout nor an interrupt may make the call look as if it failed.
+  auto taken = Take(receipt, {});
+  if (!taken.ok()) return taken.status();
+  return taken->epoch;
+}
+
+Status Queue::WriteByKey(int64_t key, const std::vector<int64_t>& indices,
+                         const std::vector<TensorView>& tensors, const Wait& wait) {
+  std::vector<std::string> texts;
+  for (const int64_t index : indices) texts.push_back(std::to_string(index));
+  return Write({key, 0, {texts.begin(), texts.end()}}, tensors, wait);
+}
+
+Result<Taken> Queue::Call(int64_t ticket, const std::vector<TensorView>& tensors,
+                          const Wait& wait) {
+  std::vector<Slot> slots = SlotsFor(tensors);
+  auto plan = MakePlan(slots, Grouping::kElement);
+  if (!plan.ok()) return plan.status();
+  if (plan->data_size == 0 || plan->data_size > static_cast<int64_t>(wire::kInlineLimit)) {
+    if (Status status = Write({ticket, 0, {}}, tensors, wait); !status.ok()) return status;
+    TakeRequest answer;
+    answer.reader = ticket;
+    return Take(answer, wait);
+  }
+  const wire::Offer offer{static_cast<uint64_t>(ticket), 0, {}, plan->metadata, plan->data_size};
+  std::string request = wire::Frame(wire::CallRequest{spec_, offer, {}});
+  AppendData(request, *plan, slots, tensors);
+  auto reply = client_.Call(std::move(request), wait);
+  if (!reply.ok()) return reply.status();
+  return ReadTaken(*reply);
+}
+
+Status Queue::Refuse(int64_t batch, std::string_view cause, const Wait& wait) {
+  return client_.Call(wire::Frame(wire::RefuseRequest{spec_, batch, cause}), wait).status();
+}
+
+Result<wire::Progress> Queue::Progress(const Wait& wait) {
+  auto body = client_.CallForBody(wire::Frame(wire::ProgressRequest{spec_}), wait);
+  if (!body.ok()) return body.status();
+  return wire::Decode<wire::ProgressReply>(*body).progress;
+}
+
+Status AssembleTaken(wire::Taken reply, std::vector<std::vector<TensorView>> chunks, Taken& taken) {
+  const std::vector<Component>& components = reply.components;
+  taken.indices = std::move(reply.indices);
+  taken.keys = std::move(reply.keys);
+  const bool from_area = reply.runs.empty();
+  const bool from_map = !reply.positions.empty();
+  if (from_map && reply.positions.size() != components.size()) return Damaged();
+  if (!from_area && reply.runs.size() != components.size()) return Damaged();
 
   for (size_t i = 0; i < components.size(); ++i) {
     Value& value =
         taken.values.emplace_back(Value{components[i].name, components[i].dtype, {}, {}, {}});
-    const std::vector<Run> runs = from_area ? std::vector<Run>{{0, 0, 1}} : reader.TakeList<Run>();
-    if (!from_area && !components[i].shape) return damaged();
+    const uint32_t whole_chunk = from_map ? i : 0;
+    const std::vector<Run> runs =
+        from_area ? std::vector<Run>{{whole_chunk, 0, 1}} : std::move(reply.runs[i]);
+    const size_t position = from_map ? reply.positions[i] : i;
+    if (!from_area && !components[i].shape) return Damaged();
+    int64_t taken_rows = 0;
     for (const Run& run : runs) {
-      const size_t index = from_area ? i : 0;
-      if (run.chunk >= chunks.size() || index >= chunks[run.chunk].tensors.size()) return damaged();
-      Chunk& chunk = chunks[run.chunk];
-      const TensorView& tensor = chunk.tensors[index];
+      taken_rows += run.count;
+      if (run.chunk >= chunks.size()) return Damaged();
+      // A barrier's chunk has only the component that was inserted.
+      const size_t index = from_area || chunks[run.chunk].size() > 1 ? position : 0;
+      if (index >= chunks[run.chunk].size()) return Damaged();
+      const TensorView& tensor = chunks[run.chunk][index];
       const int64_t rows = from_area ? 1 : tensor.shape.empty() ? 0 : tensor.shape[0];
       const bool fits =
           from_area ||
           (rows > 0 && Shape(tensor.shape.begin() + 1, tensor.shape.end()) == *components[i].shape);
       if (!fits || tensor.dtype != value.dtype || int64_t{run.first} + run.count > rows)
-        return damaged();
-      Status status = chunk.AddRows(index, rows, run.first, run.count, value);
+        return Damaged();
+      Status status = AddRows(tensor, rows, run.first, run.count, value);
       if (!status.ok()) return status;
     }
-    value.shape = from_area ? chunks[0].tensors[i].shape : *components[i].shape;
-    if (!from_area) value.shape.insert(value.shape.begin(), taken.keys.size());
-    if (lent && !runs.empty()) value.BorrowFrom(taken.chunks[runs[0].chunk]);
+    value.shape = from_area ? chunks[whole_chunk][position].shape : *components[i].shape;
+    if (!from_area) value.shape.insert(value.shape.begin(), taken_rows);
+    if (reply.lent && !runs.empty()) value.BorrowFrom(taken.chunks[runs[0].chunk]);
   }
-  return reader.ok() ? Status() : damaged();
+  return {};
 }
 
 }  // namespace tfplasma::internal

@@ -1,4 +1,4 @@
-// Staging areas and barriers, which docs/staging.md describes.
+// The store's queues: staging areas, barriers, and the other kinds that wire::Kind lists.
 
 #ifndef TFPLASMA_CC_CLIENT_QUEUE_H_
 #define TFPLASMA_CC_CLIENT_QUEUE_H_
@@ -11,55 +11,26 @@
 
 #include "cc/client/client.h"
 #include "cc/client/layout.h"
+#include "cc/client/protocol.h"
+#include "cc/client/seat.h"
 #include "cc/client/tensors.h"
 
 namespace tfplasma::internal {
 
-struct Component {
-  std::string name;
-  DType dtype;
-  std::optional<Shape> shape;  // A dimension may be -1.
-};
+using Action = wire::Action;
+using Component = wire::Component;
+using TakeRequest = wire::Take;
 
-// go/internal/store/queues.Spec explains the fields.
-struct QueueSpec {
+struct QueueSpec : wire::Spec {
+  // Returns the bytes that every request about the queue starts with.
   std::string Encode() const;
-
-  bool barrier = false;
-  std::string name;
-  bool is_private = false;
-  uint64_t incarnation = 0;
-  int64_t capacity = 0;
-  int64_t memory_limit = 0;
-  int64_t producers = 0;
-  std::vector<Component> components;
 };
 
-enum class Action : uint8_t {
-  kSize,
-  kClear,
-  kClose,
-  kCloseAndCancel,
-  kDelete,
-  kJoin,
-  kEndEpoch,
-  kFinish
-};
-
-// Who writes, and for a barrier, to which keys.
+// Says who writes, and where to. wire::Offer explains the fields.
 struct Target {
   int64_t producer = 0;
   int64_t component = 0;
   std::vector<std::string_view> keys;
-};
-
-struct TakeRequest {
-  static constexpr int64_t kAnyEpoch = -1, kCurrentEpoch = -2;
-
-  int64_t count = 1;  // For a peek, the index.
-  bool peek = false;
-  bool allow_small = false;
-  int64_t epoch = kAnyEpoch;
 };
 
 // One component of what was taken.
@@ -72,7 +43,7 @@ struct Value {
   std::string name;
   DType dtype;
   Shape shape;
-  // Runs of elements, or for strings, each string. They last as long as their Taken.
+  // Each piece is some consecutive rows, or one string. They last as long as their Taken.
   std::vector<std::string_view> pieces;
   // If set, the reader may keep the one piece, which is aligned, for as long as it keeps this.
   std::shared_ptr<const Buffer> lender;
@@ -92,41 +63,88 @@ struct Taken {
 
 struct ElementDraft {
   Draft draft;
-  std::vector<int64_t> offsets;  // Of the tensors.
+  std::vector<int64_t> offsets;  // They say where each tensor starts in the draft.
 };
 
-// A call that fails has changed nothing, unless it is a write to a store that has stalled.
+// A call that fails has changed nothing, unless it is a write to a store that has stalled. Writes
+// and takes go through a lane whenever the store has granted one.
 class Queue {
  public:
   // `spec` comes from QueueSpec::Encode, and both arguments must outlive the Queue.
   Queue(Client& client, std::string_view spec) : client_(client), spec_(spec) {}
 
-  // Returns what the store knows. With `complete` it waits until that includes the components.
+  wire::Kind kind() const { return wire::Decode<wire::Kind>(spec_); }
+
+  // Returns the queue's declaration. With `complete` it waits until that includes the components.
   Result<QueueSpec> Open(bool complete, const Wait& wait);
+  // Applies an action for a producer or for 0, and returns the two numbers of wire::ControlReply.
   Result<std::pair<int64_t, int64_t>> Control(Action action, int64_t producer,
                                               std::string_view text, const Wait& wait);
 
+  // Waits for room, and adds a copy of the tensors.
   Status Write(const Target& target, const std::vector<TensorView>& tensors, const Wait& wait);
   // Waits for room for tensors of these dtypes and shapes, to fill and then commit.
-  Result<ElementDraft> Reserve(int64_t producer, const std::vector<TensorView>& tensors,
+  Result<ElementDraft> Reserve(const Target& target, const std::vector<TensorView>& tensors,
                                const Wait& wait);
   // Waits for room for a planned element, to fill and then commit.
   Result<Draft> Offer(const Target& target, const Plan& plan, const Wait& wait);
+  // Adds a filled draft to its queue.
   static Status Commit(Draft& draft, const Wait& wait);
 
+  // Waits for items, and removes them. A sequence's are the caller's alone, and can be written to.
   Result<Taken> Take(const TakeRequest& request, const Wait& wait);
+  // Tells the store that an iterator of such takes was dropped before its epoch's end.
+  void Leave(uint64_t reader, uint64_t iterator);
+
+  // These are the requests of a sequence. cc/client/protocol.h explains each.
+  Status SetPlan(const wire::Plan& plan, const Wait& wait);
+  Result<wire::Lease> Lease(int64_t most, int64_t worker, int64_t workers, const Wait& wait);
+  Status Settle(uint64_t pass, int64_t position, std::string_view failure, const Wait& wait);
+  Result<wire::Progress> Progress(const Wait& wait);
+
+  // Gives a staging area reader groups.
+  Status AddGroups(std::vector<std::string> names, const Wait& wait);
+  // Makes a copy of the tensors a latest value's next version, and returns its number.
+  Result<int64_t> Publish(const std::vector<TensorView>& tensors, const Wait& wait);
+  // Is Write for a map. The tensors are the key's components at `indices`.
+  Status WriteByKey(int64_t key, const std::vector<int64_t>& indices,
+                    const std::vector<TensorView>& tensors, const Wait& wait);
+  // Sends a call to a service, and waits for its answer. If it fails, the caller must Leave with
+  // the ticket as the reader.
+  Result<Taken> Call(int64_t ticket, const std::vector<TensorView>& tensors, const Wait& wait);
+  // Tells a service that this server cannot answer a batch.
+  Status Refuse(int64_t batch, std::string_view cause, const Wait& wait);
 
  private:
-  std::string Request(Kind kind) const;
+  struct Seated {
+    std::shared_ptr<Connection> connection;
+    std::shared_ptr<Seat> seat;  // It is null unless an open lane serves the call.
+  };
+
   std::string OfferRequest(const Target& target, const Plan& plan) const;
+  Result<Taken> ReadTaken(const Client::Reply& reply) const;
+
+  // These are in queue_lanes.cc. Those that return an optional leave it empty for a call that the
+  // store must serve.
+  SeatKey KeyOf(const Target& target) const;
+  SeatKey KeyOf(const TakeRequest& request) const;
+  Seated FindSeat(const SeatKey& key) const;
+  // Makes a call, and takes the seat if the store redirects it to a lane.
+  Result<Client::Reply> CallStore(std::string request, const SeatKey& key, const Wait& wait);
+  Result<std::optional<Draft>> OfferInLane(const Target& target, const Plan& plan,
+                                           const Wait& wait);
+  std::optional<Status> WriteInLane(const Target& target, const Plan& plan,
+                                    const std::vector<Slot>& slots,
+                                    const std::vector<TensorView>& tensors, const Wait& wait);
+  Result<std::optional<Taken>> TakeInLane(const TakeRequest& request, const Wait& wait);
 
   Client& client_;
   const std::string_view spec_;
 };
 
-// Reads the part of a take's reply that follows its chunks, whose tensors are `stored`.
-Status ParseTaken(Reader& reader, std::vector<std::vector<TensorView>> stored, bool lent,
-                  Taken& taken);
+// Checks a take's reply against `stored`, the tensors of each of its chunks, and completes `taken`.
+// If the chunks are lent, `taken.chunks` must already have them.
+Status AssembleTaken(wire::Taken reply, std::vector<std::vector<TensorView>> chunks, Taken& taken);
 
 }  // namespace tfplasma::internal
 

@@ -15,12 +15,14 @@
 
 namespace tfplasma::internal {
 
-// One thread at a time may read, and one may write. All accesses are sequentially consistent: of an
-// end that publishes and then looks for `asleep`, and one that sets `asleep` and then looks for
-// bytes, at least one sees the other.
+// One thread at a time may read, and one may write.
+//
+// All accesses are sequentially consistent, so no wake-up is lost. A sender publishes bytes and
+// then checks `asleep`, while a receiver sets `asleep` and then checks for bytes, and at least one
+// of them sees what the other did.
 class Ring {
  public:
-  // Returns null, with errno set, if the file cannot be mapped.
+  // Maps the ring's file. Returns null, with errno set, if that fails.
   static std::unique_ptr<Ring> Open(int fd) {
     void* const file = mmap(nullptr, sizeof(File), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     return std::unique_ptr<Ring>(file == MAP_FAILED ? nullptr
@@ -41,7 +43,7 @@ class Ring {
     return bytes.size();
   }
 
-  // Appends all that has arrived. Returns false if the ring is damaged.
+  // Appends all that has arrived to `bytes`. Returns false if the ring is damaged.
   bool ReadInto(std::string& bytes) {
     const uint64_t count = file_.store.written - read_;
     if (count > kSize) return false;
@@ -59,12 +61,14 @@ class Ring {
   uint64_t read_by_store() const { return file_.store.read; }
   bool Writable() const { return file_.client.written - read_by_store() < kSize; }
   bool StoreIsBlocked() const { return file_.store.blocked != 0; }
-  // Whether the caller must now wake the store.
+  // Returns true if the store is asleep and the caller is the one that must wake it, by writing a
+  // byte (the "doorbell") to the socket.
   bool ClaimDoorbell() { return file_.store.asleep != 0 && file_.store.asleep.exchange(0) != 0; }
 
  private:
   static constexpr uint64_t kSize = 64 << 10;
 
+  // The words that one end writes and the other end reads.
   struct Published {
     alignas(128) std::atomic<uint64_t> written, read, asleep, blocked;
   };
@@ -79,7 +83,7 @@ class Ring {
 
   File& file_;
   uint64_t written_ = 0;
-  uint64_t write_limit_ = kSize;  // What written_ may reach, as last seen.
+  uint64_t write_limit_ = kSize;  // written_ may grow to this without a new look at the store.
   uint64_t read_ = 0;
 };
 

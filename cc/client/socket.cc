@@ -3,13 +3,14 @@
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
 #include <system_error>
 #include <thread>
 
-#include "cc/client/wire.h"
+#include "cc/client/protocol.h"
 
 namespace tfplasma::internal {
 namespace {
@@ -20,8 +21,9 @@ Status Unavailable(std::string reason) { return Status(Code::kUnavailable, std::
 
 Status LastError() { return Unavailable(std::generic_category().message(errno)); }
 
-// A deadline bounds the wait for an object, and even 0 must leave a healthy store time to answer.
-Status CheckPatience(const Wait& wait) {
+// Fails once the wait is interrupted, or is past its deadline by more than its grace. The grace
+// lets a healthy store answer even a call whose timeout is 0.
+Status CheckStillWaiting(const Wait& wait) {
   if (wait.interrupted && wait.interrupted()) return Status(Code::kCancelled, "interrupted");
   if (Clock::now() - wait.grace > wait.deadline) return Unavailable("it does not answer");
   return {};
@@ -35,18 +37,19 @@ Status Connect(int socket, const std::string& path, const Wait& wait) {
   path.copy(address.sun_path, path.size());
   while (connect(socket, reinterpret_cast<sockaddr*>(&address), sizeof(address)) != 0) {
     if (errno != EAGAIN && errno != EINTR) return LastError();
-    if (Status status = CheckPatience(wait); !status.ok()) return status;
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));  // Its queue is full.
+    if (Status status = CheckStillWaiting(wait); !status.ok()) return status;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));  // The store's backlog is full.
   }
   const char* const transport = std::getenv("TFPLASMA_TRANSPORT");
-  std::string hello(kMagic);
-  Append(hello, transport != nullptr && transport == std::string_view("socket") ? kSocketVersion
-                                                                                : kRingVersion);
+  std::string hello(wire::kMagic);
+  Append(hello, transport != nullptr && transport == std::string_view("socket")
+                    ? wire::kSocketVersion
+                    : wire::kRingVersion);
   if (send(socket, hello.data(), hello.size(), MSG_NOSIGNAL) < 0) return LastError();
   return {};
 }
 
-// The store sends the welcome in one piece.
+// One read is enough, because the store sends the welcome in a single message.
 Result<Welcome> ReceiveWelcome(int socket) {
   char frame[1024];
   iovec piece{frame, sizeof(frame)};
@@ -70,28 +73,37 @@ Result<Welcome> ReceiveWelcome(int socket) {
     return Unavailable("what listens there did not answer as a tfplasma store");
   }
   if (header.kind != 0) return Unavailable(std::string(frame + sizeof(header), header.size));
-  const bool with_ring = reader.Take<uint32_t>() >= kRingVersion;
+  const auto body = wire::Decode<wire::Welcome>(reader);
+  const bool with_ring = body.version >= wire::kRingVersion;
   if (welcome.file.get() < 0 || (with_ring && ring_file.get() < 0)) {
     return Unavailable("its memory did not arrive: this process may be out of file descriptors");
   }
   if (with_ring && (welcome.ring = Ring::Open(ring_file.get())) == nullptr) return LastError();
-  welcome.session = reader.Take<uint64_t>();
-  welcome.capacity = reader.Take<uint64_t>();
-  welcome.file_size = reader.Take<uint64_t>();
+  welcome.session = body.session;
+  welcome.capacity = body.capacity;
+  welcome.file_size = body.file_size;
   return welcome;
 }
 
 }  // namespace
+
+std::string Anchored(std::string path) {
+  char directory[sizeof(sockaddr_un::sun_path)];
+  if (path.empty() || path[0] == '/' || getcwd(directory, sizeof(directory)) == nullptr)
+    return path;
+  std::string absolute = std::string(directory) + "/" + path;
+  return absolute.size() < sizeof(directory) ? absolute : path;
+}
 
 Descriptor NewSocket() {
   return Descriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
 }
 
 Result<Welcome> Handshake(int socket, const std::string& path, const Wait& wait) {
-  if (socket < 0) return Status(Code::kResourceExhausted, "out of file descriptors");
+  if (socket < 0) return Unavailable("this process is out of file descriptors");
   Status status = Connect(socket, path, wait);
   while (status.ok() && !Poll(socket, POLLIN, Clock::now() + Wait::kInterruptPeriod)) {
-    status = CheckPatience(wait);
+    status = CheckStillWaiting(wait);
   }
   if (!status.ok()) return status;
   return ReceiveWelcome(socket);

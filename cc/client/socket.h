@@ -1,4 +1,4 @@
-// The blocking steps on a store's socket.
+// Opens a connection to a store, and waits on its socket.
 
 #ifndef TFPLASMA_CC_CLIENT_SOCKET_H_
 #define TFPLASMA_CC_CLIENT_SOCKET_H_
@@ -13,22 +13,27 @@
 
 namespace tfplasma::internal {
 
+// What the store sends in answer to a client's greeting.
 struct Welcome {
   uint64_t session = 0;
   uint64_t capacity = 0;
   uint64_t file_size = 0;
   Descriptor file;
-  std::unique_ptr<Ring> ring;  // Null if the socket carries the messages.
+  std::unique_ptr<Ring> ring;  // It is null if the socket itself carries the messages.
 };
 
-// Returns a socket that does not block, or an invalid descriptor, which Handshake reports.
+// Returns a non-blocking socket. On failure the descriptor is invalid, and Handshake reports that.
 Descriptor NewSocket();
 
 // Connects `socket` to the store at `path` and exchanges greetings.
 Result<Welcome> Handshake(int socket, const std::string& path, const Wait& wait);
 
-// Returns whether `fd` had one of the poll `events`, or a hang-up, before `until` or a signal.
+// Waits until `fd` has one of the poll `events` or is hung up, and returns true. Returns false if
+// the time `until` or a signal comes first.
 bool Poll(int fd, short events, Wait::Clock::time_point until);
+
+// Returns the absolute form of a socket's path, unless that would be too long for a socket.
+std::string Anchored(std::string path);
 
 }  // namespace tfplasma::internal
 

@@ -11,10 +11,12 @@
 
 namespace tfplasma::internal {
 
-// Remembers how its waits went. One thread at a time may use it.
+// Remembers how long its waits took, and polls only while they are short and there are spare cores.
+// One thread at a time may use it.
 class SpinPolicy {
  public:
-  // Polls `ready` while that is worthwhile, and then calls `sleep`. Returns the last one's result.
+  // Polls `ready` for as long as that is worthwhile, and returns true if it does. Otherwise calls
+  // `sleep` and returns its result.
   template <typename Ready, typename Sleep>
   bool Await(const Ready& ready, const Sleep& sleep) {
     const auto start = Clock::now();
@@ -39,7 +41,7 @@ class SpinPolicy {
   static constexpr std::chrono::milliseconds kShortestPause{1}, kLongestPause{128};
   static constexpr unsigned kProbePeriod = 8;
 
-  // Returns the time for the next.
+  // Offers the core to other threads, and returns when to do so again.
   Clock::time_point Yield(Clock::time_point before) {
     sched_yield();
     const auto after = Clock::now();

@@ -6,25 +6,11 @@
 #include <string>
 #include <utility>
 
+#include "cc/client/enums.h"
+
 namespace tfplasma {
 
-// The numbers are TensorFlow's and gRPC's.
-enum class Code : uint32_t {
-  kOk = 0,
-  kCancelled = 1,
-  kInvalidArgument = 3,
-  kDeadlineExceeded = 4,
-  kNotFound = 5,
-  kAlreadyExists = 6,
-  kResourceExhausted = 8,
-  kFailedPrecondition = 9,
-  kAborted = 10,
-  kOutOfRange = 11,
-  kUnimplemented = 12,
-  kInternal = 13,
-  kUnavailable = 14,
-};
-
+// The outcome of a call: either success, or a code to match on and a message for people.
 class [[nodiscard]] Status {
  public:
   Status() = default;
@@ -39,7 +25,8 @@ class [[nodiscard]] Status {
   std::string message_;
 };
 
-// A value, or the reason why there is none.
+// Holds either a value or the error that explains why there is none. Check ok() before using `*` or
+// `->`.
 template <typename T>
 class [[nodiscard]] Result {
  public:
@@ -58,6 +45,7 @@ class [[nodiscard]] Result {
 
 }  // namespace tfplasma
 
+// Returns the Status that `expression` gives from the enclosing function, unless it is ok.
 #define TFPLASMA_RETURN_IF_ERROR(expression)                                      \
   do {                                                                            \
     if (::tfplasma::Status failure = (expression); !failure.ok()) return failure; \

@@ -10,7 +10,8 @@ namespace {
 
 using internal::Slot;
 
-// Copies the axes from `axis` on, and returns the end of what it wrote.
+// Copies a column-major tensor's axes from `axis` on in row-major order, and returns the end of
+// what it wrote.
 char* ToRowMajor(const Slot& slot, size_t axis, const char* from, int64_t stride, char* to) {
   if (axis == slot.shape.size()) return std::copy_n(from, FindDType(slot.dtype)->item_size, to);
   for (int64_t i = 0; i < slot.shape[axis]; ++i) {
@@ -74,24 +75,36 @@ std::string EncodeStrings(const std::vector<std::string_view>& strings) {
 }
 
 Result<std::vector<std::string_view>> DecodeStrings(const TensorView& tensor) {
-  auto table_size = internal::ByteSize(DType::kString, tensor.shape);
+  std::vector<std::string_view> strings;
+  Status status = internal::AppendStringRows(tensor, 1, 0, 1, strings);
+  if (!status.ok()) return status;
+  return strings;
+}
+
+Status internal::AppendStringRows(const TensorView& tensor, size_t rows, size_t first, size_t count,
+                                  std::vector<std::string_view>& strings) {
+  auto table_size = ByteSize(DType::kString, tensor.shape);
   if (!table_size.ok()) return table_size.status();
   if (tensor.dtype != DType::kString || tensor.bytes.size() < static_cast<size_t>(*table_size)) {
     return Status(Code::kInvalidArgument, "the tensor does not hold strings");
   }
   const std::string_view text = tensor.bytes.substr(*table_size);
-  std::vector<std::string_view> strings;
-  uint64_t start = 0;
-  for (internal::Reader table(tensor.bytes.substr(0, *table_size)); table.more();) {
-    const auto end = table.Take<uint64_t>();
+  const auto end_of = [&](size_t index) {
+    return Reader(tensor.bytes.substr(index * sizeof(uint64_t))).Take<uint64_t>();
+  };
+  const size_t row_size = *table_size / sizeof(uint64_t) / rows;
+  size_t index = first * row_size;
+  for (uint64_t start = index == 0 ? 0 : end_of(index - 1); index < (first + count) * row_size;
+       ++index) {
+    const uint64_t end = end_of(index);
     if (end < start || end > text.size()) {
       return Status(Code::kInvalidArgument,
-                    "string " + std::to_string(strings.size()) + " lies outside its tensor");
+                    "string " + std::to_string(index) + " lies outside its tensor");
     }
     strings.push_back(text.substr(start, end - start));
     start = end;
   }
-  return strings;
+  return {};
 }
 
 }  // namespace tfplasma

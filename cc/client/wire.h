@@ -1,4 +1,4 @@
-// Encodes the native protocol, which docs/protocol.md specifies.
+// The native protocol's framing and primitive types, on which the generated protocol.h builds.
 // go/internal/transport/wire is its counterpart in Go.
 
 #ifndef TFPLASMA_CC_CLIENT_WIRE_H_
@@ -6,68 +6,27 @@
 
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
+
+#include "cc/client/enums.h"
+#include "cc/client/object_id.h"
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "fields are copied as they lie");
 
 namespace tfplasma::internal {
 
-inline constexpr std::string_view kMagic = "TFPLASMA";
-inline constexpr uint64_t kSocketVersion = 1;
-inline constexpr uint64_t kRingVersion = 2;
-inline constexpr size_t kInlineLimit = 32 << 10;
-inline constexpr uint64_t kFrameAllowance = 64 << 20;
-inline constexpr size_t kPieceSize = 16 << 20;  // The unit of kLock.
-
-enum class Kind : uint32_t {
-  kCreate = 1,
-  kSeal,
-  kAbort,
-  kPut,
-  kGet,
-  kRelease,
-  kCancel,
-  kContains,
-  kDelete,
-  kPin,
-  kList,
-  kAdopt,
-  kForked,
-  kReclaim,
-  kEvict,
-  kSetQuota,
-  kHash,
-  kDescribe,
-  kOpen,
-  kOffer,
-  kCommit,
-  kTake,
-  kControl,
-  kGiveUp,
-  kLock = 27,
-  kUnlock,
-};
-
+// Every frame starts with a Header. `size` counts the bytes of the body that follows.
 struct Header {
   uint64_t size;
   uint32_t request;
-  uint32_t kind;  // In a reply, a Code.
+  uint32_t kind;  // In a reply, this is a Code.
 };
 static_assert(sizeof(Header) == 16);
-
-// Where an object lies. Its metadata follows its data.
-struct Ref {
-  uint64_t handle;
-  uint64_t offset;
-  uint64_t data_size;
-  uint64_t metadata_size;
-};
-static_assert(sizeof(Ref) == 32);
-
-enum class Presence : uint8_t { kFound, kAbsent, kUnsealed, kEvicted, kNoRoom };
 
 // Appends each field's bytes. The fields' types must have the widths that the format gives.
 template <typename... Fields>
@@ -81,23 +40,15 @@ inline void AppendText(std::string& bytes, std::string_view text) {
   bytes += text;
 }
 
-// Completes the header of a frame. Number 0 is for frames whose reply, if any, nobody awaits.
+// Writes the body's size and the request's `number` into the header of `frame`. The number is 0 if
+// nobody waits for a reply.
 inline void Finish(std::string& frame, uint32_t number) {
   const uint64_t size = frame.size() - sizeof(Header);
   std::memcpy(frame.data(), &size, sizeof(size));
   std::memcpy(frame.data() + sizeof(size), &number, sizeof(number));
 }
 
-// Returns a finished frame. After appending to it, finish it again.
-template <typename... Fields>
-std::string Frame(Kind kind, const Fields&... fields) {
-  std::string frame;
-  frame.reserve(64);
-  Append(frame, Header{(sizeof(fields) + ... + 0), 0, static_cast<uint32_t>(kind)}, fields...);
-  return frame;
-}
-
-// Takes fields from bytes. Past the end it yields zeros, and ok() turns false.
+// Reads fields from the front of some bytes. Past the end it returns zeros, and ok() turns false.
 class Reader {
  public:
   explicit Reader(std::string_view bytes) : rest_(bytes) {}
@@ -117,7 +68,7 @@ class Reader {
 
   bool TakeBool() { return Take<uint8_t>() != 0; }
 
-  // Takes the length of a list, and checks that there is room for its items.
+  // Reads the length of a list, and checks that enough bytes remain for that many items.
   uint32_t TakeCount(size_t least_item_size) {
     const auto count = Take<uint32_t>();
     ok_ = ok_ && count <= rest_.size() / least_item_size;
@@ -130,6 +81,8 @@ class Reader {
     rest_.remove_prefix(size);
     return text;
   }
+
+  std::string_view TakeRest() { return std::exchange(rest_, {}); }
 
   template <typename Field>
   std::vector<Field> TakeList() {
@@ -146,6 +99,125 @@ class Reader {
   bool ok_ = true;
 };
 
+// Write and Read have an overload for each type of field. protocol.h adds those for its structs.
+namespace wire {
+
+// Lets a request refer to its caller's vector instead of copying it.
+template <typename Item>
+class ListView {
+ public:
+  ListView() = default;
+  ListView(const std::vector<Item>& items) : items_(items.data()), size_(items.size()) {}
+
+  const Item* begin() const { return items_; }
+  const Item* end() const { return items_ + size_; }
+  size_t size() const { return size_; }
+
+ private:
+  const Item* items_ = nullptr;
+  size_t size_ = 0;
+};
+
+// These types are encoded by copying their bytes. Bool and DType have overloads of their own.
+template <typename T>
+inline constexpr bool kIsPlain =
+    std::is_integral_v<T> || std::is_enum_v<T> || std::is_same_v<T, ObjectId>;
+
+// Returns the fewest bytes that encode a T. Read checks a list's count against it before it
+// allocates.
+template <typename T>
+constexpr size_t LeastSize() {
+  if constexpr (std::is_same_v<T, DType>) {
+    return 1;
+  } else if constexpr (kIsPlain<T>) {
+    return sizeof(T);
+  } else if constexpr (std::is_aggregate_v<T>) {
+    return T::kLeastSize;
+  } else {
+    return sizeof(uint32_t);  // A text, a list and a shape each have a count.
+  }
+}
+
+template <typename T, typename = std::enable_if_t<kIsPlain<T>>>
+void Write(std::string& bytes, const T& value) {
+  Append(bytes, value);
+}
+inline void Write(std::string& bytes, bool value) { Append(bytes, uint8_t{value}); }
+inline void Write(std::string& bytes, DType value) { Append(bytes, static_cast<uint8_t>(value)); }
+inline void Write(std::string& bytes, std::string_view text) { AppendText(bytes, text); }
+
+template <typename Item>
+void Write(std::string& bytes, const std::vector<Item>& items);
+
+template <typename Item>
+void Write(std::string& bytes, ListView<Item> items) {
+  Append(bytes, static_cast<uint32_t>(items.size()));
+  for (const Item& item : items) Write(bytes, item);
+}
+
+template <typename Item>
+void Write(std::string& bytes, const std::vector<Item>& items) {
+  Write(bytes, ListView<Item>(items));
+}
+
+inline void Write(std::string& bytes, const std::optional<std::vector<int64_t>>& shape) {
+  Write(bytes, shape.has_value());
+  Write(bytes, shape ? ListView<int64_t>(*shape) : ListView<int64_t>());
+}
+
+// Returns the size of `bytes`, or `end` if only zeros follow it. Encoders use it to leave out the
+// last optional fields if they are zero, since a zero value of any type is encoded as zeros.
+inline size_t EndUnlessZero(const std::string& bytes, size_t end) {
+  return bytes.find_first_not_of('\0', end) == std::string::npos ? end : bytes.size();
+}
+
+template <typename T, typename = std::enable_if_t<kIsPlain<T>>>
+void Read(Reader& reader, T& value) {
+  value = reader.Take<T>();
+}
+inline void Read(Reader& reader, bool& value) { value = reader.TakeBool(); }
+inline void Read(Reader& reader, DType& value) { value = DType{reader.Take<uint8_t>()}; }
+inline void Read(Reader& reader, std::string& text) { text = reader.TakeText(); }
+
+template <typename Item>
+void Read(Reader& reader, std::vector<Item>& items) {
+  items.resize(reader.TakeCount(LeastSize<Item>()));
+  for (Item& item : items) Read(reader, item);
+}
+
+inline void Read(Reader& reader, std::optional<std::vector<int64_t>>& shape) {
+  const bool has_rank = reader.TakeBool();
+  Read(reader, shape.emplace());
+  if (!has_rank) shape.reset();
+}
+
+// Returns a request's frame, with the number 0. After appending to it, call Finish again.
+template <typename Request>
+std::string Frame(const Request& request) {
+  std::string frame;
+  frame.reserve(64);
+  Append(frame, Header{0, 0, Request::kKind});
+  Write(frame, request);
+  Finish(frame, 0);
+  return frame;
+}
+
+// Returns the next Message of `reader`. If that is malformed, `reader.ok()` turns false.
+template <typename Message>
+Message Decode(Reader& reader) {
+  Message message;
+  Read(reader, message);
+  return message;
+}
+
+// Returns the Message at the start of `body`, with zeros for any fields that are missing.
+template <typename Message>
+Message Decode(std::string_view body) {
+  Reader reader(body);
+  return Decode<Message>(reader);
+}
+
+}  // namespace wire
 }  // namespace tfplasma::internal
 
 #endif  // TFPLASMA_CC_CLIENT_WIRE_H_

@@ -17,17 +17,17 @@
 namespace tfplasma {
 namespace {
 
-constexpr size_t kPieceSize = 256 << 10;
-// Below this a copy is likely to be read from the cache, which streaming stores bypass.
+constexpr size_t kChunkSize = 256 << 10;
+// A smaller copy is likely to be read again from the cache, which streaming stores bypass.
 constexpr size_t kLargeSize = 4 << 20;
-// Memory bandwidth runs out at about this many.
+// More threads than this do not help, because memory bandwidth runs out.
 constexpr int kMaxThreads = 8;
 
-// Threads take pieces as they come, so one that is late or preempted holds up little.
+// One copy. Each thread takes the next piece when it is free, so a slow thread delays little.
 struct Job {
   void Work() {
-    for (size_t start; (start = next.fetch_add(kPieceSize)) < size;) {
-      copy(to + start, from + start, std::min(kPieceSize, size - start));
+    for (size_t start; (start = next.fetch_add(kChunkSize)) < size;) {
+      copy(to + start, from + start, std::min(kChunkSize, size - start));
     }
   }
 
@@ -38,7 +38,8 @@ struct Job {
   std::atomic<size_t> next{0};
 };
 
-// Helpers work on one job at a time. Other callers copy alone: the cores are busy anyway.
+// Helper threads, which work on one job at a time. Another caller meanwhile copies alone, because
+// the cores are busy anyway.
 class Pool {
  public:
   void Copy(char* to, const char* from, size_t size) {
@@ -69,7 +70,7 @@ class Pool {
     try {
       for (int i = 1; i < threads; ++i) std::thread([this] { Help(); }).detach();
     } catch (const std::system_error&) {
-      // Out of threads: make do with those that started.
+      // No more threads can start, so use those that did.
     }
   }
 
@@ -91,7 +92,7 @@ class Pool {
   }
 
   const internal::CopyFunction copy_ = internal::SupportedCopyFunctions().front();
-  std::mutex turn_;
+  std::mutex turn_;       // Held by the caller whose job the helpers work on.
   bool started_ = false;  // Guarded by turn_.
 
   std::mutex mutex_;
@@ -100,7 +101,7 @@ class Pool {
   int working_ = 0;     // Guarded by mutex_.
 };
 
-// Never destroyed. A forked child has none of the helpers, so it gets a pool of its own.
+// It is never destroyed. A forked child has none of the helpers, so it gets a pool of its own.
 Pool* pool = [] {
   pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
   return new Pool;

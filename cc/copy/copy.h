@@ -7,8 +7,9 @@
 
 namespace tfplasma {
 
-// Like memcpy, but a large copy uses streaming stores on several threads. It is thread-safe, and
-// works in a forked child. The pointers may be null if `size` is 0.
+// Copies `size` bytes, which must not overlap. Unlike memcpy, a large copy uses several threads,
+// and streaming stores, which bypass the cache. It is thread-safe, and works in a forked child.
+// The pointers may be null if `size` is 0.
 void Copy(void* to, const void* from, size_t size);
 
 }  // namespace tfplasma

@@ -43,7 +43,8 @@ void Stream(char* to, const char* from, size_t size) {
   std::memcpy(to, from, head);
   kStreamLines(to + head, from + head, tail - head);
   std::memcpy(to + tail, from + tail, size - tail);
-  _mm_sfence();  // Streaming stores are weakly ordered, and the seal must come after them.
+  // Streaming stores are weakly ordered. They must be visible before the object is sealed.
+  _mm_sfence();
 }
 
 #endif

@@ -8,8 +8,8 @@ namespace tfplasma::internal {
 
 using CopyFunction = void (*)(char* to, const char* from, size_t size);
 
-// The single-threaded copies that this processor can run, best first. The last is memcpy; the
-// others use streaming stores, which spare the read of each line that they overwrite.
+// Returns the single-threaded copies that this processor can run, best first. The last is memcpy.
+// The others use streaming stores, which do not first read each cache line that they overwrite.
 std::vector<CopyFunction> SupportedCopyFunctions();
 
 }  // namespace tfplasma::internal

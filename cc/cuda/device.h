@@ -1,4 +1,4 @@
-// What the transfers need of a GPU. Each call is one of CUDA's, and has its meaning.
+// The calls that transfers make on a GPU. Each stands for one of CUDA's, and has the same meaning.
 
 #ifndef TFPLASMA_CC_CUDA_DEVICE_H_
 #define TFPLASMA_CC_CUDA_DEVICE_H_
@@ -11,37 +11,48 @@
 
 namespace tfplasma::cuda {
 
-// A cudaStream_t.
+// A CUstream, which is also a cudaStream_t.
 using Stream = void*;
-// Ends a registration, or frees an allocation, a stream or an event, with its last copy.
+// A registration, allocation, stream or event. It is freed when its last copy is destroyed.
 using Resource = std::shared_ptr<void>;
 
-// It is thread-safe, and outlives its resources.
+// A GPU. It is thread-safe, and must outlive its resources. Each call returns CUDA's error as a
+// Status. It is abstract so that only its implementation needs CUDA's headers.
 class Device {
  public:
   virtual ~Device() = default;
 
-  // Pins mapped pages, for all devices.
+  // Returns whether Register can take memory that is not writable.
+  virtual bool RegistersReadOnly() const = 0;
+  // Page-locks `size` bytes that are already mapped, so that any device can copy them directly.
   virtual Result<Resource> Register(char* memory, size_t size, bool writable) = 0;
-  virtual Result<Resource> AllocatePinned(size_t size) = 0;
+  // Allocates page-locked host memory.
+  virtual Result<Resource> AllocatePageLocked(size_t size) = 0;
+  // Allocates device memory.
   virtual Result<Resource> Allocate(size_t size) = 0;
   virtual Result<Resource> NewStream() = 0;
 
-  // These only enqueue. `host` must lie in one registration or one pinned allocation.
+  // The next four calls add work to a stream, and return without waiting for it.
+
+  // Copies `size` bytes. `host` must lie within one registration or one page-locked allocation.
   virtual Status Copy(Direction direction, char* device, char* host, size_t size,
                       Stream stream) = 0;
-  // Unpacks `packed`, which is device memory, for an upload, and packs it for a download.
-  virtual Status Shuffle(Direction direction, const Moves& moves, char* packed, Stream stream) = 0;
-  // Returns an event that follows all that the stream has been given.
+  // Runs the packing kernel. For an upload it copies small tensors out of `packed`, which is device
+  // memory, and for a download into it.
+  virtual Status PackOrUnpack(Direction direction, const Moves& moves, char* packed,
+                              Stream stream) = 0;
+  // Returns an event that happens once the work now on the stream has finished.
   virtual Result<Resource> Record(Stream stream) = 0;
+  // Makes the stream's later work wait for the event.
   virtual Status Await(Stream stream, const Resource& event) = 0;
 
   virtual Result<bool> HasHappened(const Resource& event) = 0;
-  // Blocks the host, so it is only for after an error.
+  // Blocks the calling thread until the stream is idle, so it is used only after an error.
   virtual Status Synchronize(Stream stream) = 0;
 };
 
-// Opens the GPU of that ordinal. It fails, and nothing more, where there is no driver.
+// Opens the GPU with that CUDA number. It returns kUnavailable if that GPU or the driver is
+// missing.
 Result<std::unique_ptr<Device>> OpenGpu(int ordinal);
 
 }  // namespace tfplasma::cuda

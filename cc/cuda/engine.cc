@@ -20,8 +20,8 @@ Result<std::unique_ptr<Engine>> Engine::Start(Device& device, Registry& registry
 Engine::Engine(Device& device, Registry& registry, Resource up, Resource down)
     : device_(device),
       registry_(registry),
-      up_(device, registry, Direction::kUpload, std::move(up)),
-      down_(device, registry, Direction::kDownload, std::move(down)),
+      up_(device, registry, can_pack_, Direction::kUpload, std::move(up)),
+      down_(device, registry, can_pack_, Direction::kDownload, std::move(down)),
       sweeper_([this] { SweepUntilStopped(); }) {}
 
 Engine::~Engine() {
@@ -35,52 +35,61 @@ Engine::~Engine() {
 
 Status Engine::Upload(const Transfer& transfer) {
   return Run(up_, transfer,
-             [&](const Resource& landed) { return device_.Await(transfer.compute, landed); });
+             [&](const Resource& finished) { return device_.Await(transfer.compute, finished); });
 }
 
-Status Engine::Download(const Transfer& transfer) {
-  return Run(down_, transfer, [&](const Resource& landed) {
-    return PollEvent(device_, landed, transfer.interrupted);
+Status Engine::UploadAndWait(const Transfer& transfer) { return RunAndWait(up_, transfer); }
+
+Status Engine::Download(const Transfer& transfer) { return RunAndWait(down_, transfer); }
+
+Status Engine::RunAndWait(CopyStream& copy_stream, const Transfer& transfer) {
+  return Run(copy_stream, transfer, [&](const Resource& finished) {
+    return PollEvent(device_, finished, transfer.interrupted);
   });
 }
 
-Status Engine::Run(Lane& lane, const Transfer& transfer,
+Status Engine::Run(CopyStream& copy_stream, const Transfer& transfer,
                    const std::function<Status(const Resource&)>& follow) {
-  Flight flight{&lane, nullptr, transfer.owner, {}};
-  const Status enqueued = lane.Enqueue(transfer, flight.registrations);
-  auto landed = device_.Record(lane.stream());
-  const Status followed = landed.ok() ? follow(*landed) : landed.status();
+  Enqueued enqueued;
+  const Status status = copy_stream.Enqueue(transfer, enqueued);
+  PendingTransfer pending{&copy_stream, nullptr, transfer.owner, std::move(enqueued.registrations)};
+  auto finished = device_.Record(copy_stream.stream());
+  const Status followed = finished.ok() ? follow(*finished) : finished.status();
   if (!followed.ok() && followed.code() != Code::kCancelled) {
-    // Events have failed, so only this keeps the copies from outliving their memory. If it fails
-    // too, the context is lost and nothing runs any more.
-    static_cast<void>(device_.Synchronize(lane.stream()));
-  } else if (flight.landed = *landed; !HasLanded(flight)) {
+    // Events do not work, so only blocking keeps the copies from outliving their memory. If that
+    // fails too, CUDA's context is lost and no copy is running.
+    static_cast<void>(device_.Synchronize(copy_stream.stream()));
+  } else if (pending.finished = *finished; !HasFinished(pending)) {
     const std::lock_guard lock(mutex_);
-    flights_.push_back(std::move(flight));
+    pending_.push_back(std::move(pending));
     changed_.notify_one();
   }
-  return enqueued.ok() ? followed : enqueued;
+  for (const std::string& warning : enqueued.warnings) {
+    if (transfer.warn) transfer.warn(warning);
+  }
+  return status.ok() ? followed : status;
 }
 
-bool Engine::HasLanded(const Flight& flight) {
-  auto happened = device_.HasHappened(flight.landed);
-  if (!happened.ok()) static_cast<void>(device_.Synchronize(flight.lane->stream()));
+bool Engine::HasFinished(const PendingTransfer& pending) {
+  auto happened = device_.HasHappened(pending.finished);
+  if (!happened.ok()) static_cast<void>(device_.Synchronize(pending.copy_stream->stream()));
   return !happened.ok() || *happened;
 }
 
-// Owners die under the lock, so no release is still on its way when this returns.
+// Owners are destroyed under the mutex, so that when this returns no other thread is still in the
+// middle of releasing one.
 void Engine::Sweep() {
   const std::lock_guard lock(mutex_);
-  flights_.remove_if([this](const Flight& flight) { return HasLanded(flight); });
+  pending_.remove_if([this](const PendingTransfer& pending) { return HasFinished(pending); });
 }
 
-// It polls because a CUDA callback is never called after an error, and may not call CUDA.
+// This polls, because CUDA never calls a callback after an error, and a callback may not call CUDA.
 void Engine::SweepUntilStopped() {
   for (;; Sweep(), registry_.Expire()) {
     {
       std::unique_lock lock(mutex_);
-      if (stopping_ && flights_.empty()) return;
-      changed_.wait_for(lock, 1s, [this] { return stopping_ || !flights_.empty(); });
+      if (stopping_ && pending_.empty()) return;
+      changed_.wait_for(lock, 1s, [this] { return stopping_ || !pending_.empty(); });
     }
     std::this_thread::sleep_for(500us);
   }

@@ -1,6 +1,7 @@
 #ifndef TFPLASMA_CC_CUDA_ENGINE_H_
 #define TFPLASMA_CC_CUDA_ENGINE_H_
 
+#include <atomic>
 #include <condition_variable>
 #include <list>
 #include <memory>
@@ -8,34 +9,45 @@
 #include <thread>
 #include <vector>
 
-#include "cc/cuda/lane.h"
+#include "cc/cuda/copy_stream.h"
 
 namespace tfplasma::cuda {
 
-// Moves bytes between files and one device, on a stream for each direction. It is thread-safe.
-// A forked child must not use it, as it must not use CUDA.
+// Moves bytes between stores' files and one device, on a stream for each direction. An upload goes
+// to the device, and a download to the host. It is thread-safe. A forked child must not use it,
+// because it must not use CUDA.
 class Engine {
  public:
-  // Both arguments must outlive it.
+  // Returns a new engine, which both arguments must outlive. It fails if it cannot make its streams
+  // or its thread.
   static Result<std::unique_ptr<Engine>> Start(Device& device, Registry& registry);
-  // Waits for the transfers that are in flight.
+  // Waits for the transfers that have not finished.
   ~Engine();
 
-  // Returns without waiting for the device, unless it runs out of bounce buffers. Whether or not
-  // it fails, what the compute stream is given from then on follows its copies.
+  // Enqueues the copies, and waits for the device only if it runs out of bounce buffers. Whether or
+  // not it fails, later work on the compute stream runs after those copies. It returns the device's
+  // error, or kCancelled if the transfer is interrupted.
   Status Upload(const Transfer& transfer);
 
-  // Returns once the bytes are in the host's memory. If it fails, the device may still be writing
-  // them for as long as the transfer's owner is kept.
+  // Returns once the bytes are on the device, and never makes the compute stream wait. It fails as
+  // Download does.
+  Status UploadAndWait(const Transfer& transfer);
+
+  // Returns once the bytes are in the host's memory, and fails as Upload does. After a failure the
+  // device may still be writing them, and the engine keeps the transfer's owner until it has ended.
   Status Download(const Transfer& transfer);
 
-  // Lets go of the owners of all transfers that have finished. A thread does so too, soon.
+  // Returns an event for Transfer::after, which follows the work that is now on the stream.
+  Result<Resource> Record(Stream compute) { return device_.Record(compute); }
+
+  // Drops the owners of all transfers that have finished. A background thread also does so.
   void Sweep();
 
  private:
-  struct Flight {
-    Lane* lane;
-    Resource landed;  // An event.
+  // A transfer that the device is still working on, and what must stay alive until it ends.
+  struct PendingTransfer {
+    CopyStream* copy_stream;
+    Resource finished;  // The event that follows its last copy.
     std::shared_ptr<const void> owner;
     std::vector<Resource> registrations;
   };
@@ -43,18 +55,20 @@ class Engine {
   Engine(Device& device, Registry& registry, Resource up, Resource down);
 
   // Enqueues a transfer, and then calls `follow` with the event that comes after it.
-  Status Run(Lane& lane, const Transfer& transfer,
+  Status Run(CopyStream& copy_stream, const Transfer& transfer,
              const std::function<Status(const Resource&)>& follow);
-  bool HasLanded(const Flight& flight);
+  Status RunAndWait(CopyStream& copy_stream, const Transfer& transfer);
+  bool HasFinished(const PendingTransfer& pending);
   void SweepUntilStopped();
 
   Device& device_;
   Registry& registry_;
-  Lane up_, down_;
+  std::atomic<bool> can_pack_{true};
+  CopyStream up_, down_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::list<Flight> flights_;
+  std::list<PendingTransfer> pending_;
   bool stopping_ = false;
   std::thread sweeper_;
 };

@@ -1,11 +1,13 @@
-// What only a device under the test's control can show: plans, lifetimes and errors.
+// Tests of plans, lifetimes and errors, on the mock driver.
 
 #include "cc/cuda/engine.h"
+
+#include <cuda.h>
 
 #include <future>
 
 #include "cc/cuda/testing/harness.h"
-#include "cc/cuda/testing/late_device.h"
+#include "cc/cuda/testing/mock_gpu.h"
 #include "cc/cuda/testing/rig.h"
 
 namespace tfplasma::cuda {
@@ -14,14 +16,16 @@ namespace {
 using namespace std::chrono_literals;
 
 struct Rig {
-  explicit Rig(size_t memory = 4 * kMiB, Registry::Clock::duration idle_limit = 1h)
-      : registry(idle_limit), program(device, memory) {}
-  ~Rig() { device.Pause(false); }
+  explicit Rig(size_t memory = 4 * kMiB, Registry::Clock::duration idle_limit = 1h,
+               MockSettings settings = {})
+      : device(OpenMockGpu(settings)), registry(idle_limit), program(*device, memory) {}
+  ~Rig() { Pause(false); }
 
-  // Its owner is `owner`.
+  // Returns a transfer that keeps `owner` alive.
   Transfer For(Direction direction, const std::vector<Place>& places) {
     Transfer transfer = Between(program, file, direction, places);
     transfer.owner = std::make_shared<int>();
+    transfer.warn = [this](std::string_view text) { warnings.emplace_back(text); };
     owner = transfer.owner;
     return transfer;
   }
@@ -29,18 +33,37 @@ struct Rig {
     return Run(*engine, direction, For(direction, places));
   }
 
-  LateDevice device;
+  bool WarnedOnceOf(std::string_view cause) const {
+    return warnings.size() == 1 && warnings[0].find(cause) != std::string::npos;
+  }
+
+  const std::unique_ptr<Device> device;
   ScratchFile file{24 * kMiB};
   Registry registry;
   Program program;
-  const std::unique_ptr<Engine> engine = Must(Engine::Start(device, registry));
+  const std::unique_ptr<Engine> engine = Must(Engine::Start(*device, registry));
   std::weak_ptr<const void> owner;
+  std::vector<std::string> warnings;
 };
 
 std::vector<Place> Small(size_t count, size_t size = 4096) {
   std::vector<Place> places;
   for (size_t i = 0; i < count; ++i) places.push_back({i * size, i * size, size});
   return places;
+}
+
+// Moves small tensors each way, twice, and checks that they arrive.
+void CheckSmallTensors(Rig& rig) {
+  for (int round = 0; round < 4; ++round) {
+    const std::string on_host = RandomBytes(3 * 4096, round), on_device = RandomBytes(3 * 4096, 9);
+    const Direction direction = kDirections[round % 2];
+    on_host.copy(rig.file.bytes(), on_host.size());
+    rig.program.Compute(on_device);
+    Must(rig.Move(direction, Small(3)));
+    const std::string& expected = direction == Direction::kUpload ? on_host : on_device;
+    REQUIRE(rig.program.Read(expected.size()) == expected);
+    REQUIRE(std::string_view(rig.file.bytes(), expected.size()) == expected);
+  }
 }
 
 void OnlySmallNeighboursArePacked() {
@@ -63,7 +86,7 @@ void AThousandTensorsTakeOneCopy() {
   for (const Direction direction : kDirections) {
     Rig rig;
     Must(rig.Move(direction, Small(1000)));
-    REQUIRE(rig.device.counts().copies == 1 && rig.device.counts().launches == 4);
+    REQUIRE(Copies() == 1 && mock_cuda_count("launches") == 4);
   }
 }
 
@@ -72,41 +95,111 @@ void APieceIsRegisteredOnceEachWayAndNothingSynchronizes() {
   for (int round = 0; round < 6; ++round) {
     Must(rig.Move(kDirections[round % 2], {{0, 15 * kMiB + round, 2 * kMiB}}));
   }
-  REQUIRE(rig.device.counts().registrations == 4 && rig.device.counts().copies == 12);
-  REQUIRE(rig.device.counts().synchronizations == 0);
+  REQUIRE(mock_cuda_count("registrations") == 4 && Copies() == 12);
+  REQUIRE(mock_cuda_count("stream_synchronizations") == 0);
 }
 
 void ARefusalIsRememberedAndCostsNoWindow() {
   Rig rig;
-  rig.device.Refuse(Direction::kUpload);
+  mock_cuda_set("refuse_registrations", 1);
   rig.file.bytes()[0] = 'x';
   for (int round = 0; round < 3; ++round) Must(rig.Move(Direction::kUpload, Small(1)));
   REQUIRE(rig.program.Read(1) == "x");
-  REQUIRE(rig.device.counts().registrations == 1 && rig.file.windows == 0);
+  REQUIRE(mock_cuda_count("registrations") == 1 && rig.file.windows == 0);
   Must(rig.Move(Direction::kDownload, Small(1)));
+  REQUIRE(rig.WarnedOnceOf("cuMemHostRegister: CUDA_ERROR_OPERATING_SYSTEM"));
+  mock_cuda_set("refuse_registrations", 0);
+  Must(rig.Move(Direction::kDownload, {{0, 20 * kMiB, 1}}));
   REQUIRE(rig.file.windows == 1);
 }
 
-void AnUploadReturnsAtOnceAndKeepsItsMemoryUntilItLands() {
+void AGpuThatCannotRegisterReadOnlyMemoryGetsAWritableWindow() {
+  Rig rig(kMiB, 1h, {{"registers_read_only", 0}});
+  CheckSmallTensors(rig);
+  REQUIRE(mock_cuda_count("registrations") == 1 && mock_cuda_count("copies_from_registered") == 4);
+  REQUIRE(rig.warnings.empty());
+}
+
+// These are the GPUs that TensorFlow's wheel serves, and one of a family that does not exist yet.
+void EveryFamilyOfGpusHasThePackingKernel() {
+  for (const int capability : {60, 61, 70, 75, 80, 86, 89, 90, 100, 103, 120, 121, 150}) {
+    Rig rig(kMiB, 1h, {{"capability", capability}});
+    CheckSmallTensors(rig);
+    REQUIRE(mock_cuda_count("launches") == 4 && mock_cuda_count("module_loads") == 1);
+  }
+}
+
+void WhatCannotBePackedIsCopiedPlainlyWithOneWarning() {
+  for (const auto& [setting, value, cause] :
+       {std::tuple{"capability", 35, "CUDA_ERROR_NO_BINARY_FOR_GPU"},
+        {"refuse_launches", 1, "cuLaunchKernel"},
+        {"memory", 2 << 20, "CUDA_ERROR_OUT_OF_MEMORY"}}) {
+    Rig rig(kMiB, 1h, {{setting, value}});
+    CheckSmallTensors(rig);
+    const int64_t allocations = mock_cuda_count("allocations");
+    CheckSmallTensors(rig);
+    REQUIRE(rig.WarnedOnceOf(cause) && mock_cuda_count("launches") == 0);
+    REQUIRE(mock_cuda_count("allocations") == allocations && KeptTheRules());
+  }
+}
+
+void AFileInUseKeepsItsIdlePiecesUnlessAnotherIsRefused() {
   Rig rig(kMiB, 0s);
-  rig.device.Pause(true);
+  const auto span = [&](size_t offset, Direction direction) {
+    return rig.registry.FindOrRegister(*rig.device, rig.file.For(direction),
+                                       {nullptr, rig.file.base(direction) + offset, 1}, direction);
+  };
+  const Registry::Span in_use = span(0, Direction::kUpload);
+  span(20 * kMiB, Direction::kUpload);
+  rig.registry.Expire();
+  REQUIRE(rig.file.windows == 2 && mock_cuda_count("unregistrations") == 0);
+  rig.file.refuses = true;
+  span(0, Direction::kDownload);
+  rig.registry.Expire();
+  REQUIRE(Eventually([&] { return rig.file.windows == 1; }));
+}
+
+void AnUploadAfterAnEventDoesNotWaitForLaterWork() {
+  Rig rig;
+  rig.file.bytes()[0] = 'x';
+  Transfer transfer = rig.For(Direction::kUpload, Small(1));
+  transfer.after = Must(rig.engine->Record(rig.program.stream()));
+  const auto memory = reinterpret_cast<CUdeviceptr>(rig.program.memory());
+  CUcontext context;
+  cuDevicePrimaryCtxRetain(&context, 0);
+  cuCtxSetCurrent(context);
+  mock_cuda_set("computing", 1);  // The next copy stands for a step that is still running.
+  cuMemcpyDtoDAsync(memory + kMiB, memory + 2 * kMiB, 1,
+                    static_cast<CUstream>(rig.program.stream()));
+  const Status uploaded = rig.engine->UploadAndWait(transfer);
+  CUcontext left;
+  cuCtxGetCurrent(&left);
+  cuCtxSetCurrent(nullptr);
+  mock_cuda_set("computing", 0);
+  Must(uploaded);
+  REQUIRE(rig.program.Read(1) == "x" && left == context);
+}
+
+void AnUploadReturnsAtOnceAndKeepsItsMemoryUntilItFinishes() {
+  Rig rig(kMiB, 0s);
+  Pause(true);
   Must(rig.Move(Direction::kUpload, Small(3)));
   rig.engine->Sweep();
   rig.registry.Expire();
   REQUIRE(!rig.owner.expired() && rig.file.windows == 1);
-  rig.device.Pause(false);
+  Pause(false);
   REQUIRE(Eventually([&] { return rig.owner.expired() && rig.file.windows == 0; }));
-  Must(rig.device.health());
+  REQUIRE(KeptTheRules());
 }
 
-void ADownloadReturnsOnlyOnceItHasLanded() {
+void ADownloadReturnsOnlyOnceItHasFinished() {
   Rig rig;
-  rig.device.Pause(true);
+  Pause(true);
   rig.program.Compute("fresh");
   auto done =
       std::async(std::launch::async, [&] { return rig.Move(Direction::kDownload, Small(1)); });
   const bool waited = done.wait_for(50ms) == std::future_status::timeout;
-  rig.device.Pause(false);
+  Pause(false);
   Must(done.get());
   REQUIRE(waited && std::string_view(rig.file.bytes(), 5) == "fresh" && rig.owner.expired());
 }
@@ -117,17 +210,17 @@ void EveryWaitCanBeInterrupted() {
                                            {Direction::kUpload, true}}) {
     Rig rig(20 * kMiB);
     rig.file.refuses = bounced;
-    rig.device.Pause(true);
+    Pause(true);
     {
       Transfer transfer = rig.For(direction, {{0, 0, 20 * kMiB}});
-      transfer.interrupted = [&] { return rig.device.counts().copies >= (bounced ? 4 : 2); };
+      transfer.interrupted = [&] { return Copies() >= (bounced ? 4 : 2); };
       REQUIRE(Run(*rig.engine, direction, transfer).code() == Code::kCancelled);
     }
     REQUIRE(!rig.owner.expired());
-    rig.device.Pause(false);
+    Pause(false);
     REQUIRE(Eventually([&] { return rig.owner.expired(); }));
 
-    // What the cancelled one left in the bounce buffers must not turn up later.
+    // What the cancelled transfer left in the bounce buffers must not turn up later.
     std::memset(rig.file.bytes(), 0, 20 * kMiB);
     for (int i = 0; i < 5; ++i) Must(rig.Move(direction, {{0, 21 * kMiB, 1}}));
     REQUIRE(std::string_view(rig.file.bytes(), 20 * kMiB).find_first_not_of('\0') ==
@@ -144,15 +237,15 @@ int FailOneCall(Direction direction, bool bounced, int failing) {
   rig.program.Compute(std::string(size, 'd'));
   for (const Place& place : places) std::memset(rig.file.bytes() + place.file, 'h', place.size);
 
-  const int before = rig.device.counts().calls;
-  rig.device.FailAfter(failing);
+  const int before = mock_cuda_count("calls");
+  mock_cuda_set("fail_after", failing);
   const Status status = rig.Move(direction, places);
-  const int calls = rig.device.counts().calls - before;
-  rig.device.FailAfter(1 << 30);
-  REQUIRE(status.ok() || status.message().find("as the test asked") != std::string::npos);
+  const int calls = mock_cuda_count("calls") - before;
+  mock_cuda_set("fail_after", -1);
+  REQUIRE(status.ok() || status.message().find("CUDA_ERROR_UNKNOWN") != std::string::npos);
 
   if (!status.ok()) {
-    // No copy may land after what comes next, and the engine must still work.
+    // No copy may finish after the work that comes next, and the engine must still work.
     rig.program.Read(1);
     REQUIRE(Eventually([&] { return rig.owner.expired(); }));
     rig.program.Compute(std::string(size, 'd'));
@@ -164,7 +257,7 @@ int FailOneCall(Direction direction, bool bounced, int failing) {
     REQUIRE(on_device.substr(place.device, place.size) == expected);
     REQUIRE(std::string_view(rig.file.bytes() + place.file, place.size) == expected);
   }
-  Must(rig.device.health());
+  REQUIRE(KeptTheRules());
   return calls;
 }
 
@@ -180,27 +273,36 @@ void AnyCallMayFail() {
 
 void ALostDeviceFailsItsTransfersAndLetsGo() {
   Rig rig;
-  rig.device.Pause(true);
+  Pause(true);
   Must(rig.Move(Direction::kUpload, Small(1)));
   const auto uploaded = rig.owner;
   auto done =
       std::async(std::launch::async, [&] { return rig.Move(Direction::kDownload, Small(1)); });
-  Eventually([&] { return rig.device.counts().copies == 2; });
-  rig.device.Lose();
-  REQUIRE(done.get().message().find("the device is lost") != std::string::npos);
+  Eventually([&] { return Copies() == 2; });
+  mock_cuda_set("lost", 1);
+  REQUIRE(done.get().message().find("CUDA_ERROR_ILLEGAL_ADDRESS") != std::string::npos);
   REQUIRE(Eventually([&] { return uploaded.expired() && rig.owner.expired(); }));
   REQUIRE(rig.Move(Direction::kUpload, Small(1)).code() == Code::kInternal);
 }
 
 bool RunAll() {
   bool passed = true;
-#define RUN(test) passed &= RunTest(#test, test)
+#define RUN(test)               \
+  passed &= RunTest(#test, [] { \
+    test();                     \
+    REQUIRE(KeptTheRules());    \
+  })
   RUN(OnlySmallNeighboursArePacked);
   RUN(AThousandTensorsTakeOneCopy);
   RUN(APieceIsRegisteredOnceEachWayAndNothingSynchronizes);
   RUN(ARefusalIsRememberedAndCostsNoWindow);
-  RUN(AnUploadReturnsAtOnceAndKeepsItsMemoryUntilItLands);
-  RUN(ADownloadReturnsOnlyOnceItHasLanded);
+  RUN(AGpuThatCannotRegisterReadOnlyMemoryGetsAWritableWindow);
+  RUN(EveryFamilyOfGpusHasThePackingKernel);
+  RUN(WhatCannotBePackedIsCopiedPlainlyWithOneWarning);
+  RUN(AFileInUseKeepsItsIdlePiecesUnlessAnotherIsRefused);
+  RUN(AnUploadAfterAnEventDoesNotWaitForLaterWork);
+  RUN(AnUploadReturnsAtOnceAndKeepsItsMemoryUntilItFinishes);
+  RUN(ADownloadReturnsOnlyOnceItHasFinished);
   RUN(EveryWaitCanBeInterrupted);
   RUN(AnyCallMayFail);
   RUN(ALostDeviceFailsItsTransfersAndLetsGo);

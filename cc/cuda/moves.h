@@ -1,4 +1,6 @@
-// The work of the packing kernel. The host can run it too, which is how it is tested with no GPU.
+// The packing kernel gathers small tensors into one buffer on the device, or scatters them from it,
+// so that they cross to or from the host in one copy. This file has the kernel's body. The host can
+// run it too, which is how it is tested with no GPU.
 
 #ifndef TFPLASMA_CC_CUDA_MOVES_H_
 #define TFPLASMA_CC_CUDA_MOVES_H_
@@ -22,8 +24,8 @@ struct Move {
   uint32_t size;
 };
 
-// One launch's moves. As the kernel's argument they need no memory that must outlive the launch,
-// but must fit in 4 KiB.
+// The moves of one launch of the kernel. They are passed by value, so no memory must outlive the
+// launch, but CUDA limits a kernel's arguments to 4 KiB.
 struct Moves {
   static constexpr uint32_t kCapacity = 250;
 
@@ -32,6 +34,7 @@ struct Moves {
 };
 
 inline constexpr uint32_t kThreadsPerMove = 256;
+inline constexpr char kPackKernelName[] = "tfplasma_pack_or_unpack";
 
 template <int kWidth>
 struct __attribute__((aligned(kWidth), may_alias)) Word {
@@ -47,7 +50,7 @@ TFPLASMA_ANYWHERE void CopyShare(char* to, const char* from, uint32_t size, uint
   if (const uint32_t last = words * kWidth + thread; last < size) to[last] = from[last];
 }
 
-// Does one thread's share of a move, in the widest words that both ends allow.
+// Does the part of a move that falls to `thread`, in the widest words that both addresses allow.
 TFPLASMA_ANYWHERE inline void RunMove(Direction direction, const Move& move, char* packed,
                                       uint32_t thread) {
   char* const to = direction == Direction::kUpload ? move.device : packed + move.offset;

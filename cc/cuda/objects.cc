@@ -10,34 +10,40 @@ using internal::Connection;
 using internal::Plan;
 using internal::Slot;
 
-// Past it, a transfer goes on through bounce buffers.
-constexpr int64_t kLockTimeoutMs = 5000;
+// How long the store gets to page-lock a piece. After that, the transfer uses bounce buffers.
+constexpr int64_t kPageLockTimeoutMs = 5000;
 
-// Windows are locked on the connection that holds the object, so that the store knows whose
-// memory a dead process's device may still be writing.
+// Describes the file that `object` lies in. Its pieces are page-locked on the connection that holds
+// the object, so that if this process dies, the store knows what its device may still be writing.
 File FileOf(const Buffer& object, Direction direction, const Wait& wait) {
   const std::shared_ptr<Connection>& connection = Connection::Of(object);
   const internal::Memory& memory = connection->memory();
   const auto open_window = [connection, interrupted = wait.interrupted](
                                size_t offset, size_t size,
                                bool writable) -> Result<std::shared_ptr<char>> {
-    Wait briefly = Wait::Milliseconds(kLockTimeoutMs);
+    Wait briefly = Wait::Milliseconds(kPageLockTimeoutMs);
     briefly.interrupted = interrupted;
-    auto lock = Connection::Lock(connection, offset / internal::kPieceSize, briefly);
+    auto lock =
+        Connection::PrepareForPageLock(connection, offset / internal::wire::kPieceSize, briefly);
     if (!lock.ok()) return lock.status();
-    auto window = internal::Map(connection->memory().fd(), offset, size, writable);
+    auto window = internal::Map(connection->memory().fd(), offset, size,
+                                writable ? internal::Access::kWrite : internal::Access::kRead);
     if (!window.ok()) return window;
     return std::shared_ptr<char>(std::make_shared<std::pair<Resource, Resource>>(*lock, *window),
                                  window->get());
   };
-  return {connection.get(), direction == Direction::kUpload ? memory.readable() : memory.writable(),
-          memory.size(), open_window};
+  // A reader that alone has an object sees it through the writable mapping.
+  const size_t offset = reinterpret_cast<uintptr_t>(object.data().data()) -
+                        reinterpret_cast<uintptr_t>(memory.writable());
+  const bool writable = direction == Direction::kDownload || offset < memory.size();
+  return {connection.get(), writable ? memory.writable() : memory.readable(), memory.size(),
+          open_window};
 }
 
-// Makes a draft, fills it, and publishes it; or else aborts it.
+// Makes a draft with `create`, fills it, and publishes it. If the copy fails, it aborts the draft.
 template <typename Create, typename Publish>
-Status Download(const Site& site, const Sources& sources, Grouping grouping, const Wait& wait,
-                const Create& create, const Publish& publish) {
+Status Download(const DeviceAccess& gpu, const Sources& sources, Grouping grouping,
+                const Wait& wait, const Create& create, const Publish& publish) {
   std::vector<Slot> slots = internal::SlotsFor(sources.tensors);
   auto plan = internal::MakePlan(slots, grouping);
   if (!plan.ok()) return plan.status();
@@ -56,38 +62,49 @@ Status Download(const Site& site, const Sources& sources, Grouping grouping, con
         {const_cast<char*>(bytes.data()), draft.mutable_data() + slots[i].offset, bytes.size()});
   }
   const Status status =
-      site.engine.Download({FileOf(draft.buffer(), Direction::kDownload, wait), std::move(segments),
-                            site.compute, owner, wait.interrupted});
+      gpu.engine.Download({FileOf(draft.buffer(), Direction::kDownload, wait), std::move(segments),
+                           gpu.compute, owner, wait.interrupted, wait.warn});
   if (!status.ok()) {
-    // That frees the id or the place now. The memory stays ours while the device may write it.
+    // Aborting frees the id, or the place in the queue, at once. The engine holds the memory for as
+    // long as the device may write to it.
     static_cast<void>(draft.Abort(Wait::Milliseconds(0)));
     return status;
   }
-  // Last, because a download overwrites what lies between small tensors.
+  // The host's part is written last, because a download overwrites the gaps between small tensors.
   internal::Fill(draft.mutable_data(), *plan, slots, on_host);
   return publish(draft);
 }
 
 }  // namespace
 
-Status Upload(const Site& site, std::shared_ptr<const Buffer> object, std::vector<Segment> segments,
-              const Wait& wait) {
-  return site.engine.Upload({FileOf(*object, Direction::kUpload, wait), std::move(segments),
-                             site.compute, object, wait.interrupted});
+Status Upload(const DeviceAccess& gpu, std::shared_ptr<const Buffer> object,
+              std::vector<Segment> segments, const Wait& wait) {
+  return gpu.engine.Upload({FileOf(*object, Direction::kUpload, wait), std::move(segments),
+                            gpu.compute, object, wait.interrupted, wait.warn});
 }
 
-Status PutTensors(const Site& site, Client& client, const ObjectId& id, const Sources& sources,
-                  bool pin, const Wait& wait) {
+Status UploadAndWait(const DeviceAccess& gpu, const internal::Taken& taken,
+                     std::vector<Segment> segments, Resource after,
+                     std::shared_ptr<const void> destination, const Wait& wait) {
+  const auto owner = std::make_shared<std::pair<decltype(taken.chunks), decltype(destination)>>(
+      taken.chunks, std::move(destination));
+  return gpu.engine.UploadAndWait(
+      {taken.chunks.empty() ? File() : FileOf(*taken.chunks.front(), Direction::kUpload, wait),
+       std::move(segments), gpu.compute, owner, wait.interrupted, wait.warn, std::move(after)});
+}
+
+Status PutTensors(const DeviceAccess& gpu, Client& client, const ObjectId& id,
+                  const Sources& sources, bool pin, const Wait& wait) {
   return Download(
-      site, sources, Grouping::kList, wait,
+      gpu, sources, Grouping::kList, wait,
       [&](const Plan& plan) { return client.Create(id, plan.data_size, plan.metadata, wait); },
       [&](Draft& draft) { return draft.Seal(pin, wait); });
 }
 
-Status Write(const Site& site, internal::Queue& queue, const internal::Target& target,
+Status Write(const DeviceAccess& gpu, internal::Queue& queue, const internal::Target& target,
              const Sources& sources, const Wait& wait) {
   return Download(
-      site, sources, Grouping::kElement, wait,
+      gpu, sources, Grouping::kElement, wait,
       [&](const Plan& plan) { return queue.Offer(target, plan, wait); },
       [&](Draft& draft) { return internal::Queue::Commit(draft, wait); });
 }

@@ -15,27 +15,35 @@
 namespace tfplasma::cuda {
 
 // A device's engine, and the stream on which the caller computes.
-struct Site {
+struct DeviceAccess {
   Engine& engine;
   Stream compute;
 };
 
-// Enqueues uploads, whose host sides mostly lie in `object`, and holds that until they finish.
-Status Upload(const Site& site, std::shared_ptr<const Buffer> object, std::vector<Segment> segments,
-              const Wait& wait);
+// Enqueues uploads of the segments, and holds `object` until they finish. A segment whose host
+// bytes lie outside the store is copied to bounce buffers first. It fails as Engine::Upload does.
+Status Upload(const DeviceAccess& gpu, std::shared_ptr<const Buffer> object,
+              std::vector<Segment> segments, const Wait& wait);
+
+// Uploads segments of what was taken from a queue, as Engine::UploadAndWait does. `after` is the
+// transfer's, and `destination` keeps the segments' device memory alive.
+Status UploadAndWait(const DeviceAccess& gpu, const internal::Taken& taken,
+                     std::vector<Segment> segments, Resource after,
+                     std::shared_ptr<const void> destination, const Wait& wait);
 
 // The tensors of a write.
 struct Sources {
   std::vector<TensorView> tensors;
-  std::vector<bool> on_device;        // For each of them, whether its bytes are the device's.
-  std::shared_ptr<const void> owner;  // Of the device's bytes.
+  std::vector<bool> on_device;        // For each tensor, whether its bytes are on the device.
+  std::shared_ptr<const void> owner;  // Keeps the bytes on the device alive.
 };
 
-// Like tfplasma::PutTensors and Queue::Write. Readers see the object only once its copy has
-// completed, and if that fails, never. Only waits for the store have a deadline.
-Status PutTensors(const Site& site, Client& client, const ObjectId& id, const Sources& sources,
-                  bool pin, const Wait& wait);
-Status Write(const Site& site, internal::Queue& queue, const internal::Target& target,
+// These are like tfplasma::PutTensors and Queue::Write, and also fail as Engine::Download does.
+// Readers see the object only once its copy has completed, and never if that fails. The deadline of
+// `wait` applies only to waits for the store.
+Status PutTensors(const DeviceAccess& gpu, Client& client, const ObjectId& id,
+                  const Sources& sources, bool pin, const Wait& wait);
+Status Write(const DeviceAccess& gpu, internal::Queue& queue, const internal::Target& target,
              const Sources& sources, const Wait& wait);
 
 }  // namespace tfplasma::cuda

@@ -1,4 +1,4 @@
-// Transfers between a real store and a LateDevice.
+// Transfers between a real store and a GPU of the mock driver.
 
 #include "cc/cuda/objects.h"
 
@@ -10,7 +10,7 @@
 #include "cc/client/connection.h"
 #include "cc/client/testing/store_fixture.h"
 #include "cc/cuda/testing/harness.h"
-#include "cc/cuda/testing/late_device.h"
+#include "cc/cuda/testing/mock_gpu.h"
 #include "cc/cuda/testing/rig.h"
 
 namespace tfplasma::cuda {
@@ -20,7 +20,10 @@ using namespace std::chrono_literals;
 
 class ObjectsTest : public StoreTest {
  protected:
-  ~ObjectsTest() override { device_.Pause(false); }
+  ~ObjectsTest() override {
+    Pause(false);
+    EXPECT_TRUE(KeptTheRules());
+  }
 
   Sources OnDevice(size_t size) {
     return {{{DType::kUint8, {static_cast<int64_t>(size)}, {program_.memory(), size}}}, {true}, {}};
@@ -28,21 +31,21 @@ class ObjectsTest : public StoreTest {
 
   // Starts a put on a paused device, and returns once its copy is enqueued.
   std::future<Status> StartPut(const ObjectId& id, size_t size) {
-    const int copies = device_.counts().copies;
-    device_.Pause(true);
+    const int copies = Copies();
+    Pause(true);
     auto done = std::async(std::launch::async, [=] {
       Wait wait;
       wait.interrupted = [this] { return interrupted_.load(); };
-      return PutTensors(site_, client_, id, OnDevice(size), false, wait);
+      return PutTensors(gpu_, client_, id, OnDevice(size), false, wait);
     });
-    EXPECT_TRUE(Eventually([&] { return device_.counts().copies > copies; }));
+    EXPECT_TRUE(Eventually([&] { return Copies() > copies; }));
     return done;
   }
 
   Status UploadWhole(const ObjectId& id) {
     const auto object = std::make_shared<Buffer>(Must(client_.Get(id)));
     const std::string_view data = object->data();
-    return Upload(site_, object, {{program_.memory(), const_cast<char*>(data.data()), data.size()}},
+    return Upload(gpu_, object, {{program_.memory(), const_cast<char*>(data.data()), data.size()}},
                   {});
   }
 
@@ -51,11 +54,11 @@ class ObjectsTest : public StoreTest {
     return std::string(Must(ReadTensors(object)).tensors.front().bytes);
   }
 
-  LateDevice device_;
+  const std::unique_ptr<Device> device_ = OpenMockGpu();
   Registry registry_;
-  Program program_{device_, 12 * kMiB};
-  const std::unique_ptr<Engine> engine_ = Must(Engine::Start(device_, registry_));
-  const Site site_{*engine_, program_.stream()};
+  Program program_{*device_, 12 * kMiB};
+  const std::unique_ptr<Engine> engine_ = Must(Engine::Start(*device_, registry_));
+  const DeviceAccess gpu_{*engine_, program_.stream()};
   std::atomic<bool> interrupted_{false};
 };
 
@@ -71,13 +74,13 @@ TEST_F(ObjectsTest, AnObjectFromTheDeviceIsByteForByteTheHosts) {
                    {true, false, true, true, true},
                    {}};
   };
-  ASSERT_OK(PutTensors(site_, client_, Id(1), sources(program_.memory()), true, {}));
+  ASSERT_OK(PutTensors(gpu_, client_, Id(1), sources(program_.memory()), true, {}));
   ASSERT_OK(tfplasma::PutTensors(client_, Id(2), sources(bytes.data()).tensors));
   const Buffer got = Must(other_.Get(Id(1))), want = Must(other_.Get(Id(2)));
   EXPECT_TRUE(got.data() == want.data());
   EXPECT_EQ(got.metadata(), want.metadata());
-  EXPECT_EQ(device_.counts().launches, 1);
-  EXPECT_EQ(device_.counts().registrations, 1);
+  EXPECT_EQ(mock_cuda_count("launches"), 1);
+  EXPECT_EQ(mock_cuda_count("registrations"), 1);
 }
 
 TEST_F(ObjectsTest, AnObjectIsSealedOnlyAfterItsCopy) {
@@ -86,15 +89,15 @@ TEST_F(ObjectsTest, AnObjectIsSealedOnlyAfterItsCopy) {
   auto done = StartPut(Id(1), 5);
   EXPECT_TRUE(Says(other_.Get(Id(1), Wait::Milliseconds(50)).status(), Code::kDeadlineExceeded,
                    "not sealed"));
-  device_.Pause(false);
+  Pause(false);
   ASSERT_OK(done.get());
   EXPECT_EQ(FirstTensor(Id(1)), "fresh");
 }
 
 TEST_F(ObjectsTest, AnErrorAbortsTheObject) {
   auto done = StartPut(Id(1), 5);
-  device_.Lose();
-  EXPECT_TRUE(Says(done.get(), Code::kInternal, "the device is lost"));
+  mock_cuda_set("lost", 1);
+  EXPECT_TRUE(Says(done.get(), Code::kInternal, "CUDA_ERROR_ILLEGAL_ADDRESS"));
   EXPECT_TRUE(other_.List()->empty());
   ASSERT_OK(other_.Put(Id(1), std::string(kCapacity, 'x')));
 }
@@ -106,19 +109,19 @@ TEST_F(ObjectsTest, ACancelledPutFreesItsIdAtOnceAndItsMemoryAfterItsCopy) {
   ASSERT_OK(other_.Put(Id(1), "the id is free"));
   const std::string large(12 * kMiB, 'x');
   EXPECT_EQ(other_.Put(Id(2), large).code(), Code::kResourceExhausted);
-  device_.Pause(false);
+  Pause(false);
   EXPECT_TRUE(Eventually([&] { return other_.Put(Id(2), large).ok(); }));
 }
 
 TEST_F(ObjectsTest, AnObjectIsHeldUntilItsUploadHasFinished) {
   const std::string bytes = RandomBytes(5 * kMiB, 2);
   ASSERT_OK(other_.Put(Id(1), bytes));
-  device_.Pause(true);
+  Pause(true);
   ASSERT_OK(UploadWhole(Id(1)));
   ASSERT_OK(other_.Delete({Id(1)}));
   Churn();
   EXPECT_EQ(Holders(Id(1)).size(), 1u);
-  device_.Pause(false);
+  Pause(false);
   EXPECT_TRUE(program_.Read(bytes.size()) == bytes);
   engine_->Sweep();
   EXPECT_FALSE(*other_.Contains(Id(1)));
@@ -129,20 +132,20 @@ TEST_F(ObjectsTest, TheStoreKeepsRegisteredPagesUntilTheyExpire) {
   const Buffer object = Must(client_.Get(Id(1)));
   const auto& connection = internal::Connection::Of(object);
   const auto lock = [&](int64_t piece) {
-    return internal::Connection::Lock(connection, piece, {});
+    return internal::Connection::PrepareForPageLock(connection, piece, {});
   };
-  // This store locks three pieces at most.
+  // This store page-locks at most three pieces.
   const Resource second = Must(lock(1)), third = Must(lock(2));
   Registry brief(0s);
-  const auto engine = Must(Engine::Start(device_, brief));
-  device_.Pause(true);
+  const auto engine = Must(Engine::Start(*device_, brief));
+  Pause(true);
   ASSERT_OK(Upload({*engine, program_.stream()}, std::make_shared<Buffer>(Must(client_.Get(Id(1)))),
                    {{program_.memory(), const_cast<char*>(object.data().data()), 1}}, {}));
   struct stat file{};
   fstat(connection->memory().fd(), &file);
   EXPECT_EQ(file.st_blocks * 512, 48 << 20);
   EXPECT_TRUE(Says(lock(3).status(), Code::kResourceExhausted, "at most 48 MiB"));
-  device_.Pause(false);
+  Pause(false);
   EXPECT_TRUE(Eventually([&] { return lock(3).ok(); }));
 }
 
@@ -151,12 +154,13 @@ TEST_F(ObjectsTest, WhatTheStoreWillNotLockIsBounced) {
   const Buffer object = Must(other_.Get(Id(1)));
   std::vector<Resource> locks;
   for (const int piece : {4, 5, 6}) {
-    locks.push_back(Must(internal::Connection::Lock(internal::Connection::Of(object), piece, {})));
+    locks.push_back(Must(
+        internal::Connection::PrepareForPageLock(internal::Connection::Of(object), piece, {})));
   }
   ASSERT_OK(UploadWhole(Id(1)));
-  ASSERT_OK(PutTensors(site_, client_, Id(2), OnDevice(7), false, {}));
+  ASSERT_OK(PutTensors(gpu_, client_, Id(2), OnDevice(7), false, {}));
   EXPECT_EQ(FirstTensor(Id(2)), "bounced");
-  EXPECT_EQ(device_.counts().registrations, 0);
+  EXPECT_EQ(mock_cuda_count("registrations"), 0);
 }
 
 TEST_F(ObjectsTest, ARestartedStoreIsRegisteredAnew) {
@@ -167,7 +171,7 @@ TEST_F(ObjectsTest, ARestartedStoreIsRegisteredAnew) {
     TearDown();
     StartStore();
   }
-  EXPECT_EQ(device_.counts().registrations, 2);
+  EXPECT_EQ(mock_cuda_count("registrations"), 2);
 }
 
 TEST_F(ObjectsTest, AFailedWriteLeavesItsPlaceAndAReturnedElementItsTurn) {
@@ -177,11 +181,11 @@ TEST_F(ObjectsTest, AFailedWriteLeavesItsPlaceAndAReturnedElementItsTurn) {
   spec.components = {{"", DType::kUint8, std::nullopt}};
   const std::string encoded = spec.Encode();
   internal::Queue queue(client_, encoded);
-  device_.FailAfter(1);
-  EXPECT_EQ(Write(site_, queue, {}, OnDevice(1), {}).code(), Code::kInternal);
+  mock_cuda_set("fail_after", 1);
+  EXPECT_EQ(Write(gpu_, queue, {}, OnDevice(1), {}).code(), Code::kInternal);
   for (const std::string text : {"1", "2"}) {
     program_.Compute(text);
-    ASSERT_OK(Write(site_, queue, {}, OnDevice(1), Wait::Milliseconds(10'000)));
+    ASSERT_OK(Write(gpu_, queue, {}, OnDevice(1), Wait::Milliseconds(10'000)));
   }
   auto returned = std::make_optional(Must(queue.Take({}, {})));
   returned->GiveBack();

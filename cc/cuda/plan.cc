@@ -8,7 +8,7 @@ uintptr_t Address(const char* pointer) { return reinterpret_cast<uintptr_t>(poin
 bool CanJoin(const Step& step, const Segment& next) {
   const bool packable = !step.launches.empty() || step.run.size <= kSmallSegment;
   const uintptr_t offset = Address(next.host) - Address(step.run.host);
-  // An earlier segment wraps round to a wide gap.
+  // If `next` lies before the step's end, the unsigned gap wraps round and is too wide.
   return packable && next.size <= kSmallSegment && offset - step.run.size <= kWidestGap &&
          offset + next.size <= kPackSize;
 }

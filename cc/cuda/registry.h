@@ -1,6 +1,7 @@
 #ifndef TFPLASMA_CC_CUDA_REGISTRY_H_
 #define TFPLASMA_CC_CUDA_REGISTRY_H_
 
+#include <atomic>
 #include <chrono>
 #include <functional>
 #include <map>
@@ -13,38 +14,45 @@
 
 namespace tfplasma::cuda {
 
-// A store's file, as one mapping shows it.
+// A store's file, and one mapping of it. A "piece" is a fixed part of the file, of kPieceSize
+// bytes, and a "window" is a separate mapping of one piece.
 struct File {
-  // No other file has it while one of this file's windows lasts.
+  // Tells files apart. No other file may have this value while a window of this one lasts.
   const void* identity = nullptr;
   const char* base = nullptr;
   size_t size = 0;
-  // Maps a piece once more, and keeps its pages in place while a copy of the result lasts.
+  // Opens a window. The store keeps the piece's pages in place while a copy of the result lasts.
   std::function<Result<std::shared_ptr<char>>(size_t offset, size_t size, bool writable)>
       open_window;
 };
 
-// The pieces of files that this process has registered, for all its devices. It is thread-safe.
+// The pieces that this process has registered with CUDA, which page-locks them so that any device
+// can copy them directly. It is thread-safe.
 //
-// What it registers is a window, and never the mapping that readers use: CUDA refuses a copy that
-// is only partly registered, so TensorFlow's own copy of a tensor that we lent it could fail.
+// It registers windows, and never the mapping that readers use. CUDA refuses to copy a range that
+// is only partly registered, so TensorFlow's own copy of a tensor in that mapping could fail.
 class Registry {
  public:
   using Clock = std::chrono::steady_clock;
 
-  // A piece that is unused for `idle_limit` is given back, and a refusal is forgotten.
+  // A piece is idle once it has not been used for `idle_limit`.
   explicit Registry(Clock::duration idle_limit = std::chrono::seconds(30))
       : idle_limit_(idle_limit) {}
 
   // The first bytes of a run, as far as they lie in one piece.
   struct Span {
-    std::shared_ptr<char> pinned;  // The same bytes, registered, or null where that is refused.
+    std::shared_ptr<char> page_locked;  // The same bytes in a window, or null if it was refused.
     size_t size;
+    Status first_refusal;  // The cause, if this is the first piece that was ever refused.
   };
 
-  // Registers the piece if this is its first use. `run` need not lie in the file.
-  Span Find(Device& device, const File& file, const Segment& run, Direction direction);
+  // Returns the start of `run`, and registers its piece if this is the piece's first use. A run
+  // outside the file comes back whole, and not registered.
+  Span FindOrRegister(Device& device, const File& file, const Segment& run, Direction direction);
 
+  // Unregisters the pieces of each file whose pieces are all idle. Unregistering may stall the
+  // device, so a file that is in use keeps even its idle pieces, unless another was refused and may
+  // need their room. It also forgets old refusals, so that those pieces are tried again.
   void Expire();
 
  private:
@@ -52,6 +60,7 @@ class Registry {
   using Key = std::tuple<const void*, size_t, bool>;  // File, offset, writable.
 
   const Clock::duration idle_limit_;
+  std::atomic<bool> has_refused_{false};
   std::mutex mutex_;
   std::map<Key, std::shared_ptr<Piece>> pieces_;
 };

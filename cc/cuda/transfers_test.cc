@@ -1,17 +1,21 @@
-// What must hold on any device. It runs on the GPUs with TFPLASMA_CUDA, and else on LateDevices.
+// Tests that must pass on any GPU. With TFPLASMA_MOCK they use the mock driver, and otherwise the
+// machine's own.
 
 #include <future>
 
 #include "cc/cuda/testing/harness.h"
-#include "cc/cuda/testing/late_device.h"
 #include "cc/cuda/testing/rig.h"
+
+#ifdef TFPLASMA_MOCK
+#include "cc/cuda/testing/mock_gpu.h"
+#endif
 
 namespace tfplasma::cuda {
 namespace {
 
 using Devices = std::vector<std::unique_ptr<Device>>;
 
-// Moves the places one way, straight after a slow computation and straight before another.
+// Transfers the places in one direction, right after a slow computation and right before another.
 void CheckTransfer(Engine& engine, Program& program, ScratchFile& file, Direction direction,
                    const std::vector<Place>& places, uint64_t seed) {
   size_t size = 1;
@@ -30,7 +34,7 @@ void CheckTransfer(Engine& engine, Program& program, ScratchFile& file, Directio
   REQUIRE(program.Read(size) == expected);  // So the bytes between tensors are untouched too.
 }
 
-// Tensors of any size and alignment, from `start` in the file on.
+// Returns places for tensors of random size and alignment, from `start` in the file on.
 std::vector<Place> RandomPlaces(std::mt19937_64& random, size_t start, size_t room) {
   std::vector<Place> places;
   const size_t alignment = size_t{1} << random() % 7, most_bits = 4 + random() % 17;
@@ -128,24 +132,21 @@ bool RunOn(const std::string& name, const Devices& devices) {
 
 bool RunAll() {
   Devices devices;
-#ifdef TFPLASMA_CUDA
-  for (;;) {
+  Status failure;
+  while (failure.ok()) {
     auto gpu = OpenGpu(devices.size());
-    if (gpu.ok()) {
-      devices.push_back(std::move(*gpu));
-    } else if (!devices.empty()) {
-      return RunOn(std::to_string(devices.size()) + " GPU(s)", devices);
-    } else {
-      std::printf("SKIPPED, for it needs a GPU: %s\n", gpu.status().message().c_str());
-      return RunTest("ALackOfGpusIsAnError", [&] {
-        REQUIRE(gpu.status().code() == Code::kUnavailable);
-        REQUIRE(gpu.status().message().find("cudaSetDevice: cudaError") != std::string::npos);
-      });
-    }
+    if (gpu.ok()) devices.push_back(std::move(*gpu));
+    failure = gpu.status();
   }
+#ifdef TFPLASMA_MOCK
+  return devices.size() == 2 && RunOn("the mock", devices) && KeptTheRules();
 #else
-  for (int i = 0; i < 3; ++i) devices.push_back(std::make_unique<LateDevice>());
-  return RunOn("test devices", devices);
+  if (!devices.empty()) return RunOn(std::to_string(devices.size()) + " GPU(s)", devices);
+  std::printf("SKIPPED, for it needs a GPU: %s\n", failure.message().c_str());
+  return RunTest("ALackOfGpusIsAnError", [&] {
+    REQUIRE(failure.code() == Code::kUnavailable);
+    REQUIRE(failure.message().find("CUDA") != std::string::npos);
+  });
 #endif
 }
 

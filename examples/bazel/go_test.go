@@ -1,6 +1,6 @@
 //go:build bazel
 
-// A dependent workspace's test: TensorFlow reads what the client has put.
+// This test belongs to a workspace that depends on tfplasma. It checks that an op reads what the client puts.
 package example_test
 
 import (

@@ -1,4 +1,4 @@
-"""A dependent workspace's test: TensorFlow reads what the client has put."""
+"""Checks, from a workspace that depends on tfplasma, that an op reads what the client puts."""
 
 import unittest
 

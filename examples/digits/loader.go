@@ -22,6 +22,7 @@ const (
 
 type digit struct {
 	image []float32
+	row   int64
 	label int64
 }
 
@@ -46,7 +47,7 @@ func readShare(path string) (share []digit, err error) {
 			number, parseErr := strconv.ParseFloat(field, 32)
 			numbers[column], err = float32(number), errors.Join(err, parseErr)
 		}
-		share = append(share, digit{numbers[:pixels], int64(numbers[pixels])})
+		share = append(share, digit{numbers[:pixels], int64(i), int64(numbers[pixels])})
 	}
 	return share, err
 }
@@ -61,11 +62,19 @@ func load(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
-	area, err := client.StagingArea(ctx, "digits", plasma.StagingConfig{Producers: 2})
+	// In Python each element is ({"pixels": ..., "row": ...}, labels). Go names its leaves by their paths.
+	area, err := client.StagingArea(ctx, "training", plasma.StagingConfig{
+		Capacity: 8, Producers: 2,
+		Components: []plasma.Component{
+			{Name: `$[0]["pixels"]`, DType: plasma.Float32, Shape: []int64{-1, pixels}},
+			{Name: `$[0]["row"]`, DType: plasma.Int64, Shape: []int64{-1}},
+			{Name: `$[1]`, DType: plasma.Int64, Shape: []int64{-1}},
+		},
+	})
 	if err != nil {
 		return err
 	}
-	return area.Produce(ctx, func(producer *plasma.StagingArea) error {
+	err = area.Produce(ctx, func(producer *plasma.StagingArea) error {
 		for range *epochs {
 			rand.Shuffle(len(share), func(i, j int) { share[i], share[j] = share[j], share[i] })
 			for batch := range slices.Chunk(share, batchSize) {
@@ -79,18 +88,28 @@ func load(ctx context.Context) error {
 		}
 		return nil
 	})
+	if errors.Is(err, plasma.ErrQueueClosed) { // The trainer has stopped before the last epoch.
+		return nil
+	}
+	return err
 }
 
+// put writes a batch straight into the store's memory.
 func put(ctx context.Context, area *plasma.StagingArea, batch []digit) error {
-	var images []float32
-	var labels []int64
-	for _, d := range batch {
-		images, labels = append(images, d.image...), append(labels, d.label)
-	}
-	x, xErr := plasma.NewTensor(images, int64(len(batch)), pixels)
-	y, yErr := plasma.NewTensor(labels, int64(len(batch)))
-	if err := errors.Join(xErr, yErr); err != nil {
-		return err
-	}
-	return area.Put(ctx, x, y)
+	size := int64(len(batch))
+	numbers := plasma.Component{DType: plasma.Int64, Shape: []int64{size}}
+	layout := []plasma.Component{{DType: plasma.Float32, Shape: []int64{size, pixels}}, numbers, numbers}
+	return area.PutInPlace(ctx, layout, func(tensors []plasma.Tensor) error {
+		images, imagesErr := plasma.Values[float32](tensors[0])
+		rows, rowsErr := plasma.Values[int64](tensors[1])
+		labels, labelsErr := plasma.Values[int64](tensors[2])
+		if err := errors.Join(imagesErr, rowsErr, labelsErr); err != nil {
+			return err
+		}
+		for i, d := range batch {
+			copy(images[i*pixels:], d.image)
+			rows[i], labels[i] = d.row, d.label
+		}
+		return nil
+	})
 }

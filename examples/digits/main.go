@@ -1,5 +1,5 @@
-// Command digits is the second half of `make demo`. Two loaders, one in Python and one in Go, feed
-// scikit-learn's digits through a small store to a Keras model in a third process.
+// Command digits is the second half of `make demo`. A loader in Python and one in Go feed scikit-learn's
+// digits through a small store to a Keras model in another process, and a third loader feeds its validation.
 package main
 
 import (
@@ -52,21 +52,22 @@ func direct(ctx context.Context) error {
 		return fmt.Errorf("find scikit-learn's digits: %w", err)
 	}
 	socket := fmt.Sprintf("/tmp/tfplasma-digits-%d.sock", os.Getpid())
-	embedded, err := store.Start(store.Config{Socket: socket, Capacity: 64 << 10})
+	embedded, err := store.Start(store.Config{Socket: socket, Capacity: 256 << 10})
 	if err != nil {
 		return err
 	}
 	defer embedded.Close()
-	fmt.Println("\nstore:    64 KiB, a sixth of one epoch")
+	fmt.Println("\nstore:    256 KiB, half of one epoch")
 
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	count := strconv.Itoa(*epochs)
 	var children sync.WaitGroup
 	for name, command := range map[string][]string{
-		"the Go loader":     {self, "-epochs", count, "-load", strings.TrimSpace(string(csv))},
-		"the Python loader": {*python, filepath.Join(*scripts, "loader.py"), count},
-		"the trainer":       {*python, filepath.Join(*scripts, "trainer.py"), count},
+		"the Go loader":         {self, "-epochs", count, "-load", strings.TrimSpace(string(csv))},
+		"the Python loader":     {*python, filepath.Join(*scripts, "loader.py"), "training", count},
+		"the validation loader": {*python, filepath.Join(*scripts, "loader.py"), "validation", count},
+		"the trainer":           {*python, filepath.Join(*scripts, "trainer.py"), count},
 	} {
 		child := exec.CommandContext(ctx, command[0], command[1:]...)
 		child.Env = append(os.Environ(), "TFPLASMA_SOCKET="+socket, "TF_CPP_MIN_LOG_LEVEL=3")

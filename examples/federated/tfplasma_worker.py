@@ -8,23 +8,33 @@ import tensorflow_federated as tff
 
 
 def connect(address: str = "localhost:10000", credentials: Any = None, timeout: float = 30) -> Any:
-    """Make the worker at `address` run every computation, and return that context.
+    """Make a worker run every TFF computation from now on.
 
-    `credentials` are from `grpc.ssl_channel_credentials`, for a worker that serves TLS.
+    Args:
+        address: The worker's host and port.
+        credentials: The result of `grpc.ssl_channel_credentials`, for a worker that serves TLS.
+        timeout: How many seconds to wait for the worker to answer.
+
+    Returns:
+        The execution context, which is now TFF's default.
+
+    Raises:
+        ConnectionError: No worker answered in time.
     """
     options = [(f"grpc.max_{way}_message_length", 2**31 - 1) for way in ("send", "receive")]
     if credentials is None:
         channel = grpc.insecure_channel(address, options)
     else:
         channel = grpc.secure_channel(address, credentials, options)
-    try:  # Or the first call would wait for ever, and say nothing.
+    # Without this check, a missing worker would make the first computation hang with no message.
+    try:
         grpc.channel_ready_future(channel).result(timeout)
     except grpc.FutureTimeoutError:
         raise ConnectionError(f"no worker answered at {address} in {timeout} s") from None
     stub = tff.framework.RemoteExecutorGrpcStub(channel)
 
     def executor(cardinalities: Mapping[Any, int]) -> Any:
-        # By default, the worker would hold up to 19 dead values.
+        # TFF disposes values in batches of 20 by default, so the worker would keep unused ones.
         remote = tff.framework.RemoteExecutor(stub, dispose_batch_size=1)
         remote.set_cardinalities({tff.CLIENTS: 0, **cardinalities})
         return remote

@@ -11,7 +11,8 @@ BATCH_SIZE = 32
 
 epochs, batches = map(int, sys.argv[1:])
 random = np.random.default_rng(batches)
-with plasma.connect().staging_area("points", capacity=8, producers=1).producer() as producer:
+area = plasma.connect().staging_area("points", capacity=8, producers=1)
+with area.producer(stop_quietly=True) as producer:
     for _ in range(epochs):
         for _ in range(batches):
             x = random.standard_normal((BATCH_SIZE, 3), np.float32)

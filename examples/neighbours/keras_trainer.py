@@ -1,14 +1,11 @@
 """Trains on what torch_loader.py stages. Usage: keras_trainer.py EPOCHS"""
 
 import sys
-import warnings
 
 import keras
 
 from tfplasma.tensorflow import StagingArea
 
-# Keras warns at the end of the first epoch of any dataset whose length it does not know.
-warnings.filterwarnings("ignore", "Your input ran out of data")
 keras.utils.set_random_seed(0)
 model = keras.Sequential([keras.layers.Flatten(), keras.layers.Dense(8, "softmax")])
 model.compile(keras.optimizers.Adam(0.01), "sparse_categorical_crossentropy", metrics=["accuracy"])

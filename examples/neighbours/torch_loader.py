@@ -39,7 +39,8 @@ def main() -> None:
         TensorDataset(images, labels), batch_size=32, shuffle=True, num_workers=2, collate_fn=stage
     )
     # The main process is the producer, so that the trainer learns if it or a worker fails.
-    with plasma.connect().staging_area("images", capacity=8, producers=1).producer() as producer:
+    area = plasma.connect().staging_area("images", capacity=8, producers=1)
+    with area.producer(stop_quietly=True) as producer:
         for _ in range(int(sys.argv[1])):
             print(f"staged {sum(loader)} images", flush=True)
             producer.end_epoch()

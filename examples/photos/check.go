@@ -8,7 +8,7 @@ import (
 	"github.com/tfplasma/tfplasma/go/plasma"
 )
 
-// check computes what graph.py does, pixel by pixel, and compares.
+// check computes graph.py's results again, pixel by pixel, and returns an error if they differ.
 func check(photos, meanColours, edgeMaps plasma.Tensor) error {
 	pixels, err1 := plasma.Values[uint8](photos)
 	means, err2 := plasma.Values[float32](meanColours)
@@ -19,7 +19,8 @@ func check(photos, meanColours, edgeMaps plasma.Tensor) error {
 	shape := photos.Shape()
 	count, height, width := int(shape[0]), int(shape[1]), int(shape[2])
 	if len(means) != 3*count || len(edges) != count*(height-1)*width {
-		return fmt.Errorf("results of shapes %v and %v do not fit photos of %v", meanColours.Shape(), edgeMaps.Shape(), shape)
+		return fmt.Errorf("results of shapes %v and %v do not fit photos of %v",
+			meanColours.Shape(), edgeMaps.Shape(), shape)
 	}
 	for image := range count {
 		var sums [3]int

@@ -1,4 +1,4 @@
-"""What the demo's processes agree on."""
+"""The sizes and object ids that the demo's processes share."""
 
 import tfplasma as plasma
 

@@ -71,7 +71,7 @@ func run() error {
 	return context.Cause(ctx)
 }
 
-// id matches object_id in common.py.
+// id names a batch's object of one kind. It matches object_id in common.py.
 func id(kind string, batch int) plasma.ObjectID {
 	return plasma.ObjectID(fmt.Appendf(nil, "%-10s%010d", kind, batch))
 }
@@ -90,7 +90,7 @@ func consume(ctx context.Context, socket string) error {
 			return fmt.Errorf("batch %d: %w", batch, err)
 		}
 		if batch == 0 {
-			start = time.Now() // TensorFlow has started by now.
+			start = time.Now() // Leave out the time that TensorFlow takes to start.
 		} else {
 			images, bytes = images+count, bytes+size
 		}
@@ -125,7 +125,8 @@ func consumeBatch(ctx context.Context, client *plasma.Client, batch int) (images
 	return int(tensors[0].Shape()[0]), bytes, sendReceipt(ctx, client, batch)
 }
 
-// sendReceipt tells the producer, which must not run far ahead, that a batch is done with.
+// sendReceipt tells the producer that a batch has been checked. It waits for these, so that it does not
+// run far ahead and fill the store.
 func sendReceipt(ctx context.Context, client *plasma.Client, batch int) error {
 	receipt, err := plasma.NewTensor([]bool{true})
 	if err != nil {

@@ -2,79 +2,67 @@
 
 package federated
 
-import (
-	"crypto/sha256"
-	"sync"
-)
+import "github.com/tfplasma/tfplasma/go/internal/federated/tffvalue"
 
-// TensorFlow is a function that a graph computes.
-type TensorFlow struct {
-	// Type may be nil. Executors take from it only the element types of sequences that they return.
-	Type Type
-	// Graph is a serialized tensorflow.GraphDef.
-	Graph []byte
-	// InitOp, if set, runs first in every call, with the argument fed.
-	InitOp string
-	// SessionToken, if set, names a tensor that is fed a string which no other call gets.
-	SessionToken string
-	// Parameter is nil for a function that takes no argument.
-	Parameter *Binding
-	Result    Binding
+// TensorFlow is a function that a graph computes. A pointer to it is a [Value]. Its fields are:
+//
+//	Type         Type     // May be nil. Executors use it only for the element types of sequences in the result.
+//	Graph        []byte   // A serialized tensorflow.GraphDef.
+//	InitOp       string   // If set, names an op that runs first in every call, with the argument already fed.
+//	SessionToken string   // If set, names a tensor that is fed a different random string in every call.
+//	Parameter    *Binding // Nil for a function that takes no argument.
+//	Result       Binding
+type TensorFlow = tffvalue.TensorFlow
 
-	once   sync.Once
-	digest [sha256.Size]byte
-}
+// A Binding says which tensors of a graph stand for a value. Set only one of its fields:
+//
+//	Tensor       string    // Names a plain tensor.
+//	Dataset      string    // Names the variant tensor of a sequence's dataset.
+//	DatasetGraph string    // Names a string tensor with the serialized graph of a sequence's dataset.
+//	Elements     []Binding // Binds the elements of a struct. The zero Binding is the empty struct.
+type Binding = tffvalue.Binding
 
-var errNilFunction = invalid("the TensorFlow function is nil")
+// A Lambda is a function. Its result may refer to its parameter, and to any name in scope where it is defined. Its
+// fields are:
+//
+//	Type      Type   // May be nil.
+//	Parameter string // Empty for a function that takes no argument.
+//	Result    Value
+type Lambda = tffvalue.Lambda
 
-func (f *TensorFlow) graphDigest() [sha256.Size]byte {
-	f.once.Do(func() { f.digest = sha256.Sum256(f.Graph) })
-	return f.digest
-}
+// A Block evaluates its locals in order, and then its result. Each local is in scope for all that follows it. Its
+// fields are:
+//
+//	Locals []Element
+//	Result Value
+type Block = tffvalue.Block
 
-// A Binding says where a value is in a graph. If it names no tensor, it is a struct of Elements.
-type Binding struct {
-	// Tensor names a tensor, Dataset a sequence's variant, and DatasetGraph its serialized graph.
-	Tensor, Dataset, DatasetGraph string
-	Elements                      []Binding
-}
+// A Reference is a string that names a parameter or a local.
+type Reference = tffvalue.Reference
 
-func (b Binding) name() string { return b.Tensor + b.Dataset + b.DatasetGraph }
+// A Call calls a function. Its fields are:
+//
+//	Function Value
+//	Argument Value // Nil if the function takes none.
+type Call = tffvalue.Call
 
-// A Lambda is a function that keeps the scope in which it stands.
-type Lambda struct {
-	// Type may be nil.
-	Type Type
-	// Parameter is empty for a function that takes no argument.
-	Parameter string
-	Result    Value
-}
+// A Selection is an element of a struct. Its fields are:
+//
+//	Source Value
+//	Index  int
+type Selection = tffvalue.Selection
 
-// A Block evaluates its locals in order. Each is in scope for those after it, and for the result.
-type Block struct {
-	Locals []Element
-	Result Value
-}
+// An Intrinsic is a string with the URI of a built-in function, such as "federated_map".
+type Intrinsic = tffvalue.Intrinsic
 
-// A Reference names a parameter or a local.
-type Reference string
+// Data stands for a value that a [DataBackend] finds, by its URI or its content. Its fields are:
+//
+//	Type    Type
+//	URI     string
+//	Content []byte // A serialized google.protobuf.Any.
+type Data = tffvalue.Data
 
-// A Call calls a function. Its Argument is nil if the function takes none.
-type Call struct{ Function, Argument Value }
-
-// A Selection is an element of a struct.
-type Selection struct {
-	Source Value
-	Index  int
-}
-
-// An Intrinsic is the URI of a built-in function, such as "federated_map".
-type Intrinsic string
-
-// Data is a value that a DataBackend finds, by its URI or its Content.
-type Data struct {
-	Type Type
-	URI  string
-	// Content is a serialized google.protobuf.Any.
-	Content []byte
-}
+// ParseComputation decodes a tensorflow_federated.v0.Computation, such as TFF's compiler writes, for use with
+// [Invoke]. The result may share data's memory. It fails as [Deserialize] does, except that its type need not be
+// known.
+func ParseComputation(data []byte) (Value, error) { return tffvalue.ParseComputation(data) }

@@ -10,12 +10,13 @@ import (
 )
 
 func ExampleInvoke() {
+	word := federated.Selection{Source: federated.Reference("x"), Index: 0}
 	// A program would read this with ParseComputation, from what TFF's compiler wrote.
 	tell := federated.Lambda{
 		Type:      must(federated.ParseType("(<str@SERVER,{int32}@CLIENTS> -> {<word=str,id=int32>}@CLIENTS)")),
 		Parameter: "x",
 		Result: federated.Call{Function: federated.Intrinsic("federated_zip_at_clients"), Argument: federated.Struct{
-			{Value: federated.Call{Function: federated.Intrinsic("federated_broadcast"), Argument: federated.Selection{Source: federated.Reference("x"), Index: 0}}},
+			{Value: federated.Call{Function: federated.Intrinsic("federated_broadcast"), Argument: word}},
 			{Value: federated.Selection{Source: federated.Reference("x"), Index: 1}},
 		}},
 	}

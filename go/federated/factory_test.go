@@ -9,6 +9,7 @@ import (
 
 	"github.com/tfplasma/tfplasma/go/federated"
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
+	"github.com/tfplasma/tfplasma/go/internal/testing/fedgraph"
 	"github.com/tfplasma/tfplasma/go/internal/testing/fedtest"
 	"github.com/tfplasma/tfplasma/go/tf"
 )
@@ -26,7 +27,8 @@ func TestClientsTakeDevicesInTurnAndTheServerItsOwn(t *testing.T) {
 		leaves[config.Device] = federated.NewSizingExecutor(check.Must(federated.NewTensorFlowExecutor(config)))
 		return leaves[config.Device], nil
 	}
-	local(t, config, 3).Value([]any{fedtest.Value([][]int{{0}, {0, 0}, {0}}, "{int32[?]}@CLIENTS"), fedtest.Value(true, "bool@SERVER"), 0.5})
+	members := fedtest.Value([][]int{{0}, {0, 0}, {0}}, "{int32[?]}@CLIENTS")
+	local(t, config, 3).Value([]any{members, fedtest.Value(true, "bool@SERVER"), 0.5})
 	check.Equal(t, len(leaves), 4)
 	requireHistory(t, leaves[""], "[{1 float64}]", "[]")
 	requireHistory(t, leaves["/device:CPU:0"], "[{1 bool}]", "[]")
@@ -68,13 +70,16 @@ func TestFactorySharesAnExecutorUntilItIsCleanedUp(t *testing.T) {
 
 func TestInvokeInfersCardinalitiesAndRestoresNames(t *testing.T) {
 	var asked []int
-	factory := federated.NewFactory(func(ctx context.Context, cardinalities federated.Cardinalities) (federated.Executor, error) {
-		asked = append(asked, cardinalities[federated.AtClients])
-		return federated.NewRemoteExecutor(ctx, serveLocal(t).connection, cardinalities)
-	})
+	build := func(ctx context.Context, counts federated.Cardinalities) (federated.Executor, error) {
+		asked = append(asked, counts[federated.AtClients])
+		return federated.NewRemoteExecutor(ctx, serveLocal(t).connection, counts)
+	}
+	factory := federated.NewFactory(build)
 	defer factory.Close()
-	zip := fedtest.Lambda("(<{int32}@CLIENTS,{str}@CLIENTS> -> {<n=int32,s=str>}@CLIENTS)", fedtest.Apply("federated_zip_at_clients", fedtest.X))
-	check.Equal(t, fedtest.Show(invoke(t, factory, zip, []any{[]int{1, 2}, []string{"a", "b"}})), "{<n=1,s=a>,<n=2,s=b>}@clients")
+	zip := fedtest.Lambda("(<{int32}@CLIENTS,{str}@CLIENTS> -> {<n=int32,s=str>}@CLIENTS)",
+		fedtest.Apply("federated_zip_at_clients", fedtest.X))
+	zipped := invoke(t, factory, zip, []any{[]int{1, 2}, []string{"a", "b"}})
+	check.Equal(t, fedtest.Show(zipped), "{<n=1,s=a>,<n=2,s=b>}@clients")
 	check.Equal(t, fedtest.Show(invoke(t, factory, ten, nil)), "10")
 	check.Equal(t, asked, []int{2, 0})
 	_, err := federated.Invoke(t.Context(), factory, zip, []any{[]int{1, 2}, []string{"a"}})
@@ -87,7 +92,8 @@ func TestInvokeRefusesWhatItCannotSerializeOrCall(t *testing.T) {
 		"chan int": {addOne, make(chan int)}, "cannot take": {addOne, nil},
 		"must be a function": {digits, 1}, "cannot invoke": {(*federated.TensorFlow)(nil), 1},
 	} {
-		check.Fails(t, check.ErrorOf(federated.Invoke(t.Context(), factory, call[0].(federated.Value), call[1])), tf.InvalidArgument, phrase)
+		err := check.ErrorOf(federated.Invoke(t.Context(), factory, call[0].(federated.Value), call[1]))
+		check.Fails(t, err, tf.InvalidArgument, phrase)
 	}
 }
 
@@ -96,7 +102,8 @@ func TestInvokeLeavesNoValueAndDiscardsTheExecutorAfterAFailure(t *testing.T) {
 	factory := factoryOf(executor)
 	invoke(t, factory, addOne, 1)
 	check.Equal(t, []int64{executor.live.Load(), executor.closes.Load()}, []int64{0, 0})
-	_, err := federated.Invoke(t.Context(), factory, fedtest.Op("(<int32,int32> -> int32)", "Div", tf.Int32), []int{1, 0})
+	divide := fedgraph.Op("(<int32,int32> -> int32)", "Div", tf.Int32)
+	_, err := federated.Invoke(t.Context(), factory, divide, []int{1, 0})
 	check.Fails(t, err, tf.Internal, "division by zero")
 	check.Equal(t, executor.closes.Load(), 1)
 }

@@ -13,24 +13,29 @@ import (
 
 	"github.com/tfplasma/tfplasma/go/federated"
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
+	"github.com/tfplasma/tfplasma/go/internal/testing/fedgraph"
 	"github.com/tfplasma/tfplasma/go/internal/testing/fedtest"
 	"github.com/tfplasma/tfplasma/go/tf"
 )
 
 var (
-	addOne = fedtest.Plus(1)
-	add    = fedtest.Op("(<a=int32,b=int32> -> int32)", "AddV2", tf.Int32)
-	ten    = fedtest.Function("( -> int32)", func(g *fedtest.Graph, _ []string) []string { return []string{g.Const(10)} })
-	// Its result tells in which order a fold met the digits.
-	appendDigit = fedtest.Function("(<int32,int32> -> int32)", func(g *fedtest.Graph, in []string) []string {
-		ints := fedtest.Attrs{"T": tf.Int32}
+	addOne = fedgraph.Plus(1)
+	add    = fedgraph.Op("(<a=int32,b=int32> -> int32)", "AddV2", tf.Int32)
+	ten    = fedgraph.Function("( -> int32)", func(g *fedgraph.Graph, _ []string) []string {
+		return []string{g.Const(10)}
+	})
+	// appendDigit(a, b) is 10*a + b, so its result shows in which order a fold met its items.
+	appendDigit = fedgraph.Function("(<int32,int32> -> int32)", func(g *fedgraph.Graph, in []string) []string {
+		ints := fedgraph.Attrs{"T": tf.Int32}
 		return []string{g.Add("AddV2", ints, g.Add("Mul", ints, in[0], g.Const(10)), in[1])}
 	})
-	waitForEver = fedtest.Function("( -> int32)", func(g *fedtest.Graph, _ []string) []string {
-		types := fedtest.Attrs{"component_types": []tf.DataType{tf.Int32}}
+	waitForEver = fedgraph.Function("( -> int32)", func(g *fedgraph.Graph, _ []string) []string {
+		types := fedgraph.Attrs{"component_types": []tf.DataType{tf.Int32}}
 		return []string{g.Add("QueueDequeueV2", types, g.Add("FIFOQueueV2", types))}
 	})
 )
+
+var message = fedtest.Message
 
 func leaf() federated.Executor {
 	return check.Must(federated.NewTensorFlowExecutor(federated.TensorFlowConfig{}))
@@ -67,7 +72,7 @@ func typeOf(value federated.Value) string { return check.Must(federated.TypeOf(v
 // A tracer counts what reaches an executor.
 type tracer struct {
 	federated.Executor
-	// before, if set, comes first in each creation, and may fail it.
+	// before, if set, is called first in each Create method, which fails with its error.
 	before                func() error
 	created, live, closes atomic.Int64
 }
@@ -110,35 +115,38 @@ func (e *tracer) Close() error {
 	return e.Executor.Close()
 }
 
-// asLeaf is for a stack with one device.
+// asLeaf returns a configuration that has the tracer as its only leaf, so the stack must have one device.
 func (e *tracer) asLeaf() federated.StackConfig {
 	return federated.StackConfig{Leaf: func(federated.TensorFlowConfig) (federated.Executor, error) { return e, nil }}
 }
 
 func factoryOf(executor federated.Executor) *federated.Factory {
-	return federated.NewFactory(func(context.Context, federated.Cardinalities) (federated.Executor, error) { return executor, nil })
+	return federated.NewFactory(func(context.Context, federated.Cardinalities) (federated.Executor, error) {
+		return executor, nil
+	})
 }
 
-// A service is a server, and a connection to it.
-type service struct {
+// served is a running server, with a connection to it.
+type served struct {
 	*federated.Server
 	connection *grpc.ClientConn
 	t          testing.TB
 }
 
-func serve(t testing.TB, factory *federated.Factory, config federated.ServerConfig) service {
+func serve(t testing.TB, factory *federated.Factory, config federated.ServerConfig) served {
 	server, listener := federated.NewServer(factory, config), check.Must(net.Listen("tcp", "127.0.0.1:0"))
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)
-	connection := check.Must(grpc.NewClient("passthrough:///"+listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials())))
+	plain := grpc.WithTransportCredentials(insecure.NewCredentials())
+	connection := check.Must(grpc.NewClient("passthrough:///"+listener.Addr().String(), plain))
 	t.Cleanup(func() { _ = connection.Close() })
-	return service{server, connection, t}
+	return served{server, connection, t}
 }
 
-func serveLocal(t testing.TB) service {
+func serveLocal(t testing.TB) served {
 	return serve(t, localFactory(t, federated.StackConfig{}), federated.ServerConfig{})
 }
 
-func (s service) executor(count int) fedtest.Driver {
+func (s served) executor(count int) fedtest.Driver {
 	return fedtest.Drive(s.t, check.Must(federated.NewRemoteExecutor(s.t.Context(), s.connection, clients(count))))
 }

@@ -20,7 +20,9 @@ var (
 	atClients = fedtest.Value([]int{1, 2, 3}, "{int32}@CLIENTS")
 	atServer  = fedtest.Value(5, "int32@SERVER")
 	digits    = fedtest.Value([]int{1, 2, 3}, "int32*")
-	twoCPUs   = federated.StackConfig{ServerDevice: "/device:CPU:0", ClientDevices: []string{"/device:CPU:1", "/device:CPU:2"}}
+	twoCPUs   = federated.StackConfig{
+		ServerDevice: "/device:CPU:0", ClientDevices: []string{"/device:CPU:1", "/device:CPU:2"},
+	}
 )
 
 // applyTo calls an intrinsic step by step, since a serialized computation cannot hold data.
@@ -69,7 +71,8 @@ func TestIntrinsics(t *testing.T) {
 			gives(applyTo(e, "args_into_sequence", 1, 2), "int32(shape=None)*", "(1,2)")
 			mapped := applyTo(e, "sequence_map", addOne, digits)
 			gives(mapped, "int32*", "(2,3,4)")
-			e.Gives(e.Call(e.Value(federated.Intrinsic("sequence_reduce")), e.Struct(mapped, e.Value(9), e.Value(appendDigit))), "9234")
+			reduce := e.Value(federated.Intrinsic("sequence_reduce"))
+			e.Gives(e.Call(reduce, e.Struct(mapped, e.Value(9), e.Value(appendDigit))), "9234")
 		})
 	}
 }
@@ -81,13 +84,15 @@ func TestMapAtTheServerWithNoClients(t *testing.T) {
 
 func TestMappedLambdaTakesAlongOnlyWhatItUses(t *testing.T) {
 	addFirst := federated.Lambda{Parameter: "y", Result: fedtest.Apply(add, fedtest.At(0), federated.Reference("y"))}
-	function := fedtest.Lambda("(<int32,{int32}@CLIENTS> -> {int32}@CLIENTS)", fedtest.Apply("federated_map", addFirst, fedtest.At(1)))
+	function := fedtest.Lambda("(<int32,{int32}@CLIENTS> -> {int32}@CLIENTS)",
+		fedtest.Apply("federated_map", addFirst, fedtest.At(1)))
 	check.Equal(t, invokeLocally(t, function, []any{10, []int{1, 2}}), "{11,12}@clients")
 }
 
 func TestAggregateOfNoClientsWithAnUntypedReport(t *testing.T) {
 	e := local(t, federated.StackConfig{}, 0)
-	e.Gives(applyTo(e, "federated_aggregate", fedtest.Value([]int{}, "{int32}@CLIENTS"), 9, add, add, fedtest.Lambda("", fedtest.X)), "9@server")
+	nobody := fedtest.Value([]int{}, "{int32}@CLIENTS")
+	e.Gives(applyTo(e, "federated_aggregate", nobody, 9, add, add, fedtest.Lambda("", fedtest.X)), "9@server")
 }
 
 func TestLongSequenceIsReduced(t *testing.T) {
@@ -110,10 +115,11 @@ func TestClientsRunInParallel(t *testing.T) {
 	e.Gives(applyTo(e, "federated_map", addOne, atClients), "{2,3,4}@clients")
 }
 
-// anyComputation is seldom well typed.
+// anyComputation draws a random computation, which usually has type errors.
 func anyComputation(t *rapid.T, depth int) federated.Value {
-	intrinsics := strings.Fields(`federated_value_at_server federated_value_at_clients federated_eval_at_server federated_eval_at_clients
-		federated_zip_at_server federated_zip_at_clients federated_broadcast federated_map federated_aggregate federated_select
+	intrinsics := strings.Fields(`federated_value_at_server federated_value_at_clients
+		federated_eval_at_server federated_eval_at_clients federated_zip_at_server federated_zip_at_clients
+		federated_broadcast federated_map federated_aggregate federated_select
 		sequence_map sequence_reduce args_into_sequence`)
 	part := func() federated.Value { return anyComputation(t, depth-1) }
 	parts := func() (all []any) {
@@ -124,7 +130,8 @@ func anyComputation(t *rapid.T, depth int) federated.Value {
 	}
 	switch rapid.IntRange(0, 6*min(depth, 1)).Draw(t, "kind") {
 	case 0:
-		atoms := fedtest.Tuple(1, []int{0}, "a", addOne, add, ten, atClients, atServer, digits, fedtest.X, []any{}, federated.Intrinsic("federated_map"))
+		atoms := fedtest.Tuple(1, []int{0}, "a", addOne, add, ten, atClients, atServer,
+			digits, fedtest.X, []any{}, federated.Intrinsic("federated_map"))
 		return atoms[rapid.IntRange(0, len(atoms)-1).Draw(t, "atom")].Value
 	case 1:
 		return fedtest.Tuple(parts()...)
@@ -143,7 +150,7 @@ func evaluatesAnything(t testing.TB) func(*rapid.T) {
 	e := local(t, bottom.asLeaf(), 3)
 	return func(t *rapid.T) {
 		_, err := e.Try(anyComputation(t, 3))
-		requireNoRetry(t, err)
+		fedtest.RequireNoRetry(t, err)
 		check.Equal(t, bottom.live.Load(), 0)
 	}
 }

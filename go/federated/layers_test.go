@@ -13,6 +13,7 @@ import (
 
 	"github.com/tfplasma/tfplasma/go/federated"
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
+	"github.com/tfplasma/tfplasma/go/internal/testing/fedgraph"
 	"github.com/tfplasma/tfplasma/go/internal/testing/fedtest"
 	"github.com/tfplasma/tfplasma/go/tf"
 )
@@ -30,8 +31,8 @@ func sized(t *testing.T) (*federated.SizingExecutor, fedtest.Driver) {
 
 func TestSizingThroughACallAStructAndASelection(t *testing.T) {
 	sizing, e := sized(t)
-	addOnes := fedtest.Function("(int32[10] -> int32[10])", func(g *fedtest.Graph, in []string) []string {
-		return []string{g.Add("AddV2", fedtest.Attrs{"T": tf.Int32}, in[0], g.Const(1))}
+	addOnes := fedgraph.Function("(int32[10] -> int32[10])", func(g *fedgraph.Graph, in []string) []string {
+		return []string{g.Add("AddV2", fedgraph.Attrs{"T": tf.Int32}, in[0], g.Const(1))}
 	})
 	e.Gives(e.Select(e.Struct(e.Call(e.Value(addOnes), e.Value(make([]int32, 10)))), 0), "[1 1 1 1 1 1 1 1 1 1]")
 	requireHistory(t, sizing, "[{10 int32}]", "[{10 int32}]")
@@ -39,16 +40,17 @@ func TestSizingThroughACallAStructAndASelection(t *testing.T) {
 
 func TestSizingOfAVectorInAndAScalarOut(t *testing.T) {
 	sizing, e := sized(t)
-	e.Gives(e.Call(e.Value(fedtest.Op("(int32[10] -> int32)", "Size", tf.Int32)), e.Value(make([]int32, 10))), "10")
+	e.Gives(e.Call(e.Value(fedgraph.Op("(int32[10] -> int32)", "Size", tf.Int32)), e.Value(make([]int32, 10))), "10")
 	requireHistory(t, sizing, "[{10 int32}]", "[{1 int32}]")
 }
 
 func TestSizingOfSeveralDTypes(t *testing.T) {
 	sizing, e := sized(t)
-	widen := fedtest.Function("(<float64[10],int32[10]> -> int64[10])", func(g *fedtest.Graph, in []string) []string {
-		return []string{g.Add("Cast", fedtest.Attrs{"SrcT": tf.Int32, "DstT": tf.Int64}, in[1])}
+	widen := fedgraph.Function("(<float64[10],int32[10]> -> int64[10])", func(g *fedgraph.Graph, in []string) []string {
+		return []string{g.Add("Cast", fedgraph.Attrs{"SrcT": tf.Int32, "DstT": tf.Int64}, in[1])}
 	})
-	e.Gives(e.Call(e.Value(widen), e.Struct(e.Value(make([]float64, 10)), e.Value(make([]int32, 10)))), "[0 0 0 0 0 0 0 0 0 0]")
+	pair := e.Struct(e.Value(make([]float64, 10)), e.Value(make([]int32, 10)))
+	e.Gives(e.Call(e.Value(widen), pair), "[0 0 0 0 0 0 0 0 0 0]")
 	requireHistory(t, sizing, "[{10 float64} {10 int32}]", "[{10 int64}]")
 }
 
@@ -82,7 +84,7 @@ func TestCachingAsksTheChildOnceForEqualWork(t *testing.T) {
 	child := &tracer{Executor: leaf()}
 	e := fedtest.Drive(t, federated.NewCachingExecutor(child))
 	for range 3 {
-		e.Gives(e.Select(e.Struct(e.Call(e.Value(fedtest.Plus(1)), e.Value(10))), 0), "11")
+		e.Gives(e.Select(e.Struct(e.Call(e.Value(fedgraph.Plus(1)), e.Value(10))), 0), "11")
 	}
 	check.Equal(t, child.created.Load(), 5)
 	e.Gives(e.Value(uint32(10)), "10")
@@ -127,7 +129,8 @@ func TestDataIsResolvedByTheBackendAlsoInAStruct(t *testing.T) {
 	e.Gives(e.Value(federated.Data{Type: number, URI: "abc"}), "3")
 	e.Gives(e.Value([]any{7, []any{federated.Data{Type: number, Content: []byte("ab")}}}), "<7,<2>>")
 	check.Equal(t, backend.releases, 2)
-	check.Fails(t, check.ErrorOf(e.Try(federated.Data{Type: fedtest.Type("bool")})), tf.InvalidArgument, "int32", "bool")
+	mistyped := federated.Data{Type: fedtest.Type("bool")}
+	check.Fails(t, check.ErrorOf(e.Try(mistyped)), tf.InvalidArgument, "int32", "bool")
 	check.Fails(t, check.ErrorOf(e.Try(federated.Data{URI: "down"})), tf.Internal, "the disk is away")
 }
 

@@ -17,12 +17,14 @@ func resolves(t *testing.T, computation federated.Value, want string) {
 
 func TestLambdaOfThreeSumsTakesANamedOrUnnamedArgument(t *testing.T) {
 	x, y := fedtest.At(0), fedtest.At(1)
-	sums := fedtest.Lambda("", fedtest.Tuple(fedtest.Apply(add, x, x), fedtest.Apply(add, x, y), fedtest.Apply(add, y, y)))
+	body := fedtest.Tuple(fedtest.Apply(add, x, x), fedtest.Apply(add, x, y), fedtest.Apply(add, y, y))
+	sums := fedtest.Lambda("", body)
 	resolves(t, fedtest.Apply(sums, 10, 20), "<20,30,40>")
 	resolves(t, fedtest.Apply(sums, map[string]int{"x": 10, "y": 20}), "<20,30,40>")
 }
 
-var adder = fedtest.Lambda("", federated.Lambda{Parameter: "y", Result: fedtest.Apply(add, fedtest.X, federated.Reference("y"))})
+var adder = fedtest.Lambda("",
+	federated.Lambda{Parameter: "y", Result: fedtest.Apply(add, fedtest.X, federated.Reference("y"))})
 
 func TestInnerLambdaCapturesItsScope(t *testing.T) {
 	resolves(t, fedtest.Apply(fedtest.Apply(adder, 10), 1), "11")

@@ -3,166 +3,77 @@
 package federated
 
 import (
-	"cmp"
 	"context"
-	"strconv"
+	"net"
+	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/tfplasma/tfplasma/go/internal/federated/tffwire"
-	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfproto"
-	"github.com/tfplasma/tfplasma/go/tf"
+	"github.com/tfplasma/tfplasma/go/internal/federated/service"
 )
 
-var serviceDescription = grpc.ServiceDesc{
-	ServiceName: tffwire.ServiceName,
-	HandlerType: (*any)(nil),
-	Methods: []grpc.MethodDesc{
-		method("GetExecutor", (*Server).getExecutor),
-		method("CreateValue", inSession(tffwire.ValueTarget, (*session).createValue)),
-		method("CreateCall", inSession(tffwire.CreateCallTarget, (*session).createCall)),
-		method("CreateStruct", inSession(tffwire.CreateStructTarget, (*session).createStruct)),
-		method("CreateSelection", inSession(tffwire.CreateSelectionTarget, (*session).createSelection)),
-		method("Compute", inSession(tffwire.ValueTarget, (*session).computeValue)),
-		method("Dispose", (*Server).dispose),
-		method("DisposeExecutor", (*Server).disposeExecutor),
-	},
+// ServerConfig describes a [Server]. All its fields are optional.
+type ServerConfig struct {
+	// IdleTimeout is how long a client's executor may go without a request before the server reclaims it. TFF's
+	// Python client never disposes an executor, and starts its call again if it finds its own gone. The default is
+	// 10 minutes, and a negative timeout means never.
+	IdleTimeout time.Duration
+	// Options are applied after the server's own, which allow messages of up to 2 GiB.
+	Options []grpc.ServerOption
 }
 
-// A handler returns the reply's one field, or nil.
-type handler[Receiver any] func(r Receiver, ctx context.Context, request tfproto.View) (*tfproto.Message, error) //nolint:revive // As in a method.
+// A Server is a gRPC server with the service tensorflow_federated.v0.ExecutorGroup. Graphs can read and write
+// files, so only trusted clients should be able to reach it.
+//
+// Each GetExecutor request gets an ID and values of its own, on top of the factory's executor for those
+// cardinalities. When the last client of that executor has gone, the factory drops it.
+type Server service.Server
 
-func method(name string, handle handler[*Server]) grpc.MethodDesc {
-	return grpc.MethodDesc{MethodName: name, Handler: func(server any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
-		var request tfproto.View
-		if err := decode(&request); err != nil {
-			return nil, err
-		}
-		run := func(ctx context.Context, _ any) (any, error) {
-			reply, err := handle(server.(*Server), ctx, request)
-			if malformed := request.Err(); malformed != nil {
-				err = invalid("%w", malformed)
-			}
-			if err != nil {
-				return nil, tffwire.ToStatus(err)
-			}
-			return tffwire.Wrap(reply), nil
-		}
-		if intercept == nil {
-			return run(ctx, nil)
-		}
-		return intercept(ctx, &request, &grpc.UnaryServerInfo{Server: server, FullMethod: "/" + tffwire.ServiceName + "/" + name}, run)
-	}}
+func (s *Server) internal() *service.Server { return (*service.Server)(s) }
+
+// NewServer returns a server that offers the factory's executors, and is ready to Serve. Stopping it leaves the
+// factory open.
+func NewServer(factory *Factory, config ServerConfig) *Server {
+	return (*Server)(service.NewServer(factory.internal(), service.Config(config)))
 }
 
-func inSession(target protowire.Number, handle handler[*session]) handler[*Server] {
-	return func(s *Server, ctx context.Context, request tfproto.View) (reply *tfproto.Message, err error) {
-		id := request.Child(target).Text(tffwire.OnlyField)
-		if id == "" {
-			return nil, invalid("the request names no executor")
-		}
-		err = s.use(id, func(found *session) (err error) {
-			reply, err = handle(found, ctx, request)
-			return err
-		})
-		return reply, err
-	}
+// RegisterService adds another service, such as gRPC's health checks, as grpc.Server's method does. Call it before
+// Serve.
+func (s *Server) RegisterService(description *grpc.ServiceDesc, implementation any) {
+	s.internal().RegisterService(description, implementation)
 }
 
-func (s *Server) getExecutor(ctx context.Context, request tfproto.View) (*tfproto.Message, error) {
-	cardinalities := Cardinalities{}
-	for entry := range request.Children(tffwire.OnlyField) {
-		cardinalities[Placement(entry.Child(tffwire.CardinalityPlacement).Text(tffwire.OnlyField))] = int(int32(entry.Number(tffwire.CardinalityCount)))
-	}
-	if _, found := cardinalities[AtClients]; !found || request.Err() != nil {
-		return nil, tf.NotFound.Errorf("the cardinalities have none for %q", AtClients)
-	}
-	id, err := s.open(ctx, cardinalities)
-	return tffwire.WrapText(id), err
+// Serve accepts connections on the listener, and closes it at the end. It returns nil once the server is stopped,
+// and an error if the listener fails or the server was already stopped.
+func (s *Server) Serve(listener net.Listener) error { return s.internal().Serve(listener) }
+
+// ServerStats has a server's counts.
+type ServerStats struct {
+	// Executors is the number of executors that clients have now.
+	Executors int64
+	// Values is the number of values in those executors.
+	Values int64
+	// Reclaimed is the number of executors that have been reclaimed for being idle.
+	Reclaimed int64
 }
 
-func (s *Server) disposeExecutor(_ context.Context, request tfproto.View) (*tfproto.Message, error) {
-	id := request.Child(tffwire.OnlyField).Text(tffwire.OnlyField)
-	s.destroy(func(each *session) bool { return each.id == id })
-	return nil, nil
-}
+// Stats returns the current counts.
+func (s *Server) Stats() ServerStats { return ServerStats(s.internal().Stats()) }
 
-func (s *Server) dispose(_ context.Context, request tfproto.View) (_ *tfproto.Message, err error) {
-	_ = s.use(request.Child(tffwire.ValueTarget).Text(tffwire.OnlyField), func(found *session) error { // An unknown executor has nothing to dispose.
-		for ref := range request.Children(tffwire.OnlyField) {
-			if id, malformed := decodeRef(ref); malformed == nil {
-				err = cmp.Or(err, found.Dispose(id))
-			}
-		}
-		return nil
-	})
-	return nil, err
-}
+// Stop cancels all requests, closes all connections, and disposes the executors of all clients.
+func (s *Server) Stop() { s.internal().Stop() }
 
-func (s *session) derive(refs []tfproto.View, create func(context.Context, []ValueID) (ValueID, error)) (*tfproto.Message, error) {
-	ids, err := convert(refs, func(_ int, ref tfproto.View) (ValueID, error) { return decodeRef(ref) })
-	if err != nil {
-		return nil, err
-	}
-	id, err := s.start(ids, create)
-	return encodeRef(id), err
-}
+// GracefulStop refuses new requests, waits for those in progress, and then does what Stop does.
+func (s *Server) GracefulStop() { s.internal().GracefulStop() }
 
-func (s *session) createValue(_ context.Context, request tfproto.View) (*tfproto.Message, error) {
-	value, err := (&decoder{unaligned: true}).whole(request.Child(tffwire.OnlyField))
-	if err != nil {
-		return nil, err
-	}
-	return s.derive(nil, func(ctx context.Context, _ []ValueID) (ValueID, error) { return s.child.CreateValue(ctx, value) })
-}
-
-func (s *session) createCall(_ context.Context, request tfproto.View) (*tfproto.Message, error) {
-	refs := []tfproto.View{request.Child(tffwire.CreateCallFunction)}
-	if request.Has(tffwire.CreateCallArgument) {
-		refs = append(refs, request.Child(tffwire.CreateCallArgument))
-	}
-	return s.derive(refs, func(ctx context.Context, ids []ValueID) (ValueID, error) { return createCall(ctx, s.child, ids) })
-}
-
-func (s *session) createStruct(_ context.Context, request tfproto.View) (*tfproto.Message, error) {
-	var refs []tfproto.View
-	for element := range request.Children(tffwire.StructElement) {
-		refs = append(refs, element.Child(tffwire.ElementValue))
-		if err := checkExtent(0, len(refs)); err != nil {
-			return nil, err
-		}
-	}
-	return s.derive(refs, func(ctx context.Context, ids []ValueID) (ValueID, error) { return s.child.CreateStruct(ctx, ids...) })
-}
-
-func (s *session) createSelection(_ context.Context, request tfproto.View) (*tfproto.Message, error) {
-	index := int(int32(request.Number(tffwire.CreateSelectionIndex)))
-	return s.derive([]tfproto.View{request.Child(tffwire.OnlyField)}, func(ctx context.Context, ids []ValueID) (ValueID, error) {
-		return s.child.CreateSelection(ctx, ids[0], index)
-	})
-}
-
-func (s *session) computeValue(ctx context.Context, request tfproto.View) (*tfproto.Message, error) {
-	id, err := decodeRef(request.Child(tffwire.OnlyField))
-	if err != nil {
-		return nil, err
-	}
-	value, err := s.compute(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	return (&encoder{reply: true}).whole(value)
-}
-
-func encodeRef(id ValueID) *tfproto.Message {
-	return tffwire.WrapText(strconv.FormatUint(uint64(id), 10))
-}
-
-func decodeRef(ref tfproto.View) (ValueID, error) {
-	id, err := strconv.ParseUint(ref.Text(tffwire.OnlyField), 10, 63)
-	if err != nil {
-		return 0, invalid("the value ref %q is not a number", ref.Text(tffwire.OnlyField))
-	}
-	return ValueID(id), nil
+// NewRemoteExecutor asks the worker at the other end of the connection for an executor with these cardinalities.
+// The worker may be a [Server] or TFF's own. Closing the executor leaves the connection open. Once the worker has
+// reclaimed the executor, its calls fail with tf.FailedPrecondition.
+//
+// NewRemoteExecutor refuses the same cardinalities as [Factory.Executor]. Any other error has the code of the gRPC
+// status, such as tf.Unavailable if the worker cannot be reached.
+func NewRemoteExecutor(
+	ctx context.Context, connection grpc.ClientConnInterface, cardinalities Cardinalities,
+) (Executor, error) {
+	return service.NewRemoteExecutor(ctx, connection, cardinalities)
 }

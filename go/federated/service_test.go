@@ -4,43 +4,26 @@ package federated_test
 
 import (
 	"context"
-	"slices"
 	"testing"
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/tfplasma/tfplasma/go/federated"
-	"github.com/tfplasma/tfplasma/go/internal/federated/tffwire"
+	"github.com/tfplasma/tfplasma/go/internal/federated/service"
 	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfproto"
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 	"github.com/tfplasma/tfplasma/go/internal/testing/fedtest"
 	"github.com/tfplasma/tfplasma/go/tf"
 )
 
-// message takes fields' numbers, each followed by its value.
-func message(fields ...any) *tfproto.Message {
-	m := tfproto.New()
-	for pair := range slices.Chunk(fields, 2) {
-		switch id := protowire.Number(pair[0].(int)); value := pair[1].(type) {
-		case int:
-			m.Number(id, uint64(value))
-		case string:
-			m.Bytes(id, []byte(value))
-		default:
-			m.Child(id, value.(*tfproto.Message))
-		}
-	}
-	return m
-}
-
 // send returns the reply's first field.
-func (s service) send(method string, request *tfproto.Message) (tfproto.View, error) {
+func (s served) send(method string, request *tfproto.Message) (tfproto.View, error) {
 	var reply tfproto.View
-	err := s.connection.Invoke(s.t.Context(), "/tensorflow_federated.v0.ExecutorGroup/"+method, request, &reply, grpc.ForceCodecV2(tffwire.Codec{}))
+	path := "/tensorflow_federated.v0.ExecutorGroup/" + method
+	err := s.connection.Invoke(s.t.Context(), path, request, &reply, grpc.ForceCodecV2(service.Codec{}))
 	if err != nil {
-		return reply, tffwire.FromStatus(s.t.Context(), err)
+		return reply, service.FromStatus(s.t.Context(), err)
 	}
 	return reply.Child(1), nil
 }
@@ -50,7 +33,7 @@ func cardinality(placement string, count int) *tfproto.Message {
 }
 
 // open returns an ExecutorId.
-func (s service) open(count int) *tfproto.Message {
+func (s served) open(count int) *tfproto.Message {
 	return message(1, check.Must(s.send("GetExecutor", cardinality("clients", count))).Text(1))
 }
 

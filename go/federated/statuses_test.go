@@ -12,17 +12,10 @@ import (
 	"github.com/tfplasma/tfplasma/go/federated"
 	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfproto"
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
+	"github.com/tfplasma/tfplasma/go/internal/testing/fedgraph"
 	"github.com/tfplasma/tfplasma/go/internal/testing/fedtest"
 	"github.com/tfplasma/tfplasma/go/tf"
 )
-
-// requireNoRetry refuses the two codes on which TFF's client starts its call again, without end.
-func requireNoRetry(t check.T, err error) {
-	t.Helper()
-	if code := tf.CodeOf(err); code == tf.FailedPrecondition || code == tf.Unavailable {
-		t.Fatalf("got %v: %v", code, err)
-	}
-}
 
 func nested(depth int, inner *tfproto.Message, wrap func(*tfproto.Message) *tfproto.Message) *tfproto.Message {
 	for range depth {
@@ -42,12 +35,17 @@ func (r refusal) require(t *testing.T, err error) {
 }
 
 func TestMalformedDeepAndOversizedValuesAreRefused(t *testing.T) {
-	s := serve(t, localFactory(t, federated.StackConfig{}), federated.ServerConfig{Options: []grpc.ServerOption{grpc.MaxRecvMsgSize(32 << 20)}})
+	config := federated.ServerConfig{Options: []grpc.ServerOption{grpc.MaxRecvMsgSize(32 << 20)}}
+	s := serve(t, localFactory(t, federated.StackConfig{}), config)
 	id := s.open(2)
 	invalid := func(phrase string) refusal { return refusal{tf.InvalidArgument, phrase} }
 	placed := func(at string, allEqual int, members ...any) *tfproto.Message {
 		return message(5, message(append([]any{1, message(1, message(2, message(1, at)), 2, allEqual)}, members...)...))
 	}
+	inStruct := func(m *tfproto.Message) *tfproto.Message { return message(3, message(1, message(2, m))) }
+	inLambda := func(m *tfproto.Message) *tfproto.Message { return message(4, message(2, m)) }
+	inSequence := func(m *tfproto.Message) *tfproto.Message { return message(3, message(1, m)) }
+	oversized := array(1, 4, 2, message(1, 32<<20), 18, strings.Repeat("-", 32<<20))
 	for name, c := range map[string]struct {
 		value *tfproto.Message
 		refusal
@@ -71,12 +69,14 @@ func TestMalformedDeepAndOversizedValuesAreRefused(t *testing.T) {
 		"empty computation":   {message(2, message()), invalid("empty")},
 		"XLA":                 {message(2, message(12, message())), refusal{tf.Unimplemented, "XLA"}},
 		"no binding":          {message(2, message(2, message())), invalid("binding")},
-		"deep struct":         {nested(2000, scalar(1), func(m *tfproto.Message) *tfproto.Message { return message(3, message(1, message(2, m))) }), invalid("nested")},
-		"deep computation":    {message(2, nested(2000, message(), func(m *tfproto.Message) *tfproto.Message { return message(4, message(2, m)) })), invalid("nested")},
-		"deep type":           {message(4, message(3, "", 2, nested(2000, message(), func(m *tfproto.Message) *tfproto.Message { return message(3, message(1, m)) }))), invalid("nested")},
-		"oversized":           {array(1, 4, 2, message(1, 32<<20), 18, strings.Repeat("-", 32<<20)), refusal{tf.ResourceExhausted, "larger than max"}},
+		"deep struct":         {nested(2000, scalar(1), inStruct), invalid("nested")},
+		"deep computation":    {message(2, nested(2000, message(), inLambda)), invalid("nested")},
+		"deep type":           {message(4, message(3, "", 2, nested(2000, message(), inSequence))), invalid("nested")},
+		"oversized":           {oversized, refusal{tf.ResourceExhausted, "larger than max"}},
 	} {
-		t.Run(name, func(t *testing.T) { c.require(t, check.ErrorOf(s.send("CreateValue", message(1, c.value, 2, id)))) })
+		t.Run(name, func(t *testing.T) {
+			c.require(t, check.ErrorOf(s.send("CreateValue", message(1, c.value, 2, id))))
+		})
 	}
 	check.Equal(t, check.Must(s.send("CreateValue", message(1, scalar(1), 2, id))).Text(1), "0")
 }
@@ -89,15 +89,23 @@ func TestBadRequestsGetTheStockCodes(t *testing.T) {
 		request *tfproto.Message
 		refusal
 	}{
-		"no clients":        {"GetExecutor", cardinality("server", 1), refusal{tf.NotFound, "clients"}},
-		"negative clients":  {"GetExecutor", cardinality("clients", -1), refusal{tf.InvalidArgument, "-1"}},
-		"too many clients":  {"GetExecutor", cardinality("clients", 1<<30), refusal{tf.ResourceExhausted, "limit"}},
-		"unknown executor":  {"Compute", message(1, ref("0"), 2, ref("other")), refusal{tf.FailedPrecondition, "No executor found"}},
-		"no executor ID":    {"Compute", message(1, ref("0")), refusal{tf.InvalidArgument, "no executor"}},
-		"unknown ref":       {"CreateCall", message(1, ref("7"), 3, id), refusal{tf.NotFound, "7"}},
-		"ref is no number":  {"CreateStruct", message(1, message(2, ref("x")), 3, id), refusal{tf.InvalidArgument, `"x"`}},
-		"ref is a long one": {"Compute", message(1, ref(strings.Repeat("é", 1e5)), 2, id), refusal{tf.InvalidArgument, "..."}},
-		"malformed":         {"CreateSelection", message(4, id).Raw([]byte{0xff}), refusal{tf.InvalidArgument, "malformed"}},
+		"no clients":       {"GetExecutor", cardinality("server", 1), refusal{tf.NotFound, "clients"}},
+		"negative clients": {"GetExecutor", cardinality("clients", -1), refusal{tf.InvalidArgument, "-1"}},
+		"too many clients": {"GetExecutor", cardinality("clients", 1<<30), refusal{tf.ResourceExhausted, "limit"}},
+		"unknown executor": {
+			"Compute", message(1, ref("0"), 2, ref("other")), refusal{tf.FailedPrecondition, "No executor found"},
+		},
+		"no executor ID": {"Compute", message(1, ref("0")), refusal{tf.InvalidArgument, "no executor"}},
+		"unknown ref":    {"CreateCall", message(1, ref("7"), 3, id), refusal{tf.NotFound, "7"}},
+		"ref is no number": {
+			"CreateStruct", message(1, message(2, ref("x")), 3, id), refusal{tf.InvalidArgument, `"x"`},
+		},
+		"ref is a long one": {
+			"Compute", message(1, ref(strings.Repeat("é", 1e5)), 2, id), refusal{tf.InvalidArgument, "..."},
+		},
+		"malformed": {
+			"CreateSelection", message(4, id).Raw([]byte{0xff}), refusal{tf.InvalidArgument, "malformed"},
+		},
 	} {
 		t.Run(name, func(t *testing.T) { c.require(t, check.ErrorOf(s.send(c.method, c.request))) })
 	}
@@ -106,10 +114,13 @@ func TestBadRequestsGetTheStockCodes(t *testing.T) {
 func TestBadComputationsGetTheStockCodes(t *testing.T) {
 	e := serveLocal(t).executor(2)
 	invalid := func(phrase string) refusal { return refusal{tf.InvalidArgument, phrase} }
-	pair := fedtest.Function("( -> <int32,int32>)", func(g *fedtest.Graph, _ []string) []string { return []string{g.Const(1), g.Const(2)} })
-	uninitialized := fedtest.Function("( -> int32)", func(g *fedtest.Graph, _ []string) []string {
-		variable := g.Add("VarHandleOp", fedtest.Attrs{"dtype": tf.Int32, "shape": tfproto.Shape{}, "shared_name": "unset"})
-		return []string{g.Add("ReadVariableOp", fedtest.Attrs{"dtype": tf.Int32}, variable)}
+	pair := fedgraph.Function("( -> <int32,int32>)", func(g *fedgraph.Graph, _ []string) []string {
+		return []string{g.Const(1), g.Const(2)}
+	})
+	uninitialized := fedgraph.Function("( -> int32)", func(g *fedgraph.Graph, _ []string) []string {
+		attrs := fedgraph.Attrs{"dtype": tf.Int32, "shape": tfproto.Shape{}, "shared_name": "unset"}
+		variable := g.Add("VarHandleOp", attrs)
+		return []string{g.Add("ReadVariableOp", fedgraph.Attrs{"dtype": tf.Int32}, variable)}
 	})
 	selfApplied, doubling := fedtest.Lambda("", fedtest.Apply(fedtest.X, fedtest.X)), federated.Block{Result: fedtest.X}
 	doubling.Locals = append(fedtest.Value(map[string]int{"x": 1}, "").(federated.Struct),
@@ -119,25 +130,38 @@ func TestBadComputationsGetTheStockCodes(t *testing.T) {
 		value federated.Value
 		refusal
 	}{
-		"unbound name":              {fedtest.X, refusal{tf.NotFound, `"x"`}},
-		"missing argument":          {fedtest.Apply(addOne), invalid("given none")},
-		"unwanted argument":         {fedtest.Apply(ten, 1), invalid("takes no argument")},
-		"wrong arity":               {fedtest.Apply(add, 1, 2, 3), invalid("3 elements given, 2 required")},
-		"wrong binding":             {fedtest.Apply(addOne, 1, 2), invalid("a tensor is required")},
-		"wrong dtype":               {fedtest.Apply(addOne, true), invalid("bool")},
-		"wrong member count":        {atClients, invalid("3 members")},
-		"call of a struct":          {fedtest.Apply(fedtest.Tuple(1), 1), invalid("cannot call a struct")},
-		"uncalled function":         {addOne, invalid("not called")},
-		"unknown intrinsic":         {fedtest.Apply("federated_secure_sum", 1), invalid("federated_secure_sum")},
-		"wrong placement":           {fedtest.Apply("federated_zip_at_clients", server, server), invalid("at the clients")},
-		"keys that are functions":   {fedtest.Apply("federated_select", fedtest.Apply("federated_value_at_clients", adder), server, server, add), invalid("int32[?]")},
-		"selection from a struct":   {federated.Selection{Source: fedtest.Tuple(1), Index: 1}, refusal{tf.NotFound, "element 1"}},
-		"selection from a result":   {federated.Selection{Source: fedtest.Apply(pair), Index: 2}, invalid("element 2")},
-		"graph that does not parse": {fedtest.Apply(&federated.TensorFlow{Graph: []byte{0xff}, Result: ten.Result}), refusal{tf.Internal, "load"}},
-		"unknown op":                {fedtest.Apply(fedtest.Op("(int32 -> int32)", "Nonesuch", tf.Int32), 1), refusal{tf.Internal, "Nonesuch"}},
-		"uninitialized variable":    {fedtest.Apply(uninitialized), refusal{tf.Internal, "unset"}},
-		"endless recursion":         {fedtest.Apply(selfApplied, selfApplied), refusal{tf.ResourceExhausted, "calls deep"}},
-		"exponential struct":        {doubling, refusal{tf.ResourceExhausted, "parts"}},
+		"unbound name":       {fedtest.X, refusal{tf.NotFound, `"x"`}},
+		"missing argument":   {fedtest.Apply(addOne), invalid("given none")},
+		"unwanted argument":  {fedtest.Apply(ten, 1), invalid("takes no argument")},
+		"wrong arity":        {fedtest.Apply(add, 1, 2, 3), invalid("3 elements given, 2 required")},
+		"wrong binding":      {fedtest.Apply(addOne, 1, 2), invalid("a tensor is required")},
+		"wrong dtype":        {fedtest.Apply(addOne, true), invalid("bool")},
+		"wrong member count": {atClients, invalid("3 members")},
+		"call of a struct":   {fedtest.Apply(fedtest.Tuple(1), 1), invalid("cannot call a struct")},
+		"uncalled function":  {addOne, invalid("not called")},
+		"unknown intrinsic":  {fedtest.Apply("federated_secure_sum", 1), invalid("federated_secure_sum")},
+		"wrong placement": {
+			fedtest.Apply("federated_zip_at_clients", server, server), invalid("at the clients"),
+		},
+		"keys that are functions": {
+			fedtest.Apply("federated_select", fedtest.Apply("federated_value_at_clients", adder), server, server, add),
+			invalid("int32[?]"),
+		},
+		"selection from a struct": {
+			federated.Selection{Source: fedtest.Tuple(1), Index: 1}, refusal{tf.NotFound, "element 1"},
+		},
+		"selection from a result": {federated.Selection{Source: fedtest.Apply(pair), Index: 2}, invalid("element 2")},
+		"graph that does not parse": {
+			fedtest.Apply(&federated.TensorFlow{Graph: []byte{0xff}, Result: ten.Result}), refusal{tf.Internal, "load"},
+		},
+		"unknown op": {
+			fedtest.Apply(fedgraph.Op("(int32 -> int32)", "Nonesuch", tf.Int32), 1), refusal{tf.Internal, "Nonesuch"},
+		},
+		"uninitialized variable": {fedtest.Apply(uninitialized), refusal{tf.Internal, "unset"}},
+		"endless recursion": {
+			fedtest.Apply(selfApplied, selfApplied), refusal{tf.ResourceExhausted, "calls deep"},
+		},
+		"exponential struct": {doubling, refusal{tf.ResourceExhausted, "parts"}},
 	} {
 		t.Run(name, func(t *testing.T) { c.require(t, check.ErrorOf(e.Try(c.value))) })
 	}

@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/tfplasma/tfplasma/go/federated"
-	"github.com/tfplasma/tfplasma/go/internal/federated/storetensor"
 	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfproto"
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
+	"github.com/tfplasma/tfplasma/go/internal/testing/fedgraph"
 	"github.com/tfplasma/tfplasma/go/internal/testing/fedtest"
 	"github.com/tfplasma/tfplasma/go/internal/testing/storetest"
 	"github.com/tfplasma/tfplasma/go/internal/testing/tftest"
@@ -33,7 +33,7 @@ func objectCount(t *testing.T, client *plasma.Client) int {
 
 func TestBroadcastIsOneCopyInTheStore(t *testing.T) {
 	weights := slices.Repeat([]float32{1}, 1<<19)
-	size := fedtest.Op("(float32[?] -> int32)", "Size", tf.Float)
+	size := fedgraph.Op("(float32[?] -> int32)", "Size", tf.Float)
 	for name, c := range map[string]struct {
 		config federated.StackConfig
 		copies int
@@ -55,7 +55,8 @@ func TestBroadcastIsOneCopyInTheStore(t *testing.T) {
 
 func TestTensorThatTheStoreCannotHoldStillWorks(t *testing.T) {
 	e := local(t, federated.StackConfig{Store: storeOf(t, 1<<20)}, 0)
-	e.Gives(e.Call(e.Value(fedtest.Op("(int32[?] -> int32)", "Size", tf.Int32)), e.Value(make([]int32, 1<<20))), "1048576")
+	size := fedgraph.Op("(int32[?] -> int32)", "Size", tf.Int32)
+	e.Gives(e.Call(e.Value(size), e.Value(make([]int32, 1<<20))), "1048576")
 }
 
 func put(t *testing.T, client *plasma.Client, value any) string {
@@ -66,7 +67,8 @@ func put(t *testing.T, client *plasma.Client, value any) string {
 
 func TestStoreBackendResolvesTensorsStructsAndSequences(t *testing.T) {
 	client := storeOf(t, 1<<20)
-	e, y, x := local(t, federated.StackConfig{Store: client}, 0), put(t, client, []int{1, 2, 3}), put(t, client, []string{"a", "b", "c"})
+	e := local(t, federated.StackConfig{Store: client}, 0)
+	y, x := put(t, client, []int{1, 2, 3}), put(t, client, []string{"a", "b", "c"})
 	data := func(as, uri string) federated.Data { return federated.Data{Type: fedtest.Type(as), URI: uri} }
 	both := "plasma://" + y + "," + x
 	e.Gives(e.Value(data("int32[3]", "plasma://"+y)), "[1 2 3]")
@@ -76,7 +78,8 @@ func TestStoreBackendResolvesTensorsStructsAndSequences(t *testing.T) {
 	content := message(1, "type.googleapis.com/google.protobuf.StringValue", 2, message(1, "plasma://"+y)).Encode()
 	e.Gives(e.Value(federated.Data{Type: fedtest.Type("int32[3]"), Content: content}), "[1 2 3]")
 
-	check.Fails(t, check.ErrorOf(e.Try(data("int32[3]", "plasma://"+strings.Repeat("0", 40)))), tf.NotFound, "no object")
+	missing := "plasma://" + strings.Repeat("0", 40)
+	check.Fails(t, check.ErrorOf(e.Try(data("int32[3]", missing))), tf.NotFound, "no object")
 	check.Fails(t, check.ErrorOf(e.Try(data("int32[3]", "plasma://12"))), tf.InvalidArgument, "40 hexadecimal digits")
 	check.Fails(t, check.ErrorOf(e.Try(data("int32[3]", "file:///a"))), tf.InvalidArgument, "plasma://")
 	check.Fails(t, check.ErrorOf(e.Try(data("int32[3]", both))), tf.InvalidArgument, "2 tensors")
@@ -88,13 +91,14 @@ func TestClientsReduceDataPast100MiBInPlace(t *testing.T) {
 	client := storeOf(t, 256<<20)
 	column := check.Must(plasma.NewTensor(slices.Repeat([]int64{3}, 14<<20), 112, 1<<17))
 	data := federated.Data{Type: fedtest.Type("int64[?]*"), URI: "plasma://" + put(t, client, column)}
-	total := fedtest.Function("(int64[?]* -> int64[?])", func(g *fedtest.Graph, in []string) []string {
-		attrs := fedtest.Attrs{
-			"f": g.Define([]tf.DataType{tf.Int64, tf.Int64}, addStep(tf.Int64, "x0", "x1")), "Tstate": oneInt64, "Targuments": []tf.DataType{},
+	total := fedgraph.Function("(int64[?]* -> int64[?])", func(g *fedgraph.Graph, in []string) []string {
+		attrs := fedgraph.Attrs{
+			"f":      g.Define([]tf.DataType{tf.Int64, tf.Int64}, addStep(tf.Int64, "x0", "x1")),
+			"Tstate": oneInt64, "Targuments": []tf.DataType{},
 			"output_shapes": tfproto.ListAttr([]tfproto.Shape{nil}),
 		}
 		sums := g.Dataset("ReduceDataset", oneInt64, attrs, in[0], g.Const(int64(0)))
-		return []string{g.Add("Sum", fedtest.Attrs{"T": tf.Int64}, sums, g.Const(0))}
+		return []string{g.Add("Sum", fedgraph.Attrs{"T": tf.Int64}, sums, g.Const(0))}
 	})
 	e := serve(t, localFactory(t, federated.StackConfig{Store: client}), federated.ServerConfig{}).executor(2)
 	shards := federated.Placed{Placement: federated.AtClients, Members: []federated.Value{data, data}}
@@ -102,17 +106,4 @@ func TestClientsReduceDataPast100MiBInPlace(t *testing.T) {
 	check.Equal(t, []int{objectCount(t, client), tftest.Holds(t, client)}, []int{1, 1})
 	check.OK(t, e.Close())
 	check.Eventually(t, "the object is released", func() bool { return tftest.Holds(t, client) == 0 })
-}
-
-func FuzzStoreURI(f *testing.F) {
-	f.Add("plasma://" + strings.Repeat("a1", 20) + "," + strings.Repeat("B2", 20) + "?batch=8")
-	f.Fuzz(func(t *testing.T, uri string) {
-		ids, batch, err := storetensor.ParseURI(uri)
-		if err != nil {
-			check.Fails(t, err, tf.InvalidArgument)
-			return
-		}
-		check.Equal(t, len(ids), strings.Count(uri, ",")+1)
-		check.Equal(t, batch > 0, strings.Contains(uri, "?"))
-	})
 }

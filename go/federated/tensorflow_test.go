@@ -13,23 +13,25 @@ import (
 	"github.com/tfplasma/tfplasma/go/federated"
 	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfproto"
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
+	"github.com/tfplasma/tfplasma/go/internal/testing/fedgraph"
 	"github.com/tfplasma/tfplasma/go/internal/testing/fedtest"
 	"github.com/tfplasma/tfplasma/go/tf"
 )
 
 var oneInt64 = []tf.DataType{tf.Int64}
 
-func addStep(dtype tf.DataType, inputs ...string) fedtest.Step {
-	return fedtest.Step{Op: "AddV2", Output: "z", DType: dtype, Attrs: fedtest.Attrs{"T": dtype}, Inputs: inputs}
+func addStep(dtype tf.DataType, inputs ...string) fedgraph.Step {
+	return fedgraph.Step{Op: "AddV2", Output: "z", DType: dtype, Attrs: fedgraph.Attrs{"T": dtype}, Inputs: inputs}
 }
 
-func doubled(g *fedtest.Graph, dataset string) string {
+func doubled(g *fedgraph.Graph, dataset string) string {
 	double := g.Define(oneInt64, addStep(tf.Int64, "x0", "x0"))
-	return g.Dataset("MapDataset", oneInt64, fedtest.Attrs{"f": double, "Targuments": []tf.DataType{}}, dataset)
+	return g.Dataset("MapDataset", oneInt64, fedgraph.Attrs{"f": double, "Targuments": []tf.DataType{}}, dataset)
 }
 
-var doubledRange = fedtest.Function("( -> int64*)", func(g *fedtest.Graph, _ []string) []string {
-	return []string{doubled(g, g.Dataset("RangeDataset", oneInt64, nil, g.Const(int64(0)), g.Const(int64(5)), g.Const(int64(1))))}
+var doubledRange = fedgraph.Function("( -> int64*)", func(g *fedgraph.Graph, _ []string) []string {
+	five := g.Dataset("RangeDataset", oneInt64, nil, g.Const(int64(0)), g.Const(int64(5)), g.Const(int64(1)))
+	return []string{doubled(g, five)}
 })
 
 var namedPair = fedtest.Value([]any{[]int{1, 2, 3}, 42}, "<a=int64[3],b=float32>")
@@ -63,7 +65,7 @@ func TestTwoArgumentAdd(t *testing.T) {
 }
 
 func TestTwoSequencesInAStructAreEachDoubled(t *testing.T) {
-	double := fedtest.Function("(<int64*,int64*> -> <int64*,int64*>)", func(g *fedtest.Graph, in []string) []string {
+	double := fedgraph.Function("(<int64*,int64*> -> <int64*,int64*>)", func(g *fedgraph.Graph, in []string) []string {
 		return []string{doubled(g, in[0]), doubled(g, in[1])}
 	})
 	five := []int{0, 1, 2, 3, 4}
@@ -72,31 +74,38 @@ func TestTwoSequencesInAStructAreEachDoubled(t *testing.T) {
 	check.Equal(t, typeOf(result), "<int64*,int64*>")
 }
 
-var wordsToInts = fedtest.Attrs{"Tin": tf.String, "Tout": tf.Int64}
+var wordsToInts = fedgraph.Attrs{"Tin": tf.String, "Tout": tf.Int64}
 
 // vocabulary returns a table, which the graph's init op fills.
-func vocabulary(g *fedtest.Graph, words string) string {
-	table := g.Add("HashTableV2", fedtest.Attrs{"key_dtype": tf.String, "value_dtype": tf.Int64, "shared_name": "words"})
+func vocabulary(g *fedgraph.Graph, words string) string {
+	attrs := fedgraph.Attrs{"key_dtype": tf.String, "value_dtype": tf.Int64, "shared_name": "words"}
+	table := g.Add("HashTableV2", attrs)
 	g.InitOp = g.Add("LookupTableImportV2", wordsToInts, table, words, g.Const([]int64{0, 1}))
 	return table
 }
 
 func TestVocabularyTableOutlivesItsCall(t *testing.T) {
-	lookUp := fedtest.Function("(str* -> int64*)", func(g *fedtest.Graph, in []string) []string {
+	lookUp := fedgraph.Function("(str* -> int64*)", func(g *fedgraph.Graph, in []string) []string {
 		find := g.Define([]tf.DataType{tf.String, tf.Resource, tf.Int64},
-			fedtest.Step{Op: "LookupTableFindV2", Output: "values", DType: tf.Int64, Attrs: wordsToInts, Inputs: []string{"x1", "x0", "x2"}})
-		attrs := fedtest.Attrs{"f": find, "Targuments": []tf.DataType{tf.Resource, tf.Int64}}
-		found := g.Dataset("MapDataset", oneInt64, attrs, in[0], vocabulary(g, g.Const([]string{"a", "b"})), g.Const(int64(-1)))
+			fedgraph.Step{
+				Op: "LookupTableFindV2", Output: "values", DType: tf.Int64,
+				Attrs: wordsToInts, Inputs: []string{"x1", "x0", "x2"},
+			})
+		attrs := fedgraph.Attrs{"f": find, "Targuments": []tf.DataType{tf.Resource, tf.Int64}}
+		table := vocabulary(g, g.Const([]string{"a", "b"}))
+		found := g.Dataset("MapDataset", oneInt64, attrs, in[0], table, g.Const(int64(-1)))
 		return []string{g.Dataset("TakeDataset", oneInt64, nil, found, g.Const(int64(2)))}
 	})
 	check.Equal(t, invokeLocally(t, lookUp, strings.Fields("a b c d e f")), "(0,1)")
 }
 
 func TestSumOfASequenceOfNamedStructs(t *testing.T) {
-	sum := fedtest.Function("(<a=int32,b=int32>* -> <a=int32,b=int32>)", func(g *fedtest.Graph, in []string) []string {
+	signature := "(<a=int32,b=int32>* -> <a=int32,b=int32>)"
+	sum := fedgraph.Function(signature, func(g *fedgraph.Graph, in []string) []string {
 		pair := []tf.DataType{tf.Int32, tf.Int32}
 		step := g.Define(slices.Repeat(pair, 2), addStep(tf.Int32, "x0", "x2"), addStep(tf.Int32, "x1", "x3"))
-		total := g.Dataset("ReduceDataset", pair, fedtest.Attrs{"f": step, "Tstate": pair, "Targuments": []tf.DataType{}}, in[0], g.Const(0), g.Const(0))
+		attrs := fedgraph.Attrs{"f": step, "Tstate": pair, "Targuments": []tf.DataType{}}
+		total := g.Dataset("ReduceDataset", pair, attrs, in[0], g.Const(0), g.Const(0))
 		return []string{total, total + ":1"}
 	})
 	result := invoke(t, localFactory(t, federated.StackConfig{}), sum, [][]int{{10, 4}, {20, 5}, {30, 6}})
@@ -122,37 +131,44 @@ func TestNoStateLeaksBetweenCalls(t *testing.T) {
 		return shown
 	}
 	t.Run("a table made of the argument", func(t *testing.T) {
-		positionOfA := fedtest.Function("(str[2] -> int64)", func(g *fedtest.Graph, in []string) []string {
-			return []string{g.Add("LookupTableFindV2", wordsToInts, vocabulary(g, in[0]), g.Const("a"), g.Const(int64(-1)))}
+		positionOfA := fedgraph.Function("(str[2] -> int64)", func(g *fedgraph.Graph, in []string) []string {
+			table := vocabulary(g, in[0])
+			return []string{g.Add("LookupTableFindV2", wordsToInts, table, g.Const("a"), g.Const(int64(-1)))}
 		})
 		check.Equal(t, results(t, positionOfA, []string{"a", "b"}, []string{"b", "a"}), []string{"0", "1"})
 	})
 	t.Run("a mutable table", func(t *testing.T) {
-		insert := fedtest.Function("(str -> int64)", func(g *fedtest.Graph, in []string) []string {
-			table := g.Add("MutableHashTableV2", fedtest.Attrs{"key_dtype": tf.String, "value_dtype": tf.Int64})
-			return []string{g.Add("LookupTableSizeV2", nil, table, "^"+g.Add("LookupTableInsertV2", wordsToInts, table, in[0], g.Const(int64(0))))}
+		insert := fedgraph.Function("(str -> int64)", func(g *fedgraph.Graph, in []string) []string {
+			table := g.Add("MutableHashTableV2", fedgraph.Attrs{"key_dtype": tf.String, "value_dtype": tf.Int64})
+			inserted := g.Add("LookupTableInsertV2", wordsToInts, table, in[0], g.Const(int64(0)))
+			return []string{g.Add("LookupTableSizeV2", nil, table, "^"+inserted)}
 		})
 		check.Equal(t, results(t, insert, "a", "b", "c"), []string{"1", "1", "1"})
 	})
 	t.Run("a variable in a container", func(t *testing.T) {
-		wasSet := fedtest.Function("(int32 -> bool)", func(g *fedtest.Graph, in []string) []string {
-			variable := g.Add("VarHandleOp", fedtest.Attrs{"dtype": tf.Int32, "shape": tfproto.Shape{}, "container": "mine", "shared_name": "v"})
+		wasSet := fedgraph.Function("(int32 -> bool)", func(g *fedgraph.Graph, in []string) []string {
+			attrs := fedgraph.Attrs{
+				"dtype": tf.Int32, "shape": tfproto.Shape{}, "container": "mine", "shared_name": "v",
+			}
+			variable := g.Add("VarHandleOp", attrs)
 			before := g.Add("VarIsInitializedOp", nil, variable)
-			return []string{g.Add("Identity", fedtest.Attrs{"T": tf.Bool}, before, "^"+g.Add("AssignVariableOp", fedtest.Attrs{"dtype": tf.Int32}, variable, in[0], "^"+before))}
+			assigned := g.Add("AssignVariableOp", fedgraph.Attrs{"dtype": tf.Int32}, variable, in[0], "^"+before)
+			return []string{g.Add("Identity", fedgraph.Attrs{"T": tf.Bool}, before, "^"+assigned)}
 		})
 		check.Equal(t, results(t, wasSet, 1, 2), []string{"false", "false"})
 	})
 	t.Run("a random generator", func(t *testing.T) {
 		for seed, distinct := range map[int64]int{0: 3, 7: 1} {
-			draw := fedtest.Function("( -> float64[2])", func(g *fedtest.Graph, _ []string) []string {
-				return []string{g.Add("RandomUniform", fedtest.Attrs{"T": tf.Int32, "dtype": tf.Double, "seed": seed}, g.Const([]int{2}))}
+			draw := fedgraph.Function("( -> float64[2])", func(g *fedgraph.Graph, _ []string) []string {
+				attrs := fedgraph.Attrs{"T": tf.Int32, "dtype": tf.Double, "seed": seed}
+				return []string{g.Add("RandomUniform", attrs, g.Const([]int{2}))}
 			})
 			check.Equal(t, len(slices.Compact(results(t, draw, nil, nil, nil))), distinct)
 		}
 	})
 	t.Run("the session token", func(t *testing.T) {
-		token := fedtest.Function("( -> str)", func(g *fedtest.Graph, _ []string) []string {
-			return []string{g.Add("Placeholder", fedtest.Attrs{"dtype": tf.String})}
+		token := fedgraph.Function("( -> str)", func(g *fedgraph.Graph, _ []string) []string {
+			return []string{g.Add("Placeholder", fedgraph.Attrs{"dtype": tf.String})}
 		})
 		token.SessionToken = token.Result.Tensor
 		check.Equal(t, len(slices.Compact(results(t, token, nil, nil, nil))), 3)
@@ -160,12 +176,15 @@ func TestNoStateLeaksBetweenCalls(t *testing.T) {
 }
 
 func TestResultMayBeTheParameter(t *testing.T) {
-	swap := fedtest.Function("(<int32,str> -> <str,int32,str>)", func(_ *fedtest.Graph, in []string) []string { return []string{in[1], in[0], in[1]} })
+	swap := fedgraph.Function("(<int32,str> -> <str,int32,str>)", func(_ *fedgraph.Graph, in []string) []string {
+		return []string{in[1], in[0], in[1]}
+	})
 	check.Equal(t, invokeLocally(t, swap, []any{1, "a"}), "<a,1,a>")
 }
 
 func TestResultWithNoTensorsRunsNothing(t *testing.T) {
-	check.Equal(t, invokeLocally(t, &federated.TensorFlow{Type: fedtest.Type("( -> <>)"), Graph: []byte("no graph")}, nil), "<>")
+	function := &federated.TensorFlow{Type: fedtest.Type("( -> <>)"), Graph: []byte("no graph")}
+	check.Equal(t, invokeLocally(t, function, nil), "<>")
 }
 
 func TestDerivedValueOutlivesItsInputs(t *testing.T) {

@@ -3,6 +3,7 @@
 package graph
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -10,7 +11,8 @@ import (
 	"github.com/tfplasma/tfplasma/go/tf/op"
 )
 
-// BarrierConfig describes a barrier. Its fields are those of StagingConfig.
+// BarrierConfig describes a barrier. Its fields mean what those of StagingConfig do. A component with no
+// shape is a scalar.
 type BarrierConfig struct {
 	Home       Home
 	Name       string
@@ -34,8 +36,11 @@ type Batch struct {
 	Values []tf.Output
 }
 
-// NewBarrier declares a barrier on the scope's device.
+// NewBarrier declares a barrier on the CPU of the scope's process, and returns it. It leaves
+// tf.InvalidArgument in the scope for a shape that is empty or not fully defined, and tf.Unimplemented if a
+// barrier in a session has a Timeout or Producers.
 func NewBarrier(scope *op.Scope, config BarrierConfig) *Barrier {
+	scope = onHost(scope)
 	config.Components = slices.Clone(config.Components)
 	for i := range config.Components {
 		shape := &config.Components[i].Shape
@@ -58,7 +63,8 @@ func NewBarrier(scope *op.Scope, config BarrierConfig) *Barrier {
 		attributes["shared_name"] = config.Name
 		b.root = scope.AddOperation(tf.OpSpec{Type: "Barrier", Attrs: attributes})
 	default:
-		attributes["queue_name"], attributes["producers"], attributes[socketAttr] = config.Name, config.Producers, config.Home.socket
+		attributes["queue_name"], attributes["producers"] = config.Name, config.Producers
+		attributes[socketAttr] = config.Home.socket
 		b.root = addPlasmaOp(scope, "PlasmaBarrier", attributes)
 	}
 	return b
@@ -72,13 +78,17 @@ func batchShape(rows int64, component Component) tf.Shape {
 
 func (b *Barrier) component(scope *op.Scope, index int) Component {
 	if index < 0 || index >= len(b.config.Components) {
-		refuse(scope, "Barrier.InsertMany", "The component ID is out of range: %d of %d", index, len(b.config.Components))
+		refuse(scope, "Barrier.InsertMany", "The component ID is out of range: %d of %d",
+			index, len(b.config.Components))
 		return Component{}
 	}
 	return b.config.Components[index]
 }
 
-// InsertMany gives each of the keys, a string vector, its row of values as one component.
+// InsertMany returns an operation that gives each of the keys, a string vector, its row of values as the
+// component with this index. Values that do not fit the component leave tf.InvalidArgument in the scope.
+// A run fails with that code if a key has the component already, and with tf.Cancelled if the barrier is
+// closed and a key is new.
 func (b *Barrier) InsertMany(scope *op.Scope, component int, keys, values tf.Output) *tf.Operation {
 	declared := b.component(scope, component)
 	checkValue(scope, "Barrier.InsertMany", keys, tf.String, tf.MakeShape(-1))
@@ -88,17 +98,21 @@ func (b *Barrier) InsertMany(scope *op.Scope, component int, keys, values tf.Out
 		return b.add(scope, "BarrierInsertMany", attributes, b.handle(), keys, values)
 	}
 	attributes["timeout_ms"] = milliseconds(b.config.Timeout)
-	return b.add(scope, "PlasmaBarrierInsertMany", attributes, b.handle(), noProducer(scope), keys, values)
+	return b.add(scope, "PlasmaBarrierInsertMany", attributes, b.handle(), b.noProducer(scope), keys, values)
 }
 
-// TakeMany waits for count complete elements, an int32 scalar, and removes them. Once the barrier is
-// closed, allowSmallBatch takes fewer; a take that can never be filled fails with tf.OutOfRange.
+// TakeMany returns the outputs of an operation that waits for count complete keys, an int32 scalar, and
+// removes them. Once the barrier is closed, allowSmallBatch takes those that are complete at that moment,
+// as in TensorFlow. A take that cannot be filled fails with tf.OutOfRange.
 func (b *Barrier) TakeMany(scope *op.Scope, count tf.Output, allowSmallBatch bool) Batch {
-	batch, _ := b.take(scope, count, allowSmallBatch, b.config.Timeout)
+	batch, _ := b.take(scope, count, allowSmallBatch, attrs{})
 	return batch
 }
 
-func (b *Barrier) take(scope *op.Scope, count tf.Output, allowSmallBatch bool, timeout time.Duration) (Batch, *tf.Operation) {
+// take adds storeAttrs to the operation if the barrier is in a store.
+func (b *Barrier) take(
+	scope *op.Scope, count tf.Output, allowSmallBatch bool, storeAttrs attrs,
+) (Batch, *tf.Operation) {
 	rows, known := constantCount(count)
 	if known && rows < 0 {
 		refuse(scope, "Barrier.TakeMany", "cannot take %d elements", rows)
@@ -106,9 +120,11 @@ func (b *Barrier) take(scope *op.Scope, count tf.Output, allowSmallBatch bool, t
 	if !known || allowSmallBatch {
 		rows = -1
 	}
-	opType, attributes := "BarrierTakeMany", attrs{"component_types": dtypesOf(b.config.Components), "allow_small_batch": allowSmallBatch}
+	opType := "BarrierTakeMany"
+	attributes := attrs{"component_types": dtypesOf(b.config.Components), "allow_small_batch": allowSmallBatch}
 	if !b.config.Home.session {
-		opType, attributes["timeout_ms"] = "PlasmaBarrierTakeMany", milliseconds(timeout)
+		opType, attributes["timeout_ms"] = "PlasmaBarrierTakeMany", milliseconds(b.config.Timeout)
+		maps.Copy(attributes, storeAttrs)
 	}
 	taken := b.add(scope, opType, attributes, b.handle(), count)
 	outputs := padded(taken, 2+len(b.config.Components))
@@ -116,8 +132,7 @@ func (b *Barrier) take(scope *op.Scope, count tf.Output, allowSmallBatch bool, t
 	for i, component := range slices.Concat([]Component{scalar, scalar}, b.config.Components) {
 		setShape(scope, outputs[i], batchShape(rows, component))
 	}
-	outputs = b.toCaller(scope, outputs)
-	return Batch{outputs[0], outputs[1], outputs[2:]}, taken
+	return Batch{outputs[0], outputs[1], b.toCaller(scope, outputs[2:])}, taken
 }
 
 func constantCount(count tf.Output) (int64, bool) {
@@ -131,7 +146,8 @@ func constantCount(count tf.Output) (int64, bool) {
 	return int64(value), ok
 }
 
-// Close refuses new keys, and lets incomplete ones finish. With cancel it drops those too.
+// Close returns an operation that refuses new keys, and lets incomplete ones finish. With cancel it drops
+// those too. A run fails with tf.Cancelled if the barrier was closed already.
 func (b *Barrier) Close(scope *op.Scope, cancel bool) *tf.Operation {
 	switch {
 	case b.config.Home.session:

@@ -62,7 +62,13 @@ func TestReadyKeysLeaveInOrderOfArrival(t *testing.T) {
 		p.hasSizes(2, 2)
 		batch := p.TakeMany(p.Scope, p.Const(int32(2)), false)
 		check.Equal(t, p.Do(batch.Indices, batch.Keys, batch.Values), []any{
-			[]int64{math.MinInt64 + 1, math.MinInt64 + 2}, []string{"b", "c"}, []int32{'b', 'c'}, []int32{'b' + 1, 'c' + 1},
+			[]int64{
+				math.MinInt64 + 1,
+				math.MinInt64 + 2,
+			},
+			[]string{"b", "c"},
+			[]int32{'b', 'c'},
+			[]int32{'b' + 1, 'c' + 1},
 		})
 		p.Do(p.insert(0, "b")) // A ready key was forgotten.
 		p.hasSizes(0, 3)
@@ -74,7 +80,11 @@ func TestTakersWaitInOrder(t *testing.T) {
 	withPairs(t, func(t *testing.T, p pairs) {
 		large, small := p.Blocked(t.Context(), p.takeKeys(2, true)), p.Blocked(t.Context(), p.takeKeys(1, false))
 		p.complete("a", "b", "c")
-		check.Equal(t, [][]any{check.Must(large()), check.Must(small())}, [][]any{{[]string{"a", "b"}}, {[]string{"c"}}})
+		check.Equal(
+			t,
+			[][]any{check.Must(large()), check.Must(small())},
+			[][]any{{[]string{"a", "b"}}, {[]string{"c"}}},
+		)
 	})
 }
 
@@ -85,7 +95,11 @@ func TestCloseLetsIncompleteKeysFinish(t *testing.T) {
 		p.Do(p.close(false))
 		p.Fails(p.close(false), tf.Cancelled, "is already closed")
 		p.Fails(p.insert(0, "new"), tf.Cancelled, "is closed, but attempted to insert a brand new key")
-		p.Fails(p.takeKeys(4, false), tf.OutOfRange, "is closed and has insufficient elements (requested 4, total size 3)")
+		p.Fails(
+			p.takeKeys(4, false),
+			tf.OutOfRange,
+			"is closed and has insufficient elements (requested 4, total size 3)",
+		)
 		p.Gives(p.takeKeys(4, true), []string{"a"})
 		p.Fails(p.takeKeys(4, true), tf.OutOfRange)
 		waiting := p.Blocked(t.Context(), p.takeKeys(1, false))
@@ -130,7 +144,11 @@ func TestBadRuns(t *testing.T) {
 	withPairs(t, func(_ *testing.T, p pairs) {
 		p.Do(p.insert(0, "a"))
 		p.Fails(p.insert(0, "a"), tf.InvalidArgument, "already has a value for component")
-		p.Fails(p.TakeMany(p.Scope, p.Opaque([]int32{1, 2}), false).Keys, tf.InvalidArgument, "num_elements must be a scalar")
+		p.Fails(
+			p.TakeMany(p.Scope, p.Opaque([]int32{1, 2}), false).Keys,
+			tf.InvalidArgument,
+			"num_elements must be a scalar",
+		)
 		insert := func(values any) *tf.Operation {
 			return p.InsertMany(p.Scope, 1, p.Const([]string{"a"}), p.Opaque(values))
 		}
@@ -142,12 +160,24 @@ func TestBadRuns(t *testing.T) {
 func TestSharersOfABarrierMustAgree(t *testing.T) {
 	inBothHomes(t, func(_ *testing.T, r *tftest.Rig, home graph.Home) {
 		declare := func(component graph.Component) *graph.Barrier {
-			return graph.NewBarrier(r.Scope, graph.BarrierConfig{Home: home, Name: "shared", Components: []graph.Component{component}})
+			return graph.NewBarrier(
+				r.Scope,
+				graph.BarrierConfig{Home: home, Name: "shared", Components: []graph.Component{component}},
+			)
 		}
 		r.Do(declare(oneInt[0]).InsertMany(r.Scope, 0, r.Const([]string{"a"}), r.Const([]int32{1})))
 		r.Gives(declare(oneInt[0]).ReadySize(r.Scope), int32(1))
-		r.Fails(declare(graph.Component{DType: tf.Float}).ReadySize(r.Scope), tf.InvalidArgument, "has component types", "but requested")
-		r.Fails(declare(graph.Component{DType: tf.Int32, Shape: tf.MakeShape(2)}).ReadySize(r.Scope), tf.InvalidArgument, "has component shapes")
+		r.Fails(
+			declare(graph.Component{DType: tf.Float}).ReadySize(r.Scope),
+			tf.InvalidArgument,
+			"has component types",
+			"but requested",
+		)
+		r.Fails(
+			declare(graph.Component{DType: tf.Int32, Shape: tf.MakeShape(2)}).ReadySize(r.Scope),
+			tf.InvalidArgument,
+			"has component shapes",
+		)
 	})
 }
 
@@ -155,11 +185,29 @@ func TestBarrierGraphs(t *testing.T) {
 	for _, home := range []graph.Home{graph.InSession(), graph.InStore("unused")} {
 		declare := func(shape ...int64) (*op.Scope, *graph.Barrier) {
 			s := op.NewScope()
-			return s, graph.NewBarrier(s, graph.BarrierConfig{Home: home, Components: []graph.Component{{DType: tf.Int32, Shape: tf.MakeShape(shape...)}}})
+			return s, graph.NewBarrier(
+				s,
+				graph.BarrierConfig{
+					Home:       home,
+					Components: []graph.Component{{DType: tf.Int32, Shape: tf.MakeShape(shape...)}},
+				},
+			)
 		}
 		s, barrier := declare(3)
-		full, small := barrier.TakeMany(s, op.Const(s, int32(2)), false), barrier.TakeMany(s, op.Const(s, int32(2)), true)
-		check.Equal(t, fmt.Sprint(full.Indices.Shape(), full.Keys.Shape(), full.Values[0].Shape(), small.Values[0].Shape()), "[2] [2] [2, 3] [?, 3]")
+		full, small := barrier.TakeMany(
+			s,
+			op.Const(s, int32(2)),
+			false,
+		), barrier.TakeMany(
+			s,
+			op.Const(s, int32(2)),
+			true,
+		)
+		check.Equal(
+			t,
+			fmt.Sprint(full.Indices.Shape(), full.Keys.Shape(), full.Values[0].Shape(), small.Values[0].Shape()),
+			"[2] [2] [2, 3] [?, 3]",
+		)
 		barrier.TakeMany(s, op.Const(s, int32(-1)), false)
 		check.Fails(t, s.Err(), tf.InvalidArgument, "cannot take -1")
 

@@ -30,7 +30,9 @@ func Example() {
 
 func ExamplePrefetcher() {
 	scope := op.NewScope()
-	batches := graph.NewStagingArea(scope, graph.StagingConfig{Name: "batches", Components: []graph.Component{{DType: tf.Uint8}}})
+	batches := graph.NewStagingArea(scope, graph.StagingConfig{
+		Name: "batches", Components: []graph.Component{{DType: tf.Uint8}},
+	})
 	prefetcher := graph.NewPrefetcher(scope, graph.PrefetchConfig{
 		Source: graph.FromStagingArea(batches),
 		Prepare: func(scope *op.Scope, values []tf.Output) []tf.Output {
@@ -71,7 +73,8 @@ func ExampleGather() {
 		Name: "scores", Components: []graph.Component{{DType: tf.Float}, {DType: tf.Float}},
 	}})
 	id := plasma.NewObjectID()
-	publish := gather.Publish(scope, []tf.Output{op.AddN(scope, gather.Batch.Values)}, graph.ID(scope, id), graph.WriteOptions{})
+	sums := op.AddN(scope, gather.Batch.Values)
+	publish := gather.Publish(scope, []tf.Output{sums}, graph.ID(scope, id), graph.WriteOptions{})
 	session := must(tf.NewSession(must(scope.Finalize()), nil))
 	defer session.Close()
 
@@ -79,7 +82,9 @@ func ExampleGather() {
 	ctx := context.Background()
 	client := must(plasma.Connect(ctx, must(graph.DefaultSocket())))
 	defer client.Close()
-	scores := must(client.Barrier(ctx, "scores", plasma.BarrierConfig{Components: []plasma.Component{{DType: plasma.Float32}, {DType: plasma.Float32}}}))
+	scores := must(client.Barrier(ctx, "scores", plasma.BarrierConfig{
+		Components: []plasma.Component{{DType: plasma.Float32}, {DType: plasma.Float32}},
+	}))
 	for component, score := range []float32{0.25, 0.5} {
 		must(0, scores.InsertMany(ctx, component, []string{"cat"}, must(plasma.NewTensor([]float32{score}, 1))))
 	}

@@ -22,25 +22,31 @@ type GatherConfig struct {
 //
 // Writers insert straight into a barrier that lives in a store. Or, in either home, they write
 // objects that Collect inserts. A step that uses the Batch takes one, and fails with tf.OutOfRange
-// when the closed barrier has no more.
+// when the closed barrier has no more. In a store, it first waits for the keys that are still incomplete.
+// TensorFlow's own kernels cannot, so close a barrier in a session only after its last insert.
 type Gather struct {
 	*Barrier
 	Batch Batch
 }
 
-// NewGather declares the barrier and the taking of a batch.
+// NewGather declares the barrier and the taking of a batch, and returns them. It fails as NewBarrier does,
+// and leaves tf.InvalidArgument in the scope if BatchSize is less than 1.
 func NewGather(scope *op.Scope, config GatherConfig) *Gather {
 	scope = scope.SubScope("gather")
 	if config.BatchSize < 1 {
 		refuse(scope, "Gather", "BatchSize must be at least 1, not %d", config.BatchSize)
 	}
 	barrier := NewBarrier(scope, config.Barrier)
-	return &Gather{barrier, barrier.TakeMany(scope, op.Const(scope, config.BatchSize), !config.FullBatches)}
+	count := barrier.hostConst(scope, config.BatchSize)
+	batch, _ := barrier.take(scope, count, !config.FullBatches, attrs{"wait_for_incomplete": true})
+	return &Gather{barrier, batch}
 }
 
-// Collect waits for an object of two tensors, a vector of keys and their rows of one component, and
-// inserts them.
+// Collect returns an operation that waits for the object with this id, and inserts it as one component.
+// The object has two tensors: a vector of keys, and their rows. A run fails with tf.InvalidArgument if
+// their lengths differ.
 func (g *Gather) Collect(scope *op.Scope, component int, id tf.Output, options ReadOptions) *tf.Operation {
+	scope = onHost(scope)
 	declared := g.component(scope, component)
 	written := PlasmaToTensors(scope, id, []Component{
 		{DType: tf.String, Shape: tf.MakeShape(-1)},
@@ -49,17 +55,20 @@ func (g *Gather) Collect(scope *op.Scope, component int, id tf.Output, options R
 	// TensorFlow's own kernel would read past the end of too few rows.
 	zero := op.Const(scope, int32(0))
 	keyCount, rowCount := op.Size(scope, written[0]), op.GatherV2(scope, op.Shape(scope, written[1]), zero, zero)
-	complaint := []tf.Output{op.Const(scope, "the object needs a row for each key, but has these numbers of keys and rows:"), keyCount, rowCount}
+	text := op.Const(scope, "the object needs a row for each key, but has these numbers of keys and rows:")
+	complaint := []tf.Output{text, keyCount, rowCount}
 	checked := op.Assert(scope, op.Equal(scope, keyCount, rowCount), complaint)
 	return g.InsertMany(scope.WithControlDependencies(checked), component, written[0], written[1])
 }
 
-// Publish stores the batch's keys, and then the results, as one object.
+// Publish returns an operation that stores the batch's keys, and then the results, as the object with
+// this id. It fails as TensorToPlasma does.
 func (g *Gather) Publish(scope *op.Scope, results []tf.Output, id tf.Output, options WriteOptions) *tf.Operation {
 	return TensorToPlasma(scope, g.keyed(results), id, options)
 }
 
-// PublishTo puts the batch's keys, and then the results, into a staging area as one element.
+// PublishTo returns an operation that puts the batch's keys, and then the results, into area as one
+// element. It fails as StagingArea.Put does.
 func (g *Gather) PublishTo(scope *op.Scope, results []tf.Output, area *StagingArea) *tf.Operation {
 	return area.Put(scope, g.keyed(results)...)
 }

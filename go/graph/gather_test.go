@@ -23,7 +23,10 @@ func TestGatherJoinsObjectsAndPublishes(t *testing.T) {
 		collect := func(component int, keys []string, values ...int32) *tf.Operation {
 			id := plasma.NewObjectID()
 			check.OK(t, client.PutTensors(t.Context(), id, []plasma.Tensor{
-				check.Must(plasma.NewStringTensor(keys, int64(len(keys)))), check.Must(plasma.NewTensor(values, int64(len(values)))),
+				check.Must(
+					plasma.NewStringTensor(keys, int64(len(keys))),
+				),
+				check.Must(plasma.NewTensor(values, int64(len(values)))),
 			}))
 			return gather.Collect(s, component, graph.ID(s, id), graph.ReadOptions{Socket: socket, Delete: true})
 		}
@@ -37,7 +40,11 @@ func TestGatherJoinsObjectsAndPublishes(t *testing.T) {
 		sums, id := []tf.Output{op.AddN(s, gather.Batch.Values)}, graph.ID(s, plasma.NewObjectID())
 		published := []graph.Component{{DType: tf.String}, {DType: tf.Int32}}
 		r.Do(gather.Publish(s, sums, id, graph.WriteOptions{Socket: socket}))
-		r.Gives(graph.PlasmaToTensors(s, id, published, graph.ReadOptions{Socket: socket}), []string{"a", "b"}, []int32{10, 21})
+		r.Gives(
+			graph.PlasmaToTensors(s, id, published, graph.ReadOptions{Socket: socket}),
+			[]string{"a", "b"},
+			[]int32{10, 21},
+		)
 
 		results := graph.NewStagingArea(s, graph.StagingConfig{Home: graph.InStore(socket), Components: published})
 		publish := gather.PublishTo(s, sums, results)

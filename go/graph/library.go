@@ -30,20 +30,25 @@ var library struct {
 	path   string
 }
 
-// LoadOps loads the op library at path. An empty path means $TFPLASMA_OP_LIBRARY, or else the
-// target @tfplasma//ops:library among Bazel's runfiles.
+// LoadOps loads the op library at path. An empty path means the one that tfplasma-bundle put beside
+// the program, or else $TFPLASMA_OP_LIBRARY, or else the target @tfplasma//ops:library among
+// Bazel's runfiles.
 //
 // The functions of this package call LoadOps("") when they need to. Call it yourself to name a
 // path, or before importing a graph or a SavedModel that holds the ops.
+//
+// It fails with tf.NotFound if there is no library, and with tf.FailedPrecondition if the library was
+// built for another TensorFlow, or a different one is loaded already.
 func LoadOps(path string) error {
 	library.Lock()
 	defer library.Unlock()
 	if path == "" && library.loaded != nil {
 		return nil
 	}
-	if path = cmp.Or(path, os.Getenv(libraryVariable), findInRunfiles()); path == "" {
-		return tf.NotFound.Errorf(`cannot find tfplasma's op library: run eval "$(python -m tfplasma go-env)", which sets %s, `+
-			`or give graph.LoadOps its path, or under Bazel add @tfplasma//ops:library to the target's data`, libraryVariable)
+	if path = cmp.Or(path, findInBundle(), os.Getenv(libraryVariable), findInRunfiles()); path == "" {
+		return tf.NotFound.Errorf("cannot find tfplasma's op library: "+
+			`run eval "$(python -m tfplasma go-env)", which sets %s, or give graph.LoadOps its path, `+
+			"or under Bazel add @tfplasma//ops:library to the target's data", libraryVariable)
 	}
 	path, err := filepath.Abs(path) // Or else dlopen would search for a bare name.
 	if err != nil {
@@ -57,7 +62,8 @@ func LoadOps(path string) error {
 		return err
 	}
 	if library.loaded != nil && !os.SameFile(file, library.loaded) {
-		return tf.FailedPrecondition.Errorf("cannot load %s: the op library was already loaded from %s", path, library.path)
+		return tf.FailedPrecondition.Errorf(
+			"cannot load %s: the op library was already loaded from %s", path, library.path)
 	}
 	if _, err := tf.LoadLibrary(path); err != nil {
 		return tf.CodeOf(err).Errorf("cannot load tfplasma's op library: %w", err)
@@ -66,7 +72,8 @@ func LoadOps(path string) error {
 	return nil
 }
 
-// TensorFlow has no stable C++ ABI: another version's library may load and then crash.
+// checkVersion requires that the library at path was built for this TensorFlow. TensorFlow has no stable
+// C++ ABI, so another version's library may load and then crash.
 func checkVersion(path string) error {
 	recorded, err := os.ReadFile(filepath.Join(filepath.Dir(path), "tensorflow_version"))
 	if err != nil {
@@ -74,9 +81,19 @@ func checkVersion(path string) error {
 	}
 	if builtFor := strings.TrimSpace(string(recorded)); builtFor != tf.Version() {
 		return tf.FailedPrecondition.Errorf("%s was built for TensorFlow %s, but this program runs on %s: "+
-			"install tensorflow==%[2]s, or take a library that fits from `python -m tfplasma go-env`", path, builtFor, tf.Version())
+			"install tensorflow==%[2]s, or take a library that fits from `python -m tfplasma go-env`",
+			path, builtFor, tf.Version())
 	}
 	return nil
+}
+
+func findInBundle() string {
+	executable, _ := os.Executable()
+	path := filepath.Join(filepath.Dir(executable), "lib", filepath.Base(libraryRunfile))
+	if _, err := os.Stat(path); executable == "" || err != nil {
+		return ""
+	}
+	return path
 }
 
 func findInRunfiles() string {
@@ -91,5 +108,5 @@ func findInRunfiles() string {
 }
 
 // DefaultSocket returns the socket that ops use if they name none: $TFPLASMA_SOCKET, or else that of
-// this process's private store, which it starts on first use.
+// this process's private store, which it starts on first use. It fails if that store cannot start.
 func DefaultSocket() (string, error) { return privatestore.DefaultSocket() }

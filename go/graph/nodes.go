@@ -15,7 +15,8 @@ type attrs = map[string]any
 
 // A Component describes one tensor of an object or an element.
 type Component struct {
-	// Name is how Python's dicts and package plasma call it. Either all have one, or none.
+	// Name is the component's key in Python's dicts and in package plasma. Either all components have
+	// one, or none.
 	Name  string
 	DType tf.DataType
 	// Shape may be unknown, in whole or in part. In a barrier it is that of one key's value, and must
@@ -39,14 +40,15 @@ func collect[From, To any](items []From, convert func(From) To) []To {
 	return converted
 }
 
-// padded gives zero values for what an operation that failed lacks, so that callers may index them.
+// padded returns count outputs of operation. If adding it failed, they are zero values, so that callers
+// may still index them.
 func padded(operation *tf.Operation, count int) []tf.Output {
 	outputs := make([]tf.Output, count)
 	copy(outputs, operation.Outputs())
 	return outputs
 }
 
-// milliseconds rounds a timeout up. The ops take a negative one for none.
+// milliseconds converts a timeout to the ops' timeout_ms, rounding up. Zero becomes -1, which means no limit.
 func milliseconds(timeout time.Duration) int64 {
 	if timeout == 0 {
 		return -1
@@ -54,7 +56,7 @@ func milliseconds(timeout time.Duration) int64 {
 	return max(int64((timeout-1)/time.Millisecond)+1, 0)
 }
 
-// addPlasmaOp adds one of the op library's ops.
+// addPlasmaOp adds one of the op library's ops, and loads that library first if need be.
 func addPlasmaOp(scope *op.Scope, opType string, attributes attrs, inputs ...tf.Input) *tf.Operation {
 	if scope.Err() == nil {
 		scope.UpdateErr(opType, LoadOps(""))
@@ -62,11 +64,12 @@ func addPlasmaOp(scope *op.Scope, opType string, attributes attrs, inputs ...tf.
 	return scope.AddOperation(tf.OpSpec{Type: opType, Input: inputs, Attrs: attributes})
 }
 
+// refuse leaves an InvalidArgument error in the scope. what names the call that failed.
 func refuse(scope *op.Scope, what, format string, args ...any) {
 	scope.UpdateErr(what, tf.InvalidArgument.Errorf(format, args...))
 }
 
-// checkValue requires that a value fits its component.
+// checkValue leaves an error in the scope unless value has that type and a compatible shape.
 func checkValue(scope *op.Scope, what string, value tf.Output, dtype tf.DataType, shape tf.Shape) {
 	switch {
 	case value.DataType() != dtype:

@@ -41,7 +41,8 @@ func referenceCase[T float32 | float64 | int8 | int16 | int32 | int64](t *testin
 
 	object := check.Must(client.Get(t.Context(), id))
 	tensors := check.Must(object.Tensors())
-	check.Equal(t, slices.Concat(check.Must(plasma.Values[T](tensors[0])), check.Must(plasma.Values[T](tensors[1]))), flat)
+	first, second := check.Must(plasma.Values[T](tensors[0])), check.Must(plasma.Values[T](tensors[1]))
+	check.Equal(t, slices.Concat(first, second), flat)
 	check.Equal(t, uintptr(unsafe.Pointer(&tensors[0].Bytes()[0]))%64, 0)
 	object.Release()
 	check.Equal(t, tftest.Holds(t, client), 0)
@@ -64,10 +65,12 @@ func TestShapesAndOptions(t *testing.T) {
 	s, name := r.Scope, graph.ID(r.Scope, id)
 	read := func(options graph.ReadOptions, shape tf.Shape) []tf.Output {
 		options.Socket = socket
-		return graph.PlasmaToTensors(s, name, []graph.Component{{DType: tf.Int32, Shape: shape}, {DType: tf.String}}, options)
+		components := []graph.Component{{DType: tf.Int32, Shape: shape}, {DType: tf.String}}
+		return graph.PlasmaToTensors(s, name, components, options)
 	}
 	r.Fails(read(graph.ReadOptions{Timeout: time.Nanosecond}, tf.Shape{}), tf.DeadlineExceeded)
-	write := graph.TensorToPlasma(s, []tf.Output{r.Const([][]int32{{1, 2}}), r.Const("a")}, name, graph.WriteOptions{Socket: socket, Pin: true})
+	written := []tf.Output{r.Const([][]int32{{1, 2}}), r.Const("a")}
+	write := graph.TensorToPlasma(s, written, name, graph.WriteOptions{Socket: socket, Pin: true})
 	r.Do(write)
 	r.Fails(write, plasma.ErrExists)
 	check.Equal(t, check.Must(client.List(t.Context()))[0].Pinned, true)
@@ -75,7 +78,8 @@ func TestShapesAndOptions(t *testing.T) {
 	shaped := read(graph.ReadOptions{}, tf.MakeShape(-1, 2))
 	check.Equal(t, fmt.Sprint(shaped[0].Shape(), shaped[1].Shape()), "[?, 2] ?")
 	r.Fails(read(graph.ReadOptions{}, tf.MakeShape(3)), tf.InvalidArgument, "holds shape")
-	shared, copied := check.Must(r.Run(nil, shaped, nil)), check.Must(r.Run(nil, read(graph.ReadOptions{Copy: true}, tf.Shape{}), nil))
+	shared := check.Must(r.Run(nil, shaped, nil))
+	copied := check.Must(r.Run(nil, read(graph.ReadOptions{Copy: true}, tf.Shape{}), nil))
 	check.Equal(t, tftest.Holds(t, client), 1)
 	shared[0].Close()
 	check.Equal(t, tftest.Holds(t, client), 0)
@@ -90,7 +94,9 @@ func TestAWaitForAnObjectCanBeEnded(t *testing.T) {
 		return graph.PlasmaToTensor(r.Scope, graph.ID(r.Scope, id), tf.Int8, graph.ReadOptions{Socket: socket})
 	}
 	ctx, cancel := context.WithCancel(t.Context())
-	cancelled, served, closed := r.Blocked(ctx, read(id)), r.Blocked(t.Context(), read(id)), r.Blocked(t.Context(), read(plasma.NewObjectID()))
+	cancelled := r.Blocked(ctx, read(id))
+	served := r.Blocked(t.Context(), read(id))
+	closed := r.Blocked(t.Context(), read(plasma.NewObjectID()))
 	cancel()
 	check.Fails(t, check.ErrorOf(cancelled()), context.Canceled, "was cancelled")
 	check.OK(t, client.PutTensor(t.Context(), id, check.Must(plasma.NewTensor([]int8{4}, 1))))
@@ -137,7 +143,8 @@ func TestStepsNeedNoCollector(t *testing.T) {
 		view := check.Must(object.Tensors())[0]
 		for range count {
 			feeds[name], feeds[input] = check.Must(graph.IDTensor(id)), check.Must(tf.FromPlasma(view))
-			for _, used := range append(check.Must(r.RunContext(t.Context(), feeds, fetches, nil)), feeds[name], feeds[input]) {
+			results := check.Must(r.RunContext(t.Context(), feeds, fetches, nil))
+			for _, used := range append(results, feeds[name], feeds[input]) {
 				used.Close()
 			}
 		}

@@ -5,7 +5,9 @@ package graph_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"slices"
 	"testing"
 	"time"
 
@@ -29,12 +31,24 @@ type pipeline struct {
 func newPipeline(t *testing.T, depth int, timeout time.Duration) pipeline {
 	socket, client := tftest.Store(t)
 	r := tftest.NewRig(t)
-	area := graph.NewStagingArea(r.Scope, graph.StagingConfig{Home: graph.InStore(socket), Name: "in", Components: oneInt, Timeout: timeout})
-	prefetcher := graph.NewPrefetcher(r.Scope.WithDevice("/gpu:0"), graph.PrefetchConfig{Source: graph.FromStagingArea(area), Depth: depth})
+	area := graph.NewStagingArea(
+		r.Scope,
+		graph.StagingConfig{Home: graph.InStore(socket), Name: "in", Components: oneInt, Timeout: timeout},
+	)
+	prefetcher := graph.NewPrefetcher(
+		r.Scope.WithDevice("/gpu:0"),
+		graph.PrefetchConfig{Source: graph.FromStagingArea(area), Depth: depth},
+	)
 	check.OK(t, r.Scope.Err())
 	running := prefetcher.Start(r.Session)
 	t.Cleanup(func() { running.Close() })
-	return pipeline{r, t, check.Must(client.StagingArea(t.Context(), "in", plasma.StagingConfig{})), running, prefetcher.Values}
+	return pipeline{
+		r,
+		t,
+		check.Must(client.StagingArea(t.Context(), "in", plasma.StagingConfig{})),
+		running,
+		prefetcher.Values,
+	}
 }
 
 func (p pipeline) put(values ...int32) {
@@ -80,7 +94,14 @@ func TestStopLosesNothing(t *testing.T) {
 
 func TestAStepThatIsCancelledKeepsItsElement(t *testing.T) {
 	p := newPipeline(t, 1, 0)
-	forEver := graph.NewBarrier(p.Scope, graph.BarrierConfig{Home: graph.InSession(), Components: oneInt}).TakeMany(p.Scope, p.Const(int32(1)), false).Keys
+	forEver := graph.NewBarrier(
+		p.Scope,
+		graph.BarrierConfig{Home: graph.InSession(), Components: oneInt},
+	).TakeMany(
+		p.Scope,
+		p.Const(int32(1)),
+		false,
+	).Keys
 	step := func(targets ...*tf.Operation) error {
 		ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 		defer cancel()
@@ -91,7 +112,12 @@ func TestAStepThatIsCancelledKeepsItsElement(t *testing.T) {
 	check.Fails(t, step(forEver.Op), context.DeadlineExceeded)
 	check.Equal(t, check.Must(p.running.Step(t.Context(), nil, p.values, nil))[0].Value(), any(int32(1)))
 	failure := op.Assert(p.Scope, p.Const(false), p.values)
-	check.Fails(t, check.ErrorOf(p.running.Step(t.Context(), nil, nil, []*tf.Operation{failure})), tf.InvalidArgument, "[2]")
+	check.Fails(
+		t,
+		check.ErrorOf(p.running.Step(t.Context(), nil, nil, []*tf.Operation{failure})),
+		tf.InvalidArgument,
+		"[2]",
+	)
 	p.leavesInTheStore(0)
 	check.Equal(t, p.running.Close(), 2)
 	check.Fails(t, step(), io.EOF)
@@ -140,4 +166,73 @@ func TestPrefetchOfBatches(t *testing.T) {
 	r.Do(barrier.InsertMany(r.Scope, 0, r.Const([]string{"a", "b", "c"}), r.Const([]int32{1, 2, 3})))
 	r.Do(barrier.Close(r.Scope, false))
 	check.Equal(t, drain(t, running, prefetcher.Values[1]), []any{[]int32{1, 2}, []int32{3}})
+}
+
+func TestAPrefetcherShowsWhereEpochsEnd(t *testing.T) {
+	socket, client := tftest.Store(t)
+	r := tftest.NewRig(t)
+	area := graph.NewStagingArea(
+		r.Scope,
+		graph.StagingConfig{Home: graph.InStore(socket), Name: "a", Components: oneInt},
+	)
+	prefetcher := graph.NewPrefetcher(r.Scope, graph.PrefetchConfig{Source: graph.FromStagingArea(area), Epochs: true})
+	running := prefetcher.Start(r.Session)
+	defer running.Close()
+	p := pipeline{t: t, source: check.Must(client.StagingArea(t.Context(), "a", plasma.StagingConfig{}))}
+	for _, epoch := range [][]int32{{1, 2}, {}, {3, 4, 5, 6}} {
+		p.put(epoch...)
+		time.Sleep(150 * time.Millisecond) // The reader waits more than once before the epoch ends.
+		check.OK(t, p.source.EndEpoch(t.Context()))
+	}
+	check.OK(t, p.source.Close(t.Context()))
+	var seen []any
+	for {
+		results, err := running.Step(t.Context(), nil, prefetcher.Values, nil)
+		switch {
+		case errors.Is(err, io.EOF):
+			check.Equal(t, fmt.Sprint(seen), "[1 2 end end 3 4 5 6 end]")
+			return
+		case errors.Is(err, graph.ErrEndOfEpoch):
+			seen = append(seen, "end")
+		default:
+			check.OK(t, err)
+			seen = append(seen, results[0].Value())
+		}
+	}
+}
+
+func TestTheIncompleteKeysOfAClosedBarrierAreWaitedFor(t *testing.T) {
+	readers := map[string]func(*tftest.Rig, graph.BarrierConfig) (*graph.Barrier, func() []any){
+		"FromBarrier": func(r *tftest.Rig, config graph.BarrierConfig) (*graph.Barrier, func() []any) {
+			barrier := graph.NewBarrier(r.Scope, config)
+			prefetcher := graph.NewPrefetcher(r.Scope, graph.PrefetchConfig{Source: graph.FromBarrier(barrier, 3)})
+			return barrier, func() []any {
+				running := prefetcher.Start(r.Session)
+				defer running.Close()
+				return drain(t, running, prefetcher.Values[0])
+			}
+		},
+		"Gather": func(r *tftest.Rig, config graph.BarrierConfig) (*graph.Barrier, func() []any) {
+			gather := graph.NewGather(r.Scope, graph.GatherConfig{Barrier: config, BatchSize: 3})
+			return gather.Barrier, func() []any {
+				return []any{check.Must(r.Run(nil, []tf.Output{gather.Batch.Keys}, nil))[0].Value()}
+			}
+		},
+	}
+	for name, build := range readers {
+		socket, _ := tftest.Store(t)
+		r := tftest.NewRig(t)
+		barrier, read := build(
+			r,
+			graph.BarrierConfig{Home: graph.InStore(socket), Components: slices.Repeat(oneInt, 2)},
+		)
+		keys, values := r.Const([]string{"a", "b"}), r.Const([]int32{1, 2})
+		complete := barrier.InsertMany(r.Scope, 1, keys, values)
+		r.Do(barrier.InsertMany(r.Scope, 0, keys, values))
+		r.Do(barrier.Close(r.Scope, false))
+		inserted := make(chan error, 1)
+		time.AfterFunc(300*time.Millisecond, func() { inserted <- check.ErrorOf(r.Try(t.Context(), complete)) })
+		check.Equal(t, fmt.Sprint(name, read()), name+"[[a b]]")
+		check.OK(t, <-inserted)
+	}
 }

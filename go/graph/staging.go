@@ -15,31 +15,34 @@ import (
 // StagingConfig describes a staging area. All that share one must agree on it.
 type StagingConfig struct {
 	Home Home
-	// Name shares the area with all in its home that use that name. Without one it is private to
-	// each session, and ends with it.
+	// Name shares the area with every other user of that name in the same home. An area without a name
+	// is private to each session, and ends with it.
 	Name       string
 	Components []Component
-	// Capacity and MemoryLimit bound its elements and their bytes. Zero means no limit.
+	// Capacity limits the number of elements, and MemoryLimit their bytes. Zero means no limit.
 	Capacity, MemoryLimit int64
-	// Producers is how many writers will join it, in Python or with package plasma. It closes when
-	// they have all finished. Only for a store.
+	// Producers is how many writers will join the area, from Python or package plasma. The area closes
+	// when they have all finished. It needs a Home in a store.
 	Producers int64
-	// Timeout limits each wait of this graph. Zero means no limit. Only for a store.
+	// Timeout limits each wait of this graph's operations. Zero means no limit. It needs a Home in a store.
 	Timeout time.Duration
 }
 
 // A StagingArea is a first-in, first-out queue of tuples of tensors.
 //
-// In a session it has TensorFlow's defect: a Put, Get or Peek that waits takes an inter-op thread,
-// and nothing can cancel it. In a store, every wait can be ended.
+// An operation that waits takes no thread, and ends if its run is cancelled, so one step can both put and
+// get. That does not hold for an area in a session if the graph is run by another binding or on a remote
+// Target, because TensorFlow's own kernels block their thread.
 type StagingArea struct {
 	anchor
 	config StagingConfig
-	stored []Component // In the home's order.
-	order  []int       // Where each of those is in config.Components.
+	stored []Component // The components in the order in which the home keeps them.
+	order  []int       // order[i] is the position of stored[i] in config.Components.
 }
 
-// NewStagingArea declares a staging area on the scope's device.
+// NewStagingArea declares a staging area on the scope's device, and returns it. It leaves
+// tf.InvalidArgument in the scope if config has no components or a negative limit, and tf.Unimplemented
+// if an area in a session has a Timeout or Producers.
 func NewStagingArea(scope *op.Scope, config StagingConfig) *StagingArea {
 	config.Components = slices.Clone(config.Components)
 	a := &StagingArea{config: config, order: make([]int, len(config.Components))}
@@ -86,7 +89,9 @@ func (a *StagingArea) storeAttrs(timeout time.Duration) attrs {
 	return attrs{"dtypes": dtypesOf(a.stored), "timeout_ms": milliseconds(timeout)}
 }
 
-// Put adds an element, with a value for each component. It waits for room.
+// Put returns an operation that waits for room, and then adds an element with a value for each
+// component. Values that do not fit the components leave tf.InvalidArgument in the scope. A run fails
+// with tf.ResourceExhausted if the element alone exceeds MemoryLimit.
 func (a *StagingArea) Put(scope *op.Scope, values ...tf.Output) *tf.Operation {
 	if len(values) != len(a.stored) {
 		refuse(scope, "StagingArea.Put", "Unexpected number of inputs %d vs %d", len(values), len(a.stored))
@@ -99,10 +104,12 @@ func (a *StagingArea) Put(scope *op.Scope, values ...tf.Output) *tf.Operation {
 	if a.config.Home.session {
 		return a.add(scope, "Stage", a.sessionAttrs(), inputs)
 	}
-	return a.add(scope, "PlasmaStage", a.storeAttrs(a.config.Timeout), a.handle(), noProducer(scope), inputs)
+	return a.add(scope, "PlasmaStage", a.storeAttrs(a.config.Timeout), a.handle(), a.noProducer(scope), inputs)
 }
 
-// Get waits for the oldest element, and removes it.
+// Get adds an operation that waits for the oldest element and removes it, and returns an output for each
+// component. In a store, a run fails with tf.DeadlineExceeded after the Timeout, and with tf.OutOfRange
+// once the area is closed and empty.
 func (a *StagingArea) Get(scope *op.Scope) []tf.Output {
 	return a.element(scope, a.unstage(scope, a.config.Timeout))
 }
@@ -114,7 +121,8 @@ func (a *StagingArea) unstage(scope *op.Scope, timeout time.Duration) *tf.Operat
 	return a.add(scope, "PlasmaUnstage", a.storeAttrs(timeout), a.handle())
 }
 
-// Peek waits until there is an element at index, an int32 scalar, and leaves it there.
+// Peek is like Get, but waits until there is an element at index, an int32 scalar, and leaves it there.
+// The oldest element has index 0.
 func (a *StagingArea) Peek(scope *op.Scope, index tf.Output) []tf.Output {
 	if a.config.Home.session {
 		return a.element(scope, a.add(scope, "StagePeek", a.sessionAttrs(), index))
@@ -131,7 +139,7 @@ func (a *StagingArea) element(scope *op.Scope, taken *tf.Operation) []tf.Output 
 	return a.toCaller(scope, values)
 }
 
-// Size counts the elements, as an int32 scalar.
+// Size returns an int32 scalar with the number of elements.
 func (a *StagingArea) Size(scope *op.Scope) tf.Output {
 	if a.config.Home.session {
 		return a.add(scope, "StageSize", a.sessionAttrs()).Output(0)
@@ -139,7 +147,7 @@ func (a *StagingArea) Size(scope *op.Scope) tf.Output {
 	return a.storeSize(scope, false)
 }
 
-// Clear drops all the elements.
+// Clear returns an operation that drops all the elements.
 func (a *StagingArea) Clear(scope *op.Scope) *tf.Operation {
 	if a.config.Home.session {
 		return a.add(scope, "StageClear", a.sessionAttrs())
@@ -147,7 +155,8 @@ func (a *StagingArea) Clear(scope *op.Scope) *tf.Operation {
 	return a.control(scope, "clear")
 }
 
-// Close refuses further puts. Readers get what is left, and then tf.OutOfRange. Only for a store.
+// Close returns an operation that makes the area refuse further puts. Readers get what is left, and
+// then tf.OutOfRange. For an area in a session, it leaves tf.Unimplemented in the scope.
 func (a *StagingArea) Close(scope *op.Scope) *tf.Operation {
 	if a.config.Home.session {
 		needsStore(scope, "StagingArea.Close")

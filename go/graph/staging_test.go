@@ -4,6 +4,7 @@ package graph_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
 
@@ -22,7 +23,8 @@ func TestStagingIsFirstInFirstOut(t *testing.T) {
 			{Name: "z", DType: tf.Float, Shape: tf.MakeShape(-1)}, {Name: "a", DType: tf.String},
 		}})
 		get, size := area.Get(s), area.Size(s)
-		check.Equal(t, []tf.Shape{get[0].Shape(), get[1].Shape(), size.Shape()}, []tf.Shape{tf.MakeShape(-1), {}, tf.ScalarShape()})
+		shapes := []tf.Shape{get[0].Shape(), get[1].Shape(), size.Shape()}
+		check.Equal(t, shapes, []tf.Shape{tf.MakeShape(-1), {}, tf.ScalarShape()})
 		for _, values := range [][]float32{{1, 2}, {}, {3}} {
 			r.Do(area.Put(s, r.Const(values), r.Const("text")))
 		}
@@ -72,12 +74,14 @@ func TestPutsWaitAtALimit(t *testing.T) {
 
 func TestMemoryLimits(t *testing.T) {
 	inBothHomes(t, func(t *testing.T, r *tftest.Rig, home graph.Home) {
-		area := graph.NewStagingArea(r.Scope, graph.StagingConfig{Home: home, Components: []graph.Component{{DType: tf.Uint8}}, MemoryLimit: 10})
+		area := graph.NewStagingArea(r.Scope, graph.StagingConfig{
+			Home: home, Components: []graph.Component{{DType: tf.Uint8}}, MemoryLimit: 10,
+		})
 		put := func(size int) *tf.Operation { return area.Put(r.Scope, r.Const(make([]byte, size))) }
 		r.Fails(put(11), tf.ResourceExhausted, "Attempted to insert tensors with combined size of")
 		r.Do(put(6))
 		large := r.Blocked(t.Context(), put(6))
-		r.Do(put(4)) // It overtakes.
+		r.Do(put(4)) // This fits, so it overtakes the put that waits.
 		r.Do(area.Get(r.Scope))
 		check.Must(large())
 		r.Gives(area.Get(r.Scope), make([]byte, 4))
@@ -162,13 +166,21 @@ func TestAnEndedWaitInTheStoreConsumesNothing(t *testing.T) {
 func TestAClientSharesNamedComponents(t *testing.T) {
 	socket, client := tftest.Store(t)
 	r := tftest.NewRig(t)
-	area := graph.NewStagingArea(r.Scope, graph.StagingConfig{Home: graph.InStore(socket), Name: "area", Components: []graph.Component{
-		{Name: "label", DType: tf.Int8}, {Name: "image", DType: tf.Float},
-	}})
+	area := graph.NewStagingArea(r.Scope, graph.StagingConfig{
+		Home: graph.InStore(socket), Name: "area",
+		Components: []graph.Component{{Name: "label", DType: tf.Int8}, {Name: "image", DType: tf.Float}},
+	})
 	r.Do(area.Put(r.Scope, r.Const(int8(3)), r.Const([]float32{1})))
 	element := check.Must(check.Must(client.StagingArea(t.Context(), "area", plasma.StagingConfig{})).Get(t.Context()))
 	label := check.Must(tf.FromPlasma(element.Tensors[1]))
 	defer label.Close()
 	element.Release()
 	check.Equal(t, []any{element.Names, label.Value()}, []any{[]string{"image", "label"}, int8(3)})
+}
+
+func TestAnUnrelatedErrorIsNotTheStores(t *testing.T) {
+	r := tftest.NewRig(t)
+	_, err := r.Try(t.Context(), op.Fill(r.Scope, r.Opaque([]int64{1 << 45}), r.Const(float32(1))))
+	check.Fails(t, err, tf.ResourceExhausted)
+	check.Equal(t, errors.Is(err, plasma.ErrFull), false)
 }

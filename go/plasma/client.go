@@ -2,6 +2,9 @@
 //
 // Objects are read in place, in memory shared with the store. Whatever Get returns stays valid
 // until its Release, even if the object is deleted, the client is closed or the store dies.
+//
+// Besides the errors that it lists, a call to the store may fail with ErrUnavailable, ErrClosed, or an error
+// that matches that of its context. A call on a queue that was deleted fails with ErrNotFound.
 package plasma
 
 import (
@@ -11,21 +14,25 @@ import (
 	"os"
 	"sync"
 
-	"github.com/tfplasma/tfplasma/go/internal/store/objects"
 	"github.com/tfplasma/tfplasma/go/internal/transport/link"
 	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// Errors to match with errors.Is. A call that its context ended returns an error that matches
-// the context's.
+// Match these errors with errors.Is.
 var (
-	ErrExists      error = status.AlreadyExists
-	ErrNotFound    error = status.NotFound
-	ErrFull        error = status.ResourceExhausted
-	ErrInvalid     error = status.InvalidArgument
+	// ErrExists means that another object has the ID.
+	ErrExists error = status.AlreadyExists
+	// ErrNotFound means that the object or queue does not exist.
+	ErrNotFound error = status.NotFound
+	// ErrFull means that the store has no room, or that one of its limits is reached.
+	ErrFull error = status.ResourceExhausted
+	// ErrInvalid means that an argument is not allowed.
+	ErrInvalid error = status.InvalidArgument
+	// ErrUnavailable means that the store cannot be reached, or has gone.
 	ErrUnavailable error = status.Unavailable
-	ErrClosed            = errors.New("the client is closed")
+	// ErrClosed means that Client.Close was called.
+	ErrClosed = errors.New("the client is closed")
 )
 
 // An ObjectID names an object. Any twenty bytes will do.
@@ -38,13 +45,13 @@ func NewObjectID() (id ObjectID) {
 }
 
 // String returns the ID in hexadecimal.
-func (id ObjectID) String() string { return objects.ID(id).String() }
+func (id ObjectID) String() string { return wire.ID(id).String() }
 
-// A Client is safe for concurrent use, and a call that waits holds up no other.
-// If the store is restarted, the client connects to the new one.
+// A Client is a connection to a store. It is safe for concurrent use, and a call that waits delays no other
+// call. If the store is restarted, the client connects to the new one.
 type Client struct {
 	socket string
-	life   context.Context // Ends with Close.
+	life   context.Context // Close cancels it, by calling end.
 	end    context.CancelCauseFunc
 
 	mu     sync.Mutex
@@ -52,7 +59,9 @@ type Client struct {
 	drafts map[*Draft]struct{}
 }
 
-// Connect connects to the store at socket, or at $TFPLASMA_SOCKET if socket is empty.
+// Connect connects to the store at the path socket, or at $TFPLASMA_SOCKET if socket is empty. The caller
+// must close the client. It fails with ErrUnavailable if no store answers, and with ErrInvalid if there is no
+// path.
 func Connect(ctx context.Context, socket string) (*Client, error) {
 	if socket == "" {
 		if socket = os.Getenv("TFPLASMA_SOCKET"); socket == "" {
@@ -63,13 +72,25 @@ func Connect(ctx context.Context, socket string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{socket: socket, link: l, drafts: map[*Draft]struct{}{}}
+	c := &Client{socket: anchored(socket), link: l, drafts: map[*Draft]struct{}{}}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	return c, nil
 }
 
-// Close ends the client's waits and aborts its drafts. The connection lasts until every Object
-// is released and every Draft has had its Abort, since their memory is still visible.
+// anchored returns a path by which the client finds the socket again after the process has changed its directory,
+// unless that would be too long for a socket.
+func anchored(socket string) string {
+	const longest = 107
+	directory, err := os.Getwd()
+	if err != nil || socket[0] == '/' || socket[0] == '@' || len(directory)+1+len(socket) > longest {
+		return socket
+	}
+	return directory + "/" + socket
+}
+
+// Close ends the client's waiting calls and aborts its drafts. Objects and drafts may still be in use, so the
+// connection stays open until Release or Abort has been called on each. Close always returns nil, and further
+// calls do nothing.
 func (c *Client) Close() error {
 	c.mu.Lock()
 	if c.life.Err() != nil {
@@ -82,13 +103,14 @@ func (c *Client) Close() error {
 	c.drafts = nil
 	c.mu.Unlock()
 	for d := range drafts {
-		_, _ = d.link.Call(c.life, wire.NewFrame(nil, wire.Abort).Handle(d.ref.Handle), nil) // It may be sealed by now.
+		// The abort fails, harmlessly, if the draft has been sealed meanwhile.
+		_, _ = d.link.Call(c.life, wire.AbortRequest{Handle: d.ref.Handle}.Frame(nil), nil)
 	}
 	c.link.Unref()
 	return nil
 }
 
-// Capacity is the most bytes of data and metadata that the store holds.
+// Capacity returns the most bytes of data and metadata that the store can hold.
 func (c *Client) Capacity() int64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -97,29 +119,31 @@ func (c *Client) Capacity() int64 {
 
 // Contains reports whether the store has a sealed object with this ID.
 func (c *Client) Contains(ctx context.Context, id ObjectID) (bool, error) {
-	reply, err := c.call(ctx, wire.NewFrame(nil, wire.Contains).ID(objects.ID(id)))
-	return reply.Bool(), err
+	reply, err := c.call(ctx, wire.ContainsRequest{ID: wire.ID(id)}.Frame(nil))
+	return wire.ReadContainsReply(&reply).Found, err
 }
 
-// Delete removes objects, pinned or not, and ignores unknown IDs. An object that is held goes
-// when it is released; until then it can be read, and its ID is taken.
+// Delete removes objects, pinned or not, and ignores unknown IDs. An object that is held goes when its last
+// hold is released. Until then it can be read, and its ID stays taken.
 func (c *Client) Delete(ctx context.Context, ids ...ObjectID) error {
-	_, err := c.call(ctx, wire.IDs(wire.NewFrame(nil, wire.Delete), ids))
+	_, err := c.call(ctx, wire.DeleteRequest{IDs: wire.AsIDs(ids)}.Frame(nil))
 	return err
 }
 
-// Pin keeps a sealed object from eviction until Unpin or Delete, whatever becomes of this client.
+// Pin keeps a sealed object from eviction until Unpin or Delete, even after this client has gone. It fails
+// with ErrNotFound if no sealed object has this ID.
 func (c *Client) Pin(ctx context.Context, id ObjectID) error { return c.setPinned(ctx, id, true) }
 
-// Unpin lets a sealed object be evicted.
+// Unpin lets an object be evicted again. It fails with ErrNotFound if no sealed object has this ID.
 func (c *Client) Unpin(ctx context.Context, id ObjectID) error { return c.setPinned(ctx, id, false) }
 
 func (c *Client) setPinned(ctx context.Context, id ObjectID, pinned bool) error {
-	_, err := c.call(ctx, wire.NewFrame(nil, wire.Pin).ID(objects.ID(id)).Bool(pinned))
+	_, err := c.call(ctx, wire.PinRequest{ID: wire.ID(id), Pinned: pinned}.Frame(nil))
 	return err
 }
 
-// call makes a request whose reply grants nothing that would have to be given back.
+// call sends a request and returns its reply. It is only for requests that grant no hold, because it ignores
+// a reply that comes after ctx has ended.
 func (c *Client) call(ctx context.Context, request wire.Frame) (reply wire.Reader, err error) {
 	err = c.withLink(ctx, func(l *link.Link) error {
 		body, err := l.Call(ctx, request, nil)
@@ -129,7 +153,15 @@ func (c *Client) call(ctx context.Context, request wire.Frame) (reply wire.Reade
 	return reply, err
 }
 
-// withLink calls f with a live link.
+// send sends a request that has no reply. It is dropped if the client is closed or the store has gone.
+func (c *Client) send(request wire.Frame) {
+	if l, err := c.acquire(nil); err == nil {
+		defer l.Unref()
+		l.Send(request)
+	}
+}
+
+// withLink calls f with the client's link, after connecting again if the store had gone.
 func (c *Client) withLink(ctx context.Context, f func(*link.Link) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -158,8 +190,8 @@ func (c *Client) redial(ctx context.Context) (*link.Link, error) {
 	return link.Dial(ctx, c.socket)
 }
 
-// acquire returns a reference to the client's link. It consumes fresh, if that is not nil,
-// and uses it to replace a lost link.
+// acquire returns the client's link, with a reference that the caller must drop. If fresh is not nil, it
+// replaces the client's link if that is lost, and is closed otherwise.
 func (c *Client) acquire(fresh *link.Link) (*link.Link, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -120,7 +120,8 @@ func TestEvictionSparesHeldAndPinnedObjects(t *testing.T) {
 	check.OK(t, client.Put(t.Context(), c, ten, nil))
 	held := get(t, client, b)
 
-	check.Fails(t, client.Put(t.Context(), plasma.NewObjectID(), make([]byte, 11), nil), plasma.ErrFull, "11 bytes", "20 B is held")
+	check.Fails(t, client.Put(t.Context(), plasma.NewObjectID(), make([]byte, 11), nil),
+		plasma.ErrFull, "11 bytes", "20 B is held")
 	check.Equal(t, len(list(t, client)), 3)
 	check.OK(t, client.Put(t.Context(), plasma.NewObjectID(), ten, nil))
 	_, err := client.GetAll(soon(t), a, c)

@@ -2,11 +2,11 @@ package plasma
 
 import "github.com/tfplasma/tfplasma/go/internal/tensor/layout"
 
-// A DType is the type of a tensor's elements. Its value is TensorFlow's number for the type.
-// TensorFlow's floats and integers of eight bits or fewer have no constant here, but work too.
+// A DType is the type of a tensor's values. Its number is TensorFlow's for that type. TensorFlow's 8-bit
+// floats, and its types of fewer bits, have no constant here, but work too.
 type DType uint8
 
-// The types of element.
+// These are the common types of a tensor's values.
 const (
 	Bool       = DType(layout.Bool)
 	Int8       = DType(layout.Int8)

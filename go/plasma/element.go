@@ -4,23 +4,29 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/tfplasma/tfplasma/go/internal/store/queues"
 	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
 	"github.com/tfplasma/tfplasma/go/internal/transport/link"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// An Element is what a staging area or a barrier hands over.
+// An Element is what a read from a staging area or a barrier returns, and what a service hands over.
+// Call Release when done with it.
 type Element struct {
-	// Tensors are in the order of the components that the reader declared, or else in the store's.
-	// They are read-only, and dangle after Release. A barrier's have a row for each key.
+	// Tensors are in the order of the components that the reader declared. If it declared none, they are
+	// sorted by name. They are read-only, and must not be used after Release. Those from a barrier have a row
+	// for each key.
 	Tensors []Tensor
-	// Names has each tensor's, which may be empty.
+	// Names has the name of each tensor. The name is empty if the element is a plain list, a key if it is a
+	// dict, and a path such as $[0]["ids"] if it is nested.
 	Names []string
-	// Indices and Keys are a barrier's.
+	// Only a barrier sets Indices and Keys. Indices numbers the keys in the order in which they first
+	// arrived.
 	Indices []int64
 	Keys    []string
 
-	chunks []*Object
+	chunks []*Object // The objects in which the tensors lie.
+	// A server's batch has these in place of Tensors.
+	calls [][]Tensor
 }
 
 // Release gives the element's memory back to the store. Further calls do nothing.
@@ -30,14 +36,20 @@ func (e *Element) Release() {
 	}
 }
 
-func (q queue) assemble(l *link.Link, taken queues.Taken) (_ *Element, err error) {
+// assemble turns the reply to a take into an Element. If the store has not lent the memory, it copies the
+// tensors and releases the memory at once.
+func (q queue) assemble(l *link.Link, taken wire.Taken) (_ *Element, err error) {
 	e := &Element{Indices: taken.Indices, Keys: taken.Keys}
 	for _, ref := range taken.Chunks {
 		l.Ref()
 		e.chunks = append(e.chunks, &Object{ref: ref, link: l})
 	}
 	defer func() {
-		if err != nil || !taken.Lent {
+		if err != nil { // The caller undoes the take, which ends the holds, so only the references are left.
+			for range e.chunks {
+				l.Unref()
+			}
+		} else if !taken.Lent && !q.serving {
 			e.Release()
 		}
 	}()
@@ -47,41 +59,62 @@ func (q queue) assemble(l *link.Link, taken queues.Taken) (_ *Element, err error
 			return nil, err
 		}
 	}
+	if q.serving {
+		return e, e.splitByCall(taken, stored)
+	}
 	e.Tensors, e.Names = make([]Tensor, len(taken.Components)), make([]string, len(taken.Components))
 	for i, component := range taken.Components {
 		var t Tensor
 		switch {
-		case q.spec.Kind == queues.Area:
-			if t = stored[0][i]; !taken.Lent {
+		case len(taken.Runs) == 0:
+			if len(taken.Positions) > 0 {
+				t = stored[i][taken.Positions[i]]
+			} else {
+				t = stored[0][i]
+			}
+			if !taken.Lent {
 				t.bytes, t.owner = bytes.Clone(t.bytes), nil
 			}
 		case taken.Lent && len(taken.Runs[i]) == 1:
-			t = stored[taken.Runs[i][0].Chunk][0]
+			t = componentOf(stored[taken.Runs[i][0].Chunk], i)
 		default:
-			if t, err = gather(component, len(taken.Keys), taken.Runs[i], stored); err != nil {
+			if t, err = gather(component, i, taken.Runs[i], stored); err != nil {
 				return nil, err
 			}
 		}
-		position := i
-		if len(q.order) > 0 {
-			position = q.order[i]
-		}
+		position := q.callersIndex(i)
 		e.Tensors[position], e.Names[position] = t, component.Name
 	}
 	return e, nil
 }
 
-// gather copies a barrier's rows of one component into one tensor.
-func gather(component queues.Component, rows int, runs []queues.Run, stored [][]Tensor) (Tensor, error) {
-	shape := slices.Concat([]int64{int64(rows)}, component.Shape)
+// callersIndex returns where the caller has declared the store's component i.
+func (q queue) callersIndex(i int) int {
+	if len(q.order) > 0 {
+		return q.order[i]
+	}
+	return i
+}
+
+// componentOf picks from a chunk's tensors. A barrier's chunk has only the component that was inserted.
+func componentOf(chunk []Tensor, index int) Tensor { return chunk[min(index, len(chunk)-1)] }
+
+// gather copies some rows of the component at index into one tensor.
+func gather(component wire.Component, index int, runs []wire.Run, stored [][]Tensor) (Tensor, error) {
+	var rows int64
+	for _, run := range runs {
+		rows += int64(run.Count)
+	}
+	shape := slices.Concat([]int64{rows}, component.Shape)
 	rowSize, err := layout.ByteSize(component.DType, component.Shape)
 	if err != nil {
 		return Tensor{}, err
 	}
 	if component.DType != layout.String {
-		joined := make([]byte, 0, rowSize*int64(rows))
+		joined := make([]byte, 0, rowSize*rows)
 		for _, run := range runs {
-			joined = append(joined, stored[run.Chunk][0].bytes[rowSize*int64(run.First):][:rowSize*int64(run.Count)]...)
+			all := componentOf(stored[run.Chunk], index).bytes
+			joined = append(joined, all[rowSize*int64(run.First):][:rowSize*int64(run.Count)]...)
 		}
 		return TensorFromBytes(DType(component.DType), joined, shape...)
 	}
@@ -89,7 +122,7 @@ func gather(component queues.Component, rows int, runs []queues.Run, stored [][]
 	decoded := make([][]string, len(stored))
 	for _, run := range runs {
 		if decoded[run.Chunk] == nil {
-			if decoded[run.Chunk], err = stored[run.Chunk][0].Strings(); err != nil {
+			if decoded[run.Chunk], err = componentOf(stored[run.Chunk], index).Strings(); err != nil {
 				return Tensor{}, err
 			}
 		}

@@ -5,39 +5,44 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/tfplasma/tfplasma/go/internal/store/objects"
 	"github.com/tfplasma/tfplasma/go/internal/transport/link"
 	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// An Object is a hold on a sealed object. The store neither evicts nor reuses it until Release.
-// The garbage collector does not release it, because it cannot see slices of shared memory.
+// An Object is a hold on a sealed object. The store neither evicts it nor reuses its memory until Release.
+// The caller must call that, because the garbage collector cannot tell whether shared memory is still in use.
 type Object struct {
+	view     objectView
 	id       ObjectID
-	ref      objects.Ref
+	ref      wire.Ref
 	link     *link.Link
+	slot     *link.Slot // It is nil unless the object is an element that came through a lane.
 	released atomic.Bool
-	retained atomic.Int64 // Retains that are open, less one once released. At -1 the hold ends.
+	// retained counts the calls of Tensor.Retain that have not been undone. Release subtracts one more, and
+	// the hold ends when it reaches -1.
+	retained atomic.Int64
 }
 
 // ID returns the object's ID.
 func (o *Object) ID() ObjectID { return o.id }
 
-// Data is read-only, 64-byte aligned, and dangles once Release is called.
+// Data returns the object's data, which is read-only and 64-byte aligned. It must not be used after Release,
+// and Data then returns nil.
 func (o *Object) Data() []byte {
 	if o.released.Load() {
 		return nil
 	}
-	return o.link.Readable(o.ref)[:o.ref.DataSize:o.ref.DataSize]
+	return o.view.contents(o)[:o.ref.DataSize:o.ref.DataSize]
 }
 
-// Metadata is read-only, and dangles once Release is called.
+// Metadata returns the object's metadata, which is read-only. It must not be used after Release, and Metadata
+// then returns nil.
 func (o *Object) Metadata() []byte {
 	if o.released.Load() {
 		return nil
 	}
-	return o.link.Readable(o.ref)[o.ref.DataSize:]
+	return o.view.contents(o)[o.ref.DataSize:]
 }
 
 // Release ends the hold. Further calls do nothing.
@@ -60,13 +65,21 @@ func (o *Object) retain() bool {
 }
 
 func (o *Object) drop() {
-	if o.retained.Add(-1) < 0 {
-		o.link.Release(o.ref.Handle)
-		o.link.Unref()
+	if o.retained.Add(-1) >= 0 {
+		return
 	}
+	o.view.end()
+	if o.slot != nil {
+		o.slot.Release()
+	} else {
+		o.link.Release(o.ref.Handle)
+	}
+	o.link.Unref()
 }
 
-// Get waits until the object is sealed or ctx ends.
+// Get waits until the object is sealed, and returns it. The caller must release it. If ctx ends first, the
+// error says whether the object is absent, unsealed or evicted. It fails with ErrFull if the store had spilled
+// the object (see store.Config.Spill) and has no room to bring it back, and also fails if the disk has damaged it.
 func (c *Client) Get(ctx context.Context, id ObjectID) (*Object, error) {
 	found, err := c.GetAll(ctx, id)
 	if err != nil {
@@ -75,29 +88,34 @@ func (c *Client) Get(ctx context.Context, id ObjectID) (*Object, error) {
 	return found[0], nil
 }
 
-// GetAll waits until all the objects are sealed, and returns them in order. If ctx ends first, it
-// returns none, and its error names one that is missing.
+// GetAll is like Get for several objects, which it returns in the order of ids. If it fails, it returns none
+// of them, and its error names one that is missing.
 func (c *Client) GetAll(ctx context.Context, ids ...ObjectID) (found []*Object, err error) {
 	err = c.withLink(ctx, func(l *link.Link) error {
 		release := func(body []byte) {
 			for reply := wire.NewReader(body); reply.More(); {
-				if result := reply.Result(); result.Presence == objects.Found {
+				if result := wire.ReadResult(&reply); result.Presence == wire.Found {
 					l.Release(result.Handle)
 				}
 			}
 		}
-		body, err := l.Call(ctx, wire.IDs(wire.NewFrame(nil, wire.Get).Bool(true), ids), release)
+		body, err := l.Call(ctx, wire.GetRequest{Wait: true, IDs: wire.AsIDs(ids)}.Frame(nil), release)
 		if err != nil {
 			return err
 		}
 		all := make([]*Object, len(ids))
 		reply := wire.NewReader(body)
 		for i, id := range ids {
-			result := reply.Result()
-			if result.Presence != objects.Found {
+			result := wire.ReadResult(&reply)
+			if result.Presence != wire.Found {
 				release(body)
-				if result.Presence == objects.NoRoom {
-					return status.Errorf(status.ResourceExhausted, "store full: object %s is spilled, and does not fit back in", id)
+				if result.Presence == wire.NoRoom {
+					return status.Errorf(status.ResourceExhausted,
+						"store full: object %s is spilled, and does not fit back in", id)
+				}
+				if result.Presence == wire.Damaged {
+					return status.Errorf(status.Internal,
+						"object %s is damaged or unreadable in the store's spill directory", id)
 				}
 				return fmt.Errorf("object %s %s: %w", id, absences[result.Presence], l.WhyEnded(ctx))
 			}
@@ -112,8 +130,8 @@ func (c *Client) GetAll(ctx context.Context, ids ...ObjectID) (found []*Object, 
 	return found, err
 }
 
-var absences = map[objects.Presence]string{
-	objects.Absent:   "is not in the store",
-	objects.Unsealed: "is not sealed yet",
-	objects.Evicted:  "was evicted (pin it, or use a larger store)",
+var absences = map[wire.Presence]string{
+	wire.Absent:   "is not in the store",
+	wire.Unsealed: "is not sealed yet",
+	wire.Evicted:  "was evicted (pin it, or use a larger store)",
 }

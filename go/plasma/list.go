@@ -15,7 +15,7 @@ type ObjectInfo struct {
 	Created      time.Time
 	Sealed       bool
 	Pinned       bool
-	// PendingDelete says that the object was deleted, and will go with its last holder.
+	// PendingDelete says that the object was deleted, and will go when its last hold ends.
 	PendingDelete bool
 	// Holders has the process ID of each connection that holds the object.
 	Holders []int
@@ -24,13 +24,13 @@ type ObjectInfo struct {
 // List describes every object, sealed or not, in no set order.
 // It reflects every release, by any client, that returned before it was called.
 func (c *Client) List(ctx context.Context) ([]ObjectInfo, error) {
-	reply, err := c.call(ctx, wire.NewFrame(nil, wire.List))
+	reply, err := c.call(ctx, wire.ListRequest{}.Frame(nil))
 	if err != nil {
 		return nil, err
 	}
 	var listing []ObjectInfo
 	for reply.More() {
-		entry := reply.Info()
+		entry := wire.ReadInfo(&reply)
 		info := ObjectInfo{
 			ID: ObjectID(entry.ID), DataSize: entry.DataSize, MetadataSize: entry.MetadataSize,
 			Created: time.Unix(0, entry.CreatedAt),

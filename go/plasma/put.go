@@ -2,10 +2,10 @@ package plasma
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
-	"github.com/tfplasma/tfplasma/go/internal/store/objects"
 	"github.com/tfplasma/tfplasma/go/internal/tensor/memcopy"
 	"github.com/tfplasma/tfplasma/go/internal/transport/link"
 	"github.com/tfplasma/tfplasma/go/internal/transport/status"
@@ -27,22 +27,26 @@ func collect(given []Option) (o options) {
 	return o
 }
 
-// A Draft is an object that its writer is filling in place. No one can read it until Seal.
-// Defer its Abort, which does nothing after a Seal.
+// A Draft is an object that its writer is filling in place. No one can read it until Seal. Defer a call of
+// Abort, which does nothing after a successful Seal.
 type Draft struct {
 	client *Client
 	link   *link.Link
-	ref    objects.Ref
+	ref    wire.Ref
 
-	mu   sync.Mutex
-	done bool
+	mu    sync.Mutex
+	done  bool
+	guard *link.Guard // It is nil until Data is first called.
 }
 
-// Create makes a draft of size bytes, with arbitrary contents. It evicts the least recently used
-// objects if it must, and none if that would not be enough: then it fails with ErrFull.
+// Create returns a draft with size bytes of arbitrary data and a copy of metadata, for the caller to fill and
+// seal. To make room, the store evicts the least recently used objects.
+//
+// If that would not be enough, it evicts none and Create fails with ErrFull. It fails with ErrExists if id is
+// taken, and with ErrInvalid if size is negative.
 func (c *Client) Create(ctx context.Context, id ObjectID, size int64, metadata []byte) (draft *Draft, err error) {
 	err = c.withLink(ctx, func(l *link.Link) error {
-		request := wire.NewFrame(nil, wire.Create).ID(objects.ID(id)).I64(size).I64(int64(len(metadata)))
+		request := wire.CreateRequest{ID: wire.ID(id), DataSize: size, MetadataSize: int64(len(metadata))}.Frame(nil)
 		body, err := l.Call(ctx, request, func(late []byte) { l.Release(refIn(late).Handle) })
 		if err != nil {
 			return err
@@ -60,12 +64,13 @@ func (c *Client) Create(ctx context.Context, id ObjectID, size int64, metadata [
 	return draft, err
 }
 
-func refIn(body []byte) objects.Ref {
+// refIn decodes the reply to a create or an offer.
+func refIn(body []byte) wire.Ref {
 	reply := wire.NewReader(body)
-	return reply.Ref()
+	return wire.ReadRef(&reply)
 }
 
-// track lets Close find the draft, or returns false if it is too late for that.
+// track records the draft, so that Close can abort it. It returns false if the client is already closed.
 func (c *Client) track(d *Draft) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -75,18 +80,22 @@ func (c *Client) track(d *Draft) bool {
 	return c.drafts != nil
 }
 
-// Data is 64-byte aligned. It must not be touched after Seal succeeds or Abort is called;
-// from then on Data returns nil.
+// Data returns the bytes to fill, which are 64-byte aligned. They must not be touched after Seal succeeds or
+// Abort is called, and Data then returns nil. A write after that may fault, but never reaches the store.
 func (d *Draft) Data() []byte {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.done {
 		return nil
 	}
-	return d.link.Writable(d.ref)[:d.ref.DataSize:d.ref.DataSize]
+	if d.guard == nil {
+		d.guard = d.link.Guard(d.ref)
+	}
+	return d.guard.Bytes
 }
 
-// Seal publishes the object, which never changes again.
+// Seal publishes the object, which never changes again. It fails with ErrInvalid if the draft is already
+// sealed or aborted.
 func (d *Draft) Seal(ctx context.Context, options ...Option) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -98,8 +107,16 @@ func (d *Draft) Seal(ctx context.Context, options ...Option) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	}
-	request := wire.NewFrame(nil, wire.Seal).Handle(d.ref.Handle).Bool(collect(options).pin)
+	request := wire.SealRequest{Handle: d.ref.Handle, Pin: collect(options).pin}.Frame(nil)
+	if d.guard != nil {
+		if err := d.guard.Revoke(); err != nil {
+			return err
+		}
+	}
 	if _, err := d.link.Call(ctx, request, nil); err != nil {
+		if d.guard != nil {
+			return errors.Join(err, d.guard.Restore())
+		}
 		return err
 	}
 	d.finish()
@@ -116,7 +133,9 @@ func (d *Draft) Abort() {
 }
 
 func (d *Draft) finish() {
-	d.done = true
+	if d.done = true; d.guard != nil {
+		d.guard.Close()
+	}
 	d.client.mu.Lock()
 	delete(d.client.drafts, d)
 	d.client.mu.Unlock()
@@ -124,14 +143,19 @@ func (d *Draft) finish() {
 	d.link.Unref()
 }
 
-// Put stores a copy of data and metadata as a sealed object. It makes room as Create does.
+// Put stores a copy of data and metadata as a sealed object. It makes room, and fails, as Create does.
 func (c *Client) Put(ctx context.Context, id ObjectID, data, metadata []byte, options ...Option) error {
 	return c.put(ctx, id, int64(len(data)), metadata, options, func(into []byte) { memcopy.Copy(into, data) })
 }
 
-func (c *Client) put(ctx context.Context, id ObjectID, size int64, metadata []byte, options []Option, fill func([]byte)) error {
+func (c *Client) put(
+	ctx context.Context, id ObjectID, size int64, metadata []byte, options []Option, fill func([]byte),
+) error {
 	if size+int64(len(metadata)) <= wire.InlineLimit {
-		request := wire.NewFrame(nil, wire.Put).ID(objects.ID(id)).I64(size).I64(int64(len(metadata))).Bool(collect(options).pin)
+		request := wire.PutRequest{
+			ID: wire.ID(id), DataSize: size, MetadataSize: int64(len(metadata)), Pin: collect(options).pin,
+		}.Frame(nil)
+		// The contents come last, so fill can write them straight into the frame.
 		start := len(request)
 		request = slices.Grow(request, int(size)+len(metadata))[:start+int(size)]
 		fill(request[start:])
@@ -143,6 +167,6 @@ func (c *Client) put(ctx context.Context, id ObjectID, size int64, metadata []by
 		return err
 	}
 	defer draft.Abort()
-	fill(draft.Data())
+	fill(draft.link.Writable(draft.ref)[:size]) // Only a user's code needs a guard.
 	return draft.Seal(ctx, options...)
 }

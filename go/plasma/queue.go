@@ -1,99 +1,112 @@
 package plasma
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
+	"math/rand/v2"
 	"slices"
 
-	"github.com/tfplasma/tfplasma/go/internal/store/queues"
 	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
 	"github.com/tfplasma/tfplasma/go/internal/transport/link"
-	"github.com/tfplasma/tfplasma/go/internal/transport/queuewire"
 	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// Errors of staging areas and barriers.
+// These errors come from queues, that is from staging areas and barriers. Match them with errors.Is.
 var (
-	// ErrQueueClosed is that of a writer, after Close.
+	// ErrQueueClosed is returned by a write when the queue is closed.
 	ErrQueueClosed error = status.Cancelled
-	// ErrDrained is that of a reader, once too little is left after Close.
+	// ErrDrained is returned by a read when the queue is closed and has fewer elements than the read asks
+	// for.
 	ErrDrained error = status.OutOfRange
-	// ErrProducerFailed is that of a reader, once too little is left after a producer has failed.
+	// ErrProducerFailed is returned by a read when a producer has failed and the queue has fewer elements
+	// than the read asks for.
 	ErrProducerFailed error = status.Aborted
 )
 
-// A Component is one tensor of each element of a staging area, or of each key of a barrier.
+// A Component declares one tensor of each element of a staging area, or of each key of a barrier.
 type Component struct {
-	// Name is for staging areas whose elements are dicts in Python. Name all components or none.
+	// Name is a key if Python sees the staging area's elements as dicts, and a path such as $[0]["ids"] if
+	// they are nested. Name all components or none.
 	Name  string
 	DType DType
-	// In a staging area, a dimension may be -1 and an empty shape is not checked.
-	// In a barrier, an empty shape is a scalar.
+	// In a staging area, a dimension of -1 allows any size, and an empty Shape allows any shape. In a
+	// barrier, an empty Shape means a scalar.
 	Shape []int64
 }
 
 // queue is what staging areas and barriers have in common.
 type queue struct {
 	client   *Client
-	spec     queues.Spec
-	order    []int // For each of the store's components, the position of the caller's.
-	producer uint64
+	spec     wire.Spec
+	order    []int  // The store's component i is the caller's component order[i].
+	serving  bool   // Its takes are a server's batches.
+	producer uint64 // The number that joining gave, or 0 outside Produce.
+	reader   uint64 // A random number by which the store tells this reader's iterators from others'.
 }
 
-func (c *Client) openQueue(ctx context.Context, spec queues.Spec, components []Component) (queue, error) {
-	q := queue{client: c, spec: spec}
+func (c *Client) openQueue(ctx context.Context, spec wire.Spec, components []Component) (queue, error) {
+	q := queue{client: c, spec: spec, reader: rand.Uint64()}
 	for i := range components {
 		q.order = append(q.order, i)
 	}
-	slices.SortStableFunc(q.order, func(a, b int) int { return slices.Compare([]byte(components[a].Name), []byte(components[b].Name)) })
+	// The store wants the components sorted by name.
+	slices.SortStableFunc(q.order, func(a, b int) int { return cmp.Compare(components[a].Name, components[b].Name) })
 	for _, i := range q.order {
-		c := queues.Component{Name: components[i].Name, DType: layout.DType(components[i].DType), Shape: slices.Clone(components[i].Shape)}
-		if c.Shape == nil && spec.Kind == queues.Barrier {
-			c.Shape = queues.Shape{}
+		given := components[i]
+		c := wire.Component{Name: given.Name, DType: layout.DType(given.DType), Shape: slices.Clone(given.Shape)}
+		if c.Shape == nil && spec.Kind == wire.Barrier {
+			c.Shape = wire.Shape{}
 		}
 		q.spec.Components = append(q.spec.Components, c)
 	}
-	reply, err := c.call(ctx, q.request(wire.Open).Bool(false))
-	q.spec.Incarnation = queuewire.ReadSpec(&reply).Incarnation
+	err := q.open(ctx)
 	return q, err
 }
 
-func (q queue) request(kind uint32) wire.Frame {
-	return queuewire.AppendSpec(wire.NewFrame(nil, kind), q.spec)
+func (q *queue) open(ctx context.Context) error {
+	reply, err := q.client.call(ctx, wire.OpenRequest{Spec: q.spec}.Frame(nil))
+	q.spec.Incarnation = wire.ReadOpenReply(&reply).Spec.Incarnation
+	return err
 }
 
-func (q queue) control(ctx context.Context, action queues.Action, text string) (a, b int64, err error) {
-	reply, err := q.client.call(ctx, q.request(wire.Control).U8(uint8(action)).U64(q.producer).Text(text))
-	return reply.I64(), reply.I64(), err
+func (q queue) control(ctx context.Context, action wire.Action, text string) (a, b int64, err error) {
+	request := wire.ControlRequest{Spec: q.spec, Action: action, Producer: q.producer, Failure: text}
+	body, err := q.client.call(ctx, request.Frame(nil))
+	reply := wire.ReadControlReply(&body)
+	return reply.First, reply.Second, err
 }
 
-func (q queue) do(ctx context.Context, action queues.Action) error {
+func (q queue) do(ctx context.Context, action wire.Action) error {
 	_, _, err := q.control(ctx, action, "")
 	return err
 }
 
-// Delete removes the area or barrier with all that is in it. Its waits end with ErrNotFound.
-func (q queue) Delete(ctx context.Context) error { return q.do(ctx, queues.Delete) }
+// Delete removes the area or barrier with all that is in it. Calls that are waiting on it, and later calls,
+// fail with ErrNotFound.
+func (q queue) Delete(ctx context.Context) error { return q.do(ctx, wire.ActionDelete) }
 
-// EndEpoch ends this writer's part of the epoch. Its next write waits until all have ended it.
-func (q queue) EndEpoch(ctx context.Context) error { return q.do(ctx, queues.EndEpoch) }
+// EndEpoch ends this writer's part of the epoch, which is one run of elements that the producers end
+// together. Its next write waits until all the producers have ended it. It fails with ErrQueueClosed if the
+// queue is closed.
+func (q queue) EndEpoch(ctx context.Context) error { return q.do(ctx, wire.ActionEndEpoch) }
 
-// produce runs work as one producer, and tells the readers how that ended.
+// produce joins the queue as a producer, runs work, and tells the store whether work succeeded.
 func (q queue) produce(ctx context.Context, work func(queue) error) (err error) {
-	number, _, err := q.control(ctx, queues.Join, "")
+	number, _, err := q.control(ctx, wire.ActionJoin, "")
 	if err != nil {
 		return err
 	}
 	q.producer = uint64(number)
 	failure := "it panicked"
 	defer func() {
-		// Readers must hear of it even if ctx is why it ended.
+		// Readers must learn that the producer has finished, even if it did so because ctx ended.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), link.Grace)
 		defer cancel()
-		if _, _, finishErr := q.control(ctx, queues.Finish, failure); err == nil {
+		if _, _, finishErr := q.control(ctx, wire.ActionFinish, failure); err == nil {
 			err = finishErr
 		}
 	}()
@@ -105,34 +118,62 @@ func (q queue) produce(ctx context.Context, work func(queue) error) (err error) 
 	return err
 }
 
-// write waits for room, has fill write the data, and commits it unless fill fails.
-func (q queue) write(ctx context.Context, offer queues.Offer, plan layout.Plan, inPlace bool, fill func([]byte) error) error {
+// write waits for room for an element, calls fill to write its data, and commits it unless fill fails. A
+// small element travels inside the request, unless inPlace is set.
+func (q queue) write(
+	ctx context.Context, offer wire.Offer, plan layout.Plan, inPlace bool, fill func([]byte) error,
+) error {
 	offer.Producer, offer.Metadata, offer.DataSize = q.producer, string(plan.Metadata), plan.DataSize
-	request := queuewire.AppendOffer(q.request(wire.Offer), offer)
-	if !inPlace && plan.DataSize <= wire.InlineLimit {
-		data := make([]byte, plan.DataSize)
-		if err := fill(data); err != nil {
-			return err
-		}
-		_, err := q.client.call(ctx, append(request, data...))
-		return err
-	}
 	return q.client.withLink(ctx, func(l *link.Link) error {
-		body, err := l.Call(ctx, request, nil)
-		if err != nil {
-			return err
+		for {
+			if done, err := q.writeInLane(ctx, l, plan, inPlace, fill); done {
+				return err
+			}
+			if err := q.writeInStore(ctx, l, offer, inPlace, fill); !l.TakeSeat(q.writerKey(), err) {
+				return err
+			}
 		}
-		ref := refIn(body)
-		defer l.Release(ref.Handle)
-		if err := fill(l.Writable(ref)[:ref.DataSize]); err != nil {
-			return err
-		}
-		_, err = l.Call(ctx, wire.NewFrame(nil, wire.Commit).Handle(ref.Handle), nil)
-		return err
 	})
 }
 
-func (q queue) writeCopy(ctx context.Context, offer queues.Offer, tensors []Tensor) error {
+func (q queue) writeInStore(
+	ctx context.Context, l *link.Link, offer wire.Offer, inPlace bool, fill func([]byte) error,
+) error {
+	request := wire.OfferRequest{Spec: q.spec, Offer: offer}
+	isInline := !inPlace && offer.DataSize <= wire.InlineLimit
+	if isInline {
+		request.Data = make([]byte, offer.DataSize)
+		if err := fill(request.Data); err != nil {
+			return err
+		}
+	}
+	body, err := l.Call(ctx, request.Frame(nil), nil)
+	if err != nil || isInline {
+		return err
+	}
+	ref := refIn(body)
+	defer l.Release(ref.Handle)
+	if err := fillDraft(l, ref, inPlace, fill); err != nil {
+		return err
+	}
+	_, err = l.Call(ctx, wire.CommitRequest{Handle: ref.Handle}.Frame(nil), nil)
+	return err
+}
+
+// fillDraft has fill write a draft's data. With inPlace that is a user's code, which may keep slices of it.
+func fillDraft(l *link.Link, ref wire.Ref, inPlace bool, fill func([]byte) error) error {
+	if !inPlace {
+		return fill(l.Writable(ref)[:ref.DataSize])
+	}
+	guard := l.Guard(ref)
+	defer guard.Close()
+	if err := fill(guard.Bytes); err != nil {
+		return err
+	}
+	return guard.Revoke()
+}
+
+func (q queue) writeCopy(ctx context.Context, offer wire.Offer, tensors []Tensor) error {
 	plan, fill, err := planFor(tensors, layout.Element)
 	if err != nil {
 		return err
@@ -143,25 +184,43 @@ func (q queue) writeCopy(ctx context.Context, offer queues.Offer, tensors []Tens
 	})
 }
 
-func (q queue) take(ctx context.Context, take queues.Take) (element *Element, epoch int64, err error) {
+func (q queue) take(ctx context.Context, take wire.Take) (element *Element, epoch int64, err error) {
 	err = q.client.withLink(ctx, func(l *link.Link) error {
-		body, err := l.Call(ctx, queuewire.AppendTake(q.request(wire.Take), take), nil)
-		if err != nil {
-			return err
+		for {
+			if element, epoch, err = q.takeInLane(ctx, l, take); element != nil || err != nil {
+				return err
+			}
+			if element, epoch, err = q.takeInStore(ctx, l, take); !l.TakeSeat(q.readerKey(take), err) {
+				return err
+			}
 		}
-		reply := wire.NewReader(body)
-		taken := queuewire.ReadTaken(&reply)
-		epoch = taken.Epoch
-		element, err = q.assemble(l, taken)
-		return err
 	})
 	return element, epoch, err
 }
 
-// epoch yields what takes of count give until the readers' epoch ends, or one error.
+func (q queue) takeInStore(ctx context.Context, l *link.Link, take wire.Take) (_ *Element, epoch int64, _ error) {
+	request := wire.TakeRequest{Spec: q.spec, Take: take}.Frame(nil)
+	body, err := l.Call(ctx, request, nil)
+	if err != nil {
+		return nil, 0, err
+	}
+	reply := wire.NewReader(body)
+	taken := wire.ReadTakeReply(&reply).Taken
+	element, err := q.assemble(l, taken)
+	if err != nil {
+		l.GiveUp(request)
+	}
+	return element, taken.Epoch, err
+}
+
+// epoch takes count items at a time and yields them, until the epoch ends or it has yielded an error.
 func (q queue) epoch(ctx context.Context, count int) iter.Seq2[*Element, error] {
 	return func(yield func(*Element, error) bool) {
-		take := queues.Take{Count: int64(count), Epoch: queues.CurrentEpoch}
+		take := wire.Take{
+			Count: int64(count), Epoch: wire.CurrentEpoch,
+			Reader: q.reader, Iterator: rand.Uint64() | 1, Origin: q.spec.Incarnation,
+		}
+		defer q.client.send(wire.LeaveRequest{Spec: q.spec, Reader: take.Reader, Iterator: take.Iterator}.Frame(nil))
 		for {
 			element, epoch, err := q.take(ctx, take)
 			if errors.Is(err, ErrDrained) || !yield(element, err) || err != nil {

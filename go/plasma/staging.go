@@ -3,47 +3,77 @@ package plasma
 import (
 	"context"
 	"iter"
+	"math/rand/v2"
 
-	"github.com/tfplasma/tfplasma/go/internal/store/queues"
 	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
 	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// StagingConfig describes a staging area. For each limit, the first value other than 0 counts.
+// StagingConfig describes a staging area. A limit of 0 means none. If clients give different limits, the
+// store keeps the first that is not 0.
 type StagingConfig struct {
-	// Components may be left out. A writer's elements then have no names.
+	// Components declares the tensors of each element. If it is empty, Put writes tensors with no names.
 	Components []Component
-	// Capacity is the most elements, and MemoryLimit the most bytes of tensors.
+	// Capacity is the most elements that the area holds, and MemoryLimit the most bytes of tensors.
 	Capacity, MemoryLimit int64
 	// Producers is how many producers must finish for the area to close.
 	Producers int64
+	// Groups names reader groups that the area has from now on. See StagingArea.Group.
+	Groups []string
 }
 
-// A StagingArea is a queue in the store, which any process can reach by its name.
-// It is safe for concurrent use, and lasts until it is deleted.
+// A StagingArea is a first-in, first-out queue in the store, which any process can reach by its name. It is
+// safe for concurrent use, and lasts until it is deleted.
 type StagingArea struct{ queue }
 
-// StagingArea opens an area, and creates it if need be.
+// StagingArea opens the area with this name, and creates it if there is none. It fails with ErrInvalid if the
+// name or config is not allowed, or disagrees with the existing area.
 func (c *Client) StagingArea(ctx context.Context, name string, config StagingConfig) (*StagingArea, error) {
-	spec := queues.Spec{Kind: queues.Area, Name: name, Capacity: config.Capacity, MemoryLimit: config.MemoryLimit, Producers: config.Producers}
+	spec := wire.Spec{
+		Kind: wire.Area, Name: name,
+		Capacity: config.Capacity, MemoryLimit: config.MemoryLimit, Producers: config.Producers,
+	}
 	q, err := c.openQueue(ctx, spec, config.Components)
+	if err == nil && len(config.Groups) > 0 {
+		_, err = c.call(ctx, wire.AddGroupsRequest{Spec: q.spec, Groups: config.Groups}.Frame(nil))
+	}
 	if err != nil {
 		return nil, err
 	}
 	return &StagingArea{q}, nil
 }
 
-// Put adds a copy of the tensors as one element. It waits for room in the area and in the store.
+// Group returns the area as one group of readers sees it. Every group gets every element, from one copy in memory, and
+// a group's readers share them. A new group gets the elements from now on. The slowest group holds the writers back,
+// until its Delete is called or its last reader disconnects. Group fails with ErrInvalid for an empty name.
+func (a *StagingArea) Group(ctx context.Context, name string) (*StagingArea, error) {
+	if name == "" {
+		return nil, status.Errorf(status.InvalidArgument, "a group of %s needs a name", a.spec)
+	}
+	q := a.queue
+	q.spec.Name, q.spec.Producers = q.spec.Name+wire.GroupSeparator+name, 0
+	q.producer, q.reader = 0, rand.Uint64()
+	if err := q.open(ctx); err != nil {
+		return nil, err
+	}
+	return &StagingArea{q}, nil
+}
+
+// Put adds a copy of the tensors as one element. It waits for room in the area and in the store. It fails
+// with ErrInvalid if the tensors do not match the components, with ErrQueueClosed if the area is closed, and
+// with ErrFull if the element could never fit.
 func (a *StagingArea) Put(ctx context.Context, tensors ...Tensor) error {
-	q, sorted, err := a.declaring(tensors)
+	q, sorted, err := a.inStoreOrder(tensors)
 	if err != nil {
 		return err
 	}
-	return q.writeCopy(ctx, queues.Offer{}, sorted)
+	return q.writeCopy(ctx, wire.Offer{}, sorted)
 }
 
-// PutInPlace waits for room for an element with these types and shapes, and has fill write its
-// tensors, which are valid only during that call. If fill fails, nothing is added.
+// PutInPlace is like Put, but avoids the copy. It reserves an element with the types and shapes of
+// components, and calls fill to write its tensors, which are valid only during that call. If fill fails,
+// nothing is added and its error is returned. String components fail with ErrInvalid.
 func (a *StagingArea) PutInPlace(ctx context.Context, components []Component, fill func([]Tensor) error) error {
 	tensors := make([]Tensor, len(components))
 	for i, c := range components {
@@ -52,7 +82,7 @@ func (a *StagingArea) PutInPlace(ctx context.Context, components []Component, fi
 		}
 		tensors[i] = Tensor{dtype: c.DType, shape: c.Shape}
 	}
-	q, sorted, err := a.declaring(tensors)
+	q, sorted, err := a.inStoreOrder(tensors)
 	specs := make([]layout.Tensor, len(sorted))
 	for i := 0; i < len(specs) && err == nil; i++ {
 		specs[i] = sorted[i].spec()
@@ -65,7 +95,7 @@ func (a *StagingArea) PutInPlace(ctx context.Context, components []Component, fi
 	if err != nil {
 		return err
 	}
-	return q.write(ctx, queues.Offer{}, plan, true, func(data []byte) error {
+	return q.write(ctx, wire.Offer{}, plan, true, func(data []byte) error {
 		for i, spec := range specs {
 			tensors[q.order[i]].bytes = spec.RowMajor(data)
 		}
@@ -73,15 +103,18 @@ func (a *StagingArea) PutInPlace(ctx context.Context, components []Component, fi
 	})
 }
 
-// declaring returns the queue with declared components, and the tensors in the store's order.
-func (a *StagingArea) declaring(tensors []Tensor) (q queue, sorted []Tensor, err error) {
+// inStoreOrder sorts the tensors as the store's components are. It also returns the queue to write them to,
+// which declares the tensors' types if the area was opened with no components.
+func (a *StagingArea) inStoreOrder(tensors []Tensor) (q queue, sorted []Tensor, err error) {
 	if q = a.queue; len(q.order) == 0 {
 		for i, t := range tensors {
-			q.order, q.spec.Components = append(q.order, i), append(q.spec.Components, queues.Component{DType: layout.DType(t.dtype)})
+			q.order = append(q.order, i)
+			q.spec.Components = append(q.spec.Components, wire.Component{DType: layout.DType(t.dtype)})
 		}
 	}
 	if len(tensors) != len(q.order) {
-		return q, nil, status.Errorf(status.InvalidArgument, "%s: unexpected number of inputs %d vs %d", q.spec, len(tensors), len(q.order))
+		return q, nil, status.Errorf(status.InvalidArgument, "%s: unexpected number of inputs %d vs %d",
+			q.spec, len(tensors), len(q.order))
 	}
 	for _, i := range q.order {
 		sorted = append(sorted, tensors[i])
@@ -89,35 +122,42 @@ func (a *StagingArea) declaring(tensors []Tensor) (q queue, sorted []Tensor, err
 	return q, sorted, nil
 }
 
-// Get waits for the oldest element, and removes it. If it fails, nothing was removed.
+// Get waits for the oldest element, removes it, and returns it. The caller must release it. It fails with
+// ErrDrained if the area is closed and empty, and with ErrProducerFailed if it is empty after a producer has
+// failed. If it fails, nothing was removed.
 func (a *StagingArea) Get(ctx context.Context) (*Element, error) {
-	element, _, err := a.take(ctx, queues.Take{Count: 1, Epoch: queues.AnyEpoch})
+	element, _, err := a.take(ctx, wire.Take{Count: 1, Epoch: wire.AnyEpoch})
 	return element, err
 }
 
-// Peek waits until the area has an element at index, and leaves it there.
+// Peek waits until the area has an element at index, where 0 is the oldest, and returns it without removing
+// it. The caller must release it. It fails as Get does.
 func (a *StagingArea) Peek(ctx context.Context, index int) (*Element, error) {
-	element, _, err := a.take(ctx, queues.Take{Count: int64(index), Peek: true, Epoch: queues.AnyEpoch})
+	element, _, err := a.take(ctx, wire.Take{Count: int64(index), Peek: true, Epoch: wire.AnyEpoch})
 	return element, err
 }
 
-// Epoch gets elements until the epoch ends or the area is closed and empty. It stops after an error.
+// Epoch yields elements until the epoch ends, or the area is closed and empty. The caller must release each
+// one. After yielding an error, such as ErrProducerFailed, it stops.
 func (a *StagingArea) Epoch(ctx context.Context) iter.Seq2[*Element, error] { return a.epoch(ctx, 1) }
 
-// Size is the number of elements.
+// Size returns the number of elements in the area.
 func (a *StagingArea) Size(ctx context.Context) (int, error) {
-	size, _, err := a.control(ctx, queues.Size, "")
+	size, _, err := a.control(ctx, wire.ActionSize, "")
 	return int(size), err
 }
 
 // Clear removes all elements.
-func (a *StagingArea) Clear(ctx context.Context) error { return a.do(ctx, queues.Clear) }
+func (a *StagingArea) Clear(ctx context.Context) error { return a.do(ctx, wire.ActionClear) }
 
-// Close refuses further puts. Readers get what is left, and then ErrDrained.
-func (a *StagingArea) Close(ctx context.Context) error { return a.do(ctx, queues.Close) }
+// Close makes further puts fail with ErrQueueClosed. Readers get what is left, and then ErrDrained.
+func (a *StagingArea) Close(ctx context.Context) error { return a.do(ctx, wire.ActionClose) }
 
-// Produce runs work as one of the area's producers. If work fails or this process dies, readers
-// get ErrProducerFailed after what has arrived.
+// Produce joins the area as one of its producers, runs work, and returns its error. work must write through
+// the area that it is passed. If work fails or panics, or this process dies, readers get the elements that
+// have arrived and then ErrProducerFailed.
+//
+// It does not run work if the area is closed (ErrQueueClosed) or already has all its producers.
 func (a *StagingArea) Produce(ctx context.Context, work func(producer *StagingArea) error) error {
 	return a.produce(ctx, func(q queue) error { return work(&StagingArea{q}) })
 }

@@ -25,11 +25,14 @@ func first[T plasma.Scalar](element *plasma.Element) T {
 
 func TestAnAreaKeepsTheOrderOfEachUsersComponents(t *testing.T) {
 	writer, reader := twoClients(t, 1<<20)
-	label, image := plasma.Component{Name: "label", DType: plasma.Int8}, plasma.Component{Name: "image", DType: plasma.Int8, Shape: []int64{-1}}
-	in := must(writer.StagingArea(t.Context(), "a", plasma.StagingConfig{Components: []plasma.Component{label, image}, Capacity: 2}))
+	label := plasma.Component{Name: "label", DType: plasma.Int8}
+	image := plasma.Component{Name: "image", DType: plasma.Int8, Shape: []int64{-1}}
+	config := plasma.StagingConfig{Components: []plasma.Component{label, image}, Capacity: 2}
+	in := must(writer.StagingArea(t.Context(), "a", config))
 	check.OK(t, in.Put(t.Context(), vector[int8](1), vector[int8](2, 3)))
 	layout := []plasma.Component{{DType: plasma.Int8}, {DType: plasma.Int8, Shape: []int64{2}}}
-	check.Fails(t, in.PutInPlace(t.Context(), layout, func([]plasma.Tensor) error { return os.ErrClosed }), os.ErrClosed)
+	check.Fails(t, in.PutInPlace(t.Context(), layout, func([]plasma.Tensor) error { return os.ErrClosed }),
+		os.ErrClosed)
 	check.OK(t, in.PutInPlace(t.Context(), layout, func(tensors []plasma.Tensor) error {
 		tensors[0].Bytes()[0], tensors[1].Bytes()[0] = 4, 5
 		return nil
@@ -104,8 +107,10 @@ func TestABarrierGathersRowsByKey(t *testing.T) {
 	components := []plasma.Component{{DType: plasma.Int32}, {DType: plasma.String, Shape: []int64{1}}}
 	barrier := must(client.Barrier(t.Context(), "b", plasma.BarrierConfig{Components: components}))
 	check.OK(t, barrier.InsertMany(t.Context(), 0, []string{"a", "b", "c"}, vector[int32](1, 2, 3)))
-	check.Fails(t, barrier.InsertMany(t.Context(), 0, []string{"d", "a"}, vector[int32](4, 5)), plasma.ErrInvalid, "already has a value")
-	check.OK(t, barrier.InsertMany(t.Context(), 1, []string{"c", "a"}, must(plasma.NewStringTensor([]string{"C", "A"}, 2, 1))))
+	check.Fails(t, barrier.InsertMany(t.Context(), 0, []string{"d", "a"}, vector[int32](4, 5)),
+		plasma.ErrInvalid, "already has a value")
+	check.OK(t, barrier.InsertMany(t.Context(), 1, []string{"c", "a"},
+		must(plasma.NewStringTensor([]string{"C", "A"}, 2, 1))))
 	_, err := barrier.TakeMany(soon(t), 3, true)
 	check.Fails(t, err, context.DeadlineExceeded)
 

@@ -9,20 +9,22 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 )
 
-// A Tensor is a typed, row-major view of memory: the caller's, or an Object's.
+// A Tensor is a typed, row-major view of memory. The memory is either the caller's or the store's.
 type Tensor struct {
 	dtype DType
 	shape []int64
 	bytes []byte
-	owner *Object // Set if bytes lie in the store.
+	owner *Object // It is nil unless bytes lie in the store.
 }
 
-// NewTensor views values, without copying them. No shape means a scalar.
+// NewTensor returns a tensor that views values, without copying them. No shape means a scalar. It fails with
+// ErrInvalid if the shape does not fit the number of values.
 func NewTensor[T Scalar](values []T, shape ...int64) (Tensor, error) {
 	return TensorFromBytes(dtypeOf[T](), reinterpret[byte](values), shape...)
 }
 
-// NewStringTensor copies values. No shape means a scalar.
+// NewStringTensor returns a tensor with a copy of values. No shape means a scalar. It fails with ErrInvalid
+// if the shape does not fit the number of values.
 func NewStringTensor(values []string, shape ...int64) (Tensor, error) {
 	tableSize, err := layout.ByteSize(layout.String, shape)
 	if err == nil && tableSize != 8*int64(len(values)) {
@@ -34,7 +36,8 @@ func NewStringTensor(values []string, shape ...int64) (Tensor, error) {
 	return TensorFromBytes(String, layout.EncodeStrings(values), shape...)
 }
 
-// TensorFromBytes views little-endian elements, without copying them.
+// TensorFromBytes returns a tensor that views little-endian values, without copying them. It fails with
+// ErrInvalid if dtype is unknown, or if the shape does not fit the number of bytes.
 func TensorFromBytes(dtype DType, bytes []byte, shape ...int64) (Tensor, error) {
 	t := Tensor{dtype: dtype, shape: slices.Clone(shape), bytes: bytes}
 	if err := t.spec().Check(); err != nil {
@@ -43,7 +46,7 @@ func TensorFromBytes(dtype DType, bytes []byte, shape ...int64) (Tensor, error) 
 	return t, nil
 }
 
-// DType returns the type of the elements.
+// DType returns the type of the tensor's values.
 func (t Tensor) DType() DType { return t.dtype }
 
 // Shape returns the size of each dimension.
@@ -55,8 +58,8 @@ func (t Tensor) Bytes() []byte { return t.bytes }
 // InStore reports whether the tensor views the store's memory.
 func (t Tensor) InStore() bool { return t.owner != nil }
 
-// Retain keeps the tensor's memory valid, past the Release of its Object or Element, until release
-// is called. It fails if the memory has already gone back to the store.
+// Retain keeps the tensor's memory valid until release is called, even after the Release of its Object or
+// Element. It fails with ErrInvalid if the memory has already gone back to the store.
 func (t Tensor) Retain() (release func(), err error) {
 	if t.owner == nil {
 		return func() {}, nil
@@ -67,7 +70,7 @@ func (t Tensor) Retain() (release func(), err error) {
 	return sync.OnceFunc(t.owner.drop), nil
 }
 
-// Strings copies out the elements of a String tensor.
+// Strings returns a copy of the values of a String tensor. It fails with ErrInvalid for any other tensor.
 func (t Tensor) Strings() ([]string, error) {
 	if err := t.expect(String); err != nil {
 		return nil, err
@@ -75,8 +78,9 @@ func (t Tensor) Strings() ([]string, error) {
 	return layout.DecodeStrings(t.bytes, t.shape)
 }
 
-// Values returns the tensor's elements, with no copy.
-// Those of an Object are read-only, and dangle once it is released.
+// Values returns the tensor's values, with no copy. If they lie in the store they are read-only, and must not
+// be used after their Object or Element is released. It fails with ErrInvalid if T is not the tensor's type,
+// or if the bytes are not aligned for T.
 func Values[T Scalar](t Tensor) ([]T, error) {
 	if err := t.expect(dtypeOf[T]()); err != nil {
 		return nil, err

@@ -9,17 +9,20 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 )
 
-// PutTensor stores a copy of one tensor, as Python's put stores an array.
+// PutTensor stores a copy of one tensor, as Python's put stores an array. It fails as Put does.
 func (c *Client) PutTensor(ctx context.Context, id ObjectID, tensor Tensor, options ...Option) error {
 	return c.putTensors(ctx, id, []Tensor{tensor}, layout.Lone, options)
 }
 
-// PutTensors stores a copy of a list of tensors, as the op tensor_to_plasma does.
+// PutTensors stores a copy of a list of tensors in one object, as the op tensor_to_plasma does. It fails with
+// ErrInvalid if the list is empty, and otherwise as Put does.
 func (c *Client) PutTensors(ctx context.Context, id ObjectID, tensors []Tensor, options ...Option) error {
 	return c.putTensors(ctx, id, tensors, layout.List, options)
 }
 
-func (c *Client) putTensors(ctx context.Context, id ObjectID, tensors []Tensor, grouping layout.Grouping, options []Option) error {
+func (c *Client) putTensors(
+	ctx context.Context, id ObjectID, tensors []Tensor, grouping layout.Grouping, options []Option,
+) error {
 	plan, fill, err := planFor(tensors, grouping)
 	if err != nil {
 		return err
@@ -44,8 +47,9 @@ func planFor(tensors []Tensor, grouping layout.Grouping) (plan layout.Plan, fill
 	}, err
 }
 
-// CreateTensor makes a draft of one tensor, and returns its elements for the caller to fill.
-// They start with arbitrary values, and last as long as the draft's Data.
+// CreateTensor makes a draft of one tensor, and returns it with its values, for the caller to fill and then
+// seal. The values start out arbitrary, and are valid for as long as the draft's Data. It fails with
+// ErrInvalid for a bad shape, and otherwise as Client.Create does.
 func CreateTensor[T Scalar](ctx context.Context, c *Client, id ObjectID, shape ...int64) (*Draft, []T, error) {
 	dtype := layout.DType(dtypeOf[T]())
 	size, err := layout.ByteSize(dtype, shape)
@@ -64,8 +68,9 @@ func CreateTensor[T Scalar](ctx context.Context, c *Client, id ObjectID, shape .
 	return draft, reinterpret[T](data[copy(data, plan.Header):]), nil
 }
 
-// Tensors views the object's tensors, with no copy. They dangle once it is released.
-// Only an array in Fortran order, which pyarrow 11 may write, is copied.
+// Tensors returns views of the object's tensors, which must not be used after Release. Only an array in
+// Fortran order, which pyarrow 11 may write, is copied. It fails with ErrInvalid if the object does not hold
+// tensors, or was released.
 func (o *Object) Tensors() ([]Tensor, error) {
 	if o.released.Load() {
 		return nil, status.Errorf(status.InvalidArgument, "object %s was released", o.id)

@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tfplasma/tfplasma/go/internal/store/objects"
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 	"github.com/tfplasma/tfplasma/go/internal/testing/storetest"
 	"github.com/tfplasma/tfplasma/go/internal/transport/status"
@@ -72,22 +71,23 @@ func list(t testing.TB, client *plasma.Client) []plasma.ObjectInfo {
 func TestMalformedRequestsGetErrorsAndTheConnectionGoesOn(t *testing.T) {
 	c := greet(t, storetest.Start(t, store.Config{Capacity: 100}))
 	check.Fails(t, c.call(frame(999)), status.Unimplemented, "999")
-	check.Fails(t, c.call(append(frame(wire.Contains), make([]byte, 19)...)), status.InvalidArgument)
-	check.Fails(t, c.call(frame(wire.Delete).U32(1<<31)), status.InvalidArgument)
-	check.Fails(t, c.call(wire.IDs(frame(wire.Delete), make([]objects.ID, objects.MaxIDs+1))), status.InvalidArgument, "at most")
-	check.Fails(t, c.call(frame(wire.Create).ID(objects.ID{}).I64(-1).I64(0)), status.InvalidArgument, "-1")
-	check.Fails(t, c.call(frame(wire.Put).ID(objects.ID{}).I64(5).I64(0).Bool(false)), status.InvalidArgument)
-	check.Fails(t, c.call(frame(wire.Seal).Handle(1).Bool(false)), status.NotFound)
-	check.OK(t, c.call(frame(wire.Create).ID(objects.ID{}).I64(1).I64(0)))
-	check.OK(t, c.call(frame(wire.Seal).Handle(1).Bool(false)))
-	check.Fails(t, c.call(frame(wire.Seal).Handle(1).Bool(false)), status.FailedPrecondition, "already sealed")
+	check.Fails(t, c.call(append(frame(wire.KindOfContains), make([]byte, 19)...)), status.InvalidArgument)
+	check.Fails(t, c.call(frame(wire.KindOfDelete).U32(1<<31)), status.InvalidArgument)
+	tooMany := make([]wire.ID, wire.MaxIDs+1)
+	check.Fails(t, c.call(frame(wire.KindOfDelete).IDs(tooMany)), status.InvalidArgument, "at most")
+	check.Fails(t, c.call(frame(wire.KindOfCreate).ID(wire.ID{}).I64(-1).I64(0)), status.InvalidArgument, "-1")
+	check.Fails(t, c.call(frame(wire.KindOfPut).ID(wire.ID{}).I64(5).I64(0).Bool(false)), status.InvalidArgument)
+	check.Fails(t, c.call(frame(wire.KindOfSeal).Handle(1).Bool(false)), status.NotFound)
+	check.OK(t, c.call(frame(wire.KindOfCreate).ID(wire.ID{}).I64(1).I64(0)))
+	check.OK(t, c.call(frame(wire.KindOfSeal).Handle(1).Bool(false)))
+	check.Fails(t, c.call(frame(wire.KindOfSeal).Handle(1).Bool(false)), status.FailedPrecondition, "already sealed")
 }
 
 func TestABrokenClientKeepsItsHoldsUntilItHangsUp(t *testing.T) {
 	running := storetest.Start(t, store.Config{Capacity: 100})
 	client, broken := connect(t, running), greet(t, running)
-	check.OK(t, broken.call(frame(wire.Create).ID(objects.ID{}).I64(100).I64(0)))
-	broken.send(wire.Frame(nil).U64(1 << 60).U32(1).U32(wire.Put))
+	check.OK(t, broken.call(frame(wire.KindOfCreate).ID(wire.ID{}).I64(100).I64(0)))
+	broken.send(wire.Frame(nil).U64(1 << 60).U32(1).U32(wire.KindOfPut))
 	check.Fails(t, broken.reply(), status.InvalidArgument, "at most")
 	check.Equal(t, len(list(t, client)), 1)
 	check.OK(t, broken.Close())
@@ -107,16 +107,17 @@ func TestSilentAndDeafClientsHoldUpNoOne(t *testing.T) {
 	for i := range 200 {
 		check.OK(t, client.Put(t.Context(), plasma.ObjectID{byte(i)}, nil, nil))
 	}
-	request := frame(wire.List).Finish(1)
+	request := frame(wire.KindOfList).Finish(1)
 	silent.send(request[:7])
-	check.OK(t, deaf.call(wire.IDs(frame(wire.Get).Bool(false), []objects.ID{{}})))
-	const unread = 1000 // About 12 MB of replies.
+	check.OK(t, deaf.call(frame(wire.KindOfGet).Bool(false).IDs([]wire.ID{{}})))
+	const unread = 1000 // This makes about 12 MB of replies.
 	deaf.send(slices.Repeat(request, unread))
 	check.Equal(t, len(list(t, client)), 200)
 
-	// Its release counts even while its other requests wait.
-	deaf.send(frame(wire.Release).Handle(1).U64(1).Finish(0))
-	check.Equal(t, slices.ContainsFunc(list(t, client), func(info plasma.ObjectInfo) bool { return info.Holders != nil }), false)
+	// The store handles the client's release even while its other requests wait.
+	deaf.send(frame(wire.KindOfRelease).Handle(1).U64(1).Finish(0))
+	isHeld := func(info plasma.ObjectInfo) bool { return info.Holders != nil }
+	check.Equal(t, slices.ContainsFunc(list(t, client), isHeld), false)
 
 	silent.send(request[7:])
 	check.OK(t, silent.reply())
@@ -128,8 +129,8 @@ func TestSilentAndDeafClientsHoldUpNoOne(t *testing.T) {
 func TestCancellingACreateLeavesNothing(t *testing.T) {
 	running := storetest.Start(t, store.Config{Capacity: 64 << 20})
 	c := greet(t, running)
-	create := frame(wire.Create).ID(objects.ID{}).I64(64 << 20).I64(0).Finish(1)
-	c.send(slices.Concat(create, frame(wire.Cancel).Finish(1)))
+	create := frame(wire.KindOfCreate).ID(wire.ID{}).I64(64 << 20).I64(0).Finish(1)
+	c.send(slices.Concat(create, frame(wire.KindOfCancel).Finish(1)))
 	check.Fails(t, c.reply(), status.WaitEnded)
 	check.Equal(t, len(list(t, connect(t, running))), 0)
 }
@@ -137,9 +138,9 @@ func TestCancellingACreateLeavesNothing(t *testing.T) {
 func TestADeviceOutlastsItsProcess(t *testing.T) {
 	running := storetest.Start(t, store.Config{Capacity: 100})
 	client, writer := connect(t, running), greet(t, running)
-	check.Fails(t, writer.call(frame(wire.Lock).I64(-1)), status.InvalidArgument, "no piece")
-	check.OK(t, writer.call(frame(wire.Lock).I64(0)))
-	check.OK(t, writer.call(frame(wire.Create).ID(objects.ID{}).I64(60).I64(0)))
+	check.Fails(t, writer.call(frame(wire.KindOfLock).I64(-1)), status.InvalidArgument, "no piece")
+	check.OK(t, writer.call(frame(wire.KindOfLock).I64(0)))
+	check.OK(t, writer.call(frame(wire.KindOfCreate).ID(wire.ID{}).I64(60).I64(0)))
 	check.OK(t, writer.Close())
 	check.Equal(t, len(list(t, client)), 0)
 	check.OK(t, client.Put(t.Context(), plasma.ObjectID{}, nil, nil)) // The id is free at once, and the memory later.
@@ -150,40 +151,40 @@ func TestADeviceOutlastsItsProcess(t *testing.T) {
 
 func TestCancellingALockLeavesNothing(t *testing.T) {
 	c := greet(t, storetest.Start(t, store.Config{Capacity: 100}))
-	for piece := range int64(2) { // As many as this store allows.
-		c.send(slices.Concat(frame(wire.Lock).I64(piece).Finish(1), frame(wire.Cancel).Finish(1)))
+	for piece := range int64(2) { // This store allows two pieces to be page-locked.
+		c.send(slices.Concat(frame(wire.KindOfLock).I64(piece).Finish(1), frame(wire.KindOfCancel).Finish(1)))
 		check.Fails(t, c.reply(), status.WaitEnded)
 	}
 	for _, piece := range []int64{5, 6} {
-		check.Eventually(t, "there is room", func() bool { return c.call(frame(wire.Lock).I64(piece)) == nil })
+		check.Eventually(t, "there is room", func() bool { return c.call(frame(wire.KindOfLock).I64(piece)) == nil })
 	}
-	check.Fails(t, c.call(frame(wire.Lock).I64(7)), status.ResourceExhausted)
-	c.send(frame(wire.Unlock).I64(5).Finish(0))
-	check.OK(t, c.call(frame(wire.Lock).I64(7)))
+	check.Fails(t, c.call(frame(wire.KindOfLock).I64(7)), status.ResourceExhausted)
+	c.send(frame(wire.KindOfUnlock).I64(5).Finish(0))
+	check.OK(t, c.call(frame(wire.KindOfLock).I64(7)))
 }
 
 func FuzzRequests(f *testing.F) {
-	id := objects.ID{1}
+	id := wire.ID{1}
 	f.Add(slices.Concat(
-		wire.IDs(frame(wire.Get).Bool(true), []objects.ID{id, id}).Finish(1),
-		frame(wire.Create).ID(id).I64(10).I64(2).Finish(2),
-		frame(wire.Seal).Handle(1).Bool(true).Finish(3),
-		frame(wire.Adopt).U64(1).U32(1).Handle(1).Finish(4),
-		frame(wire.Abort).Handle(1).Finish(5),
-		frame(wire.Cancel).Finish(1),
-		frame(wire.Release).Handle(1).U64(2).Finish(0),
-		append(frame(wire.Put).ID(objects.ID{2}).I64(1).I64(0).Bool(false), 7).Finish(6),
-		frame(wire.Pin).ID(id).Bool(false).Finish(7),
-		wire.IDs(frame(wire.Delete), []objects.ID{id}).Finish(8),
-		frame(wire.List).Finish(9),
-		frame(wire.SetQuota).I64(20).Finish(10),
-		frame(wire.Hash).ID(objects.ID{2}).Finish(11),
-		frame(wire.Create).ID(objects.ID{3}).I64(10).I64(0).Finish(12),
-		frame(wire.Release).Handle(3).U64(1).Bool(true).Finish(0),
-		frame(wire.Reclaim).ID(objects.ID{3}).Finish(13),
-		frame(wire.Evict).I64(1).Finish(14),
-		frame(wire.Lock).I64(0).Finish(15),
-		frame(wire.Unlock).I64(0).Finish(0),
+		frame(wire.KindOfGet).Bool(true).IDs([]wire.ID{id, id}).Finish(1),
+		frame(wire.KindOfCreate).ID(id).I64(10).I64(2).Finish(2),
+		frame(wire.KindOfSeal).Handle(1).Bool(true).Finish(3),
+		frame(wire.KindOfAdopt).U64(1).U32(1).Handle(1).Finish(4),
+		frame(wire.KindOfAbort).Handle(1).Finish(5),
+		frame(wire.KindOfCancel).Finish(1),
+		frame(wire.KindOfRelease).Handle(1).U64(2).Finish(0),
+		append(frame(wire.KindOfPut).ID(wire.ID{2}).I64(1).I64(0).Bool(false), 7).Finish(6),
+		frame(wire.KindOfPin).ID(id).Bool(false).Finish(7),
+		frame(wire.KindOfDelete).IDs([]wire.ID{id}).Finish(8),
+		frame(wire.KindOfList).Finish(9),
+		frame(wire.KindOfSetQuota).I64(20).Finish(10),
+		frame(wire.KindOfHash).ID(wire.ID{2}).Finish(11),
+		frame(wire.KindOfCreate).ID(wire.ID{3}).I64(10).I64(0).Finish(12),
+		frame(wire.KindOfRelease).Handle(3).U64(1).Bool(true).Finish(0),
+		frame(wire.KindOfReclaim).ID(wire.ID{3}).Finish(13),
+		frame(wire.KindOfEvict).I64(1).Finish(14),
+		frame(wire.KindOfLock).I64(0).Finish(15),
+		frame(wire.KindOfUnlock).I64(0).Finish(0),
 	))
 	f.Fuzz(func(t *testing.T, input []byte) {
 		storetest.Survives(t, slices.Concat(wire.Hello(wire.SocketVersion), input))

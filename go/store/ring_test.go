@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tfplasma/tfplasma/go/internal/store/objects"
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 	"github.com/tfplasma/tfplasma/go/internal/testing/storetest"
 	"github.com/tfplasma/tfplasma/go/internal/transport/ring"
@@ -20,7 +19,7 @@ import (
 	"github.com/tfplasma/tfplasma/go/store"
 )
 
-// A ringClient has its ring both as an End and as plain bytes.
+// A ringClient can use its ring properly, as a ring.End, or damage it as plain bytes.
 type ringClient struct {
 	rawClient
 	end    *ring.End
@@ -58,10 +57,10 @@ func TestAClientThatScribblesOnItsRingHarmsOnlyItself(t *testing.T) {
 		id := plasma.NewObjectID()
 		check.OK(t, client.Put(t.Context(), id, data, nil))
 		vandal := greetWithRing(t, running)
-		vandal.post(wire.IDs(frame(wire.Get).Bool(false), []objects.ID{objects.ID(id)}).Finish(1))
+		vandal.post(frame(wire.KindOfGet).Bool(false).IDs([]wire.ID{wire.ID(id)}).Finish(1))
 		check.Eventually(t, "it has the object", vandal.end.Readable)
 		for range 8 {
-			if at := 128 * (random.Uint64() % 8); round%2 == 0 { // One position or flag, to a plausible value.
+			if at := 128 * (random.Uint64() % 8); round%2 == 0 { // Set one position or flag to a plausible value.
 				_, _ = random.Read(vandal.memory[at:][:2])
 			} else {
 				_, _ = random.Read(vandal.memory)
@@ -84,11 +83,12 @@ func TestAClientThatNeverReadsItsRingHoldsUpNoOne(t *testing.T) {
 	for i := range 200 {
 		check.OK(t, client.Put(t.Context(), plasma.ObjectID{byte(i)}, nil, nil))
 	}
-	deaf.post(wire.IDs(frame(wire.Get).Bool(false), []objects.ID{{}}).Finish(1))
-	deaf.post(slices.Repeat(frame(wire.List).Finish(1), 1000))
+	deaf.post(frame(wire.KindOfGet).Bool(false).IDs([]wire.ID{{}}).Finish(1))
+	deaf.post(slices.Repeat(frame(wire.KindOfList).Finish(1), 1000))
 	check.Equal(t, len(list(t, client)), 200)
-	deaf.post(frame(wire.Release).Handle(1).U64(1).Finish(0))
-	check.Equal(t, slices.ContainsFunc(list(t, client), func(info plasma.ObjectInfo) bool { return info.Holders != nil }), false)
+	deaf.post(frame(wire.KindOfRelease).Handle(1).U64(1).Finish(0))
+	isHeld := func(info plasma.ObjectInfo) bool { return info.Holders != nil }
+	check.Equal(t, slices.ContainsFunc(list(t, client), isHeld), false)
 }
 
 func TestMessagesLargerThanTheRing(t *testing.T) {
@@ -106,7 +106,10 @@ func TestAGetAllocatesNothingInTheStore(t *testing.T) {
 	running := storetest.Start(t, store.Config{Capacity: 100})
 	check.OK(t, connect(t, running).Put(t.Context(), plasma.ObjectID{}, []byte{1}, nil))
 	c, reply, doorbell := greetWithRing(t, running), make([]byte, 0, 100), []byte{0}
-	requests := slices.Concat(wire.IDs(frame(wire.Get).Bool(true), []objects.ID{{}}).Finish(1), frame(wire.Release).Handle(1).U64(1).Bool(false).Finish(0))
+	requests := slices.Concat(
+		frame(wire.KindOfGet).Bool(true).IDs([]wire.ID{{}}).Finish(1),
+		frame(wire.KindOfRelease).Handle(1).U64(1).Bool(false).Finish(0),
+	)
 	check.Equal(t, testing.AllocsPerRun(1000, func() {
 		c.end.Write(requests)
 		for !c.end.Readable() {

@@ -16,23 +16,28 @@ type Config struct {
 	// Capacity is the most bytes of data and metadata that objects may take.
 	// Memory is taken only as it is used.
 	Capacity int64
-	// Directory, if set, holds the store's memory in an unnamed file, in place of a memfd.
+	// If Directory is set, the store keeps its memory in an unnamed file there instead of a memfd.
 	Directory string
-	// HugePages takes the memory from the system's reserved huge pages, if there are enough and
-	// Directory is empty. A Directory on hugetlbfs always does. Otherwise the store asks for
-	// transparent huge pages.
+	// HugePages takes the memory from the system's reserved huge pages, if there are enough and Directory is
+	// empty. A Directory on hugetlbfs uses them whatever HugePages says. In all other cases the store asks
+	// for transparent huge pages.
 	HugePages bool
 	// KeepEvicted moves evicted objects to this process's heap, which has no limit, and brings
 	// them back when they are read. It is Plasma's external store "hashtable".
 	KeepEvicted bool
 	// Warm takes all the memory at start and never gives it back, so that no write waits for pages.
 	Warm bool
-	// Group, a name or a number, may open the socket too. Its members can then read and overwrite
-	// every object.
+	// Group is the name or number of a group whose members may open the socket too. They can then read and
+	// overwrite every object.
 	Group string
 	// Logger gets warnings about clients and resources, at most three of a kind each minute.
 	// The default is slog.Default().
 	Logger *slog.Logger
+	// If Spill is set, objects that no one holds, pinned ones too, move to an unnamed file in that directory
+	// instead of being lost or refused, and come back when they are read.
+	Spill string
+	// SpillLimit is the most bytes in that file, or 0 for no limit.
+	SpillLimit int64
 }
 
 // A Store is a running store.
@@ -41,7 +46,8 @@ type Store struct {
 	server *server.Server
 }
 
-// Start starts a store. Clients can connect as soon as it returns.
+// Start starts a store, to which clients can connect as soon as it returns. The caller must close it. It
+// fails if config is not valid, if the memory cannot be had, or if the socket cannot be made.
 func Start(config Config) (*Store, error) {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	running, err := server.Start(server.Config(config), nil)
@@ -51,15 +57,16 @@ func Start(config Config) (*Store, error) {
 	return &Store{config.Socket, running}, nil
 }
 
-// Socket is the path that clients connect to.
+// Socket returns the path that clients connect to.
 func (s *Store) Socket() string { return s.socket }
 
-// Close stops the store and removes its socket. Clients' calls then fail, but the objects that
-// they hold stay readable. It may be called more than once, and from any goroutine.
+// Close stops the store, removes its socket, and returns what Wait returns. Clients' calls then fail, but the
+// objects that they hold stay readable. It may be called more than once, and from any goroutine.
 func (s *Store) Close() error {
 	s.server.Stop()
 	return s.Wait()
 }
 
-// Wait returns when the store has stopped: after Close, or with the error that stopped it.
+// Wait blocks until the store has stopped. It returns the error that stopped the store or spoiled its
+// shutdown, or nil after a clean Close.
 func (s *Store) Wait() error { return s.server.Wait() }

@@ -10,7 +10,7 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfproto"
 )
 
-// attrTypes has the Go type of each kind of attribute.
+// attrTypes gives the Go type of each kind of attribute.
 var attrTypes = map[C.TF_AttrType]reflect.Type{
 	C.TF_ATTR_STRING: reflect.TypeFor[string](),
 	C.TF_ATTR_INT:    reflect.TypeFor[int64](),
@@ -44,8 +44,10 @@ func encodeAttrs(attrs map[string]any, texts *cStrings) (encoded []encodedAttr, 
 }
 
 func encodeAttr(value any) ([]byte, error) {
-	switch value.(type) {
+	switch list := value.(type) {
 	case []string, []int64, []float32, []bool, []DataType, []Shape, []*Tensor:
+	case []*Func:
+		return encodeFuncs(list)
 	default:
 		return encodeItem(value)
 	}
@@ -60,6 +62,17 @@ func encodeAttr(value any) ([]byte, error) {
 	return tfproto.EncodeListAttr(joined), nil
 }
 
+func encodeFuncs(funcs []*Func) ([]byte, error) {
+	var names []string
+	for _, f := range funcs {
+		if err := f.check(); err != nil {
+			return nil, err
+		}
+		names = append(names, f.name)
+	}
+	return tfproto.EncodeFuncListAttr(names), nil
+}
+
 func encodeItem(value any) (encoded []byte, err error) {
 	switch value := value.(type) {
 	case string, int64, float32, bool:
@@ -71,6 +84,8 @@ func encodeItem(value any) (encoded []byte, err error) {
 		return tfproto.EncodeAttr(tfproto.DataType(value)), nil
 	case Shape:
 		return tfproto.EncodeAttr(tfproto.Shape(value.dims)), value.check()
+	case *Func:
+		return tfproto.EncodeFuncAttr(value.Name()), value.check()
 	case *Tensor:
 		err = value.use(func() error {
 			proto, err := readBuffer(func(proto *C.TF_Buffer, status *C.TF_Status) {
@@ -81,10 +96,12 @@ func encodeItem(value any) (encoded []byte, err error) {
 		})
 		return encoded, err
 	}
-	return nil, invalid("a value of type %T is not a string, int64, float32, bool, DataType, *Tensor or Shape, or a slice of one", value)
+	return nil, invalid("a value of type %T is not a string, int64, float32, bool, DataType, *Tensor, *Func "+
+		"or Shape, or a slice of one", value)
 }
 
-// Attr returns an attribute's value, as one of the types that OpSpec takes.
+// Attr returns the value of the named attribute, as one of the types that OpSpec.Attrs takes. It fails
+// with InvalidArgument if there is no such attribute, and with Unimplemented if it holds a function.
 func (op *Operation) Attr(name string) (any, error) {
 	var about C.TF_AttrMetadata
 	err := op.query(name, func(name *C.char, status *C.TF_Status) {

@@ -15,6 +15,7 @@ type cStrings struct {
 	err    error
 }
 
+// add returns a C copy of text. what names the text in the error, if it has a zero byte.
 func (s *cStrings) add(what, text string) *C.char {
 	if s.err == nil && strings.ContainsRune(text, 0) {
 		s.err = invalid("%s %q has a zero byte in it", what, text)

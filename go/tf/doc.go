@@ -1,6 +1,7 @@
 // Package tf binds TensorFlow's C API, with the names and signatures of
 // github.com/tensorflow/tensorflow/tensorflow/go. It adds Tensor.Close, views with no copy,
-// tensors that live in a store, Session.RunContext and errors with codes.
+// tensors that live in a store, functions, Session.RunContext and errors with codes. It also replaces
+// the kernels of TensorFlow's staging ops with ones that wait without blocking a thread.
 //
 // It links against the TensorFlow that pip installs. To build with it, first run
 //

@@ -4,8 +4,9 @@ package tf
 
 import (
 	"fmt"
-	"math"
 	"reflect"
+
+	"github.com/tfplasma/tfplasma/go/internal/tensor/nested"
 )
 
 // A DataType is the type of a tensor's elements. Its value is TensorFlow's number for the type.
@@ -55,8 +56,8 @@ const refOffset = 100
 
 type dtypeInfo struct {
 	name   string
-	stored reflect.Type // What an element is in memory. Opaque types have none.
-	exact  bool         // Whether a Go value of that type makes this DataType.
+	stored reflect.Type // The Go type of an element in memory. It is nil for Resource and Variant.
+	exact  bool         // Whether NewTensor picks this DataType for values of that Go type.
 }
 
 func exactly[T any](name string) dtypeInfo { return dtypeInfo{name, reflect.TypeFor[T](), true} }
@@ -103,7 +104,7 @@ func (d DataType) String() string {
 
 func (d DataType) valid() bool { return d < 2*refOffset && (d%refOffset).info().name != "" }
 
-// checkPlain requires that elements are plain bytes.
+// checkPlain returns an error unless a tensor of this type can be copied as bytes.
 func (d DataType) checkPlain() error {
 	if d == String || d.info().stored == nil {
 		return invalid("the elements of a %s tensor are not plain bytes", d)
@@ -120,14 +121,10 @@ func dtypeOfKind(kind reflect.Kind) (DataType, bool) {
 	return 0, false
 }
 
-// widen converts a Half or a Bfloat16, exactly.
+// widen converts the bits of a Half or a Bfloat16 to the float32 of the same value.
 func widen(dtype DataType, bits uint16) float32 {
 	if dtype == Bfloat16 {
-		return math.Float32frombits(uint32(bits) << 16)
+		return nested.WidenBFloat16(bits)
 	}
-	sign, magnitude := uint32(bits&0x8000)<<16, uint32(bits&0x7fff)<<13
-	if bits&0x7c00 == 0x7c00 { // An infinity or a NaN.
-		return math.Float32frombits(sign | 0x7f800000 | magnitude)
-	}
-	return math.Float32frombits(sign|magnitude) * 0x1p112 // The exponents' biases are 127 and 15.
+	return nested.WidenFloat16(bits)
 }

@@ -6,74 +6,42 @@ import "C"
 import (
 	"context"
 	"errors"
-	"fmt"
+	"strings"
 
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfcode"
 )
 
-// A Code is TensorFlow's status code. It is itself an error: match it with errors.Is.
-type Code int
+// A Code is TensorFlow's status code. It is itself an error: match it with errors.Is. Its methods are:
+//
+//   - Error() string returns the code's name, such as "NOT_FOUND".
+//   - Errorf(format string, args ...any) error is fmt.Errorf with this code. The result also matches package
+//     plasma's error of that code.
+type Code = tfcode.Code
 
 // The status codes.
 const (
-	OK Code = iota
-	Cancelled
-	Unknown
-	InvalidArgument
-	DeadlineExceeded
-	NotFound
-	AlreadyExists
-	PermissionDenied
-	ResourceExhausted
-	FailedPrecondition
-	Aborted
-	OutOfRange
-	Unimplemented
-	Internal
-	Unavailable
-	DataLoss
-	Unauthenticated
+	OK                 = tfcode.OK
+	Cancelled          = tfcode.Cancelled
+	Unknown            = tfcode.Unknown
+	InvalidArgument    = tfcode.InvalidArgument
+	DeadlineExceeded   = tfcode.DeadlineExceeded
+	NotFound           = tfcode.NotFound
+	AlreadyExists      = tfcode.AlreadyExists
+	PermissionDenied   = tfcode.PermissionDenied
+	ResourceExhausted  = tfcode.ResourceExhausted
+	FailedPrecondition = tfcode.FailedPrecondition
+	Aborted            = tfcode.Aborted
+	OutOfRange         = tfcode.OutOfRange
+	Unimplemented      = tfcode.Unimplemented
+	Internal           = tfcode.Internal
+	Unavailable        = tfcode.Unavailable
+	DataLoss           = tfcode.DataLoss
+	Unauthenticated    = tfcode.Unauthenticated
 )
-
-var codeNames = [...]string{
-	"OK", "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND",
-	"ALREADY_EXISTS", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION", "ABORTED",
-	"OUT_OF_RANGE", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS", "UNAUTHENTICATED",
-}
-
-func (c Code) Error() string {
-	if c < 0 || int(c) >= len(codeNames) {
-		return fmt.Sprintf("status %d", int(c))
-	}
-	return codeNames[c]
-}
-
-// Errorf is fmt.Errorf with a code. The result also matches package plasma's error of that code.
-func (c Code) Errorf(format string, args ...any) error {
-	return &codedError{c, status.Errorf(status.Code(c), format, args...)}
-}
-
-type codedError struct {
-	code Code
-	error
-}
-
-func (e *codedError) Unwrap() []error { return []error{e.code, e.error} }
 
 // CodeOf returns the code of an error of this package or of package plasma.
 // It is OK for nil, and Unknown for any other error.
-func CodeOf(err error) Code {
-	if err == nil {
-		return OK
-	}
-	if code, ok := errors.AsType[Code](err); ok {
-		return code
-	}
-	if code, ok := errors.AsType[status.Code](err); ok {
-		return Code(code)
-	}
-	return Unknown
-}
+func CodeOf(err error) Code { return tfcode.Of(err) }
 
 func invalid(format string, args ...any) error { return InvalidArgument.Errorf(format, args...) }
 
@@ -88,13 +56,19 @@ func contextError(ctx context.Context, what string) error {
 	return code.Errorf("%s: %w", what, ctx.Err())
 }
 
-// call runs a function of the C API, and returns its status.
+// call runs a function of the C API with a new status, and returns that status as an error.
 func call(function func(*C.TF_Status)) error {
 	outcome := C.TF_NewStatus()
 	defer C.TF_DeleteStatus(outcome)
 	function(outcome)
-	if code := Code(C.TF_GetCode(outcome)); code != OK {
-		return code.Errorf("%s", C.GoString(C.TF_Message(outcome)))
+	code := Code(C.TF_GetCode(outcome))
+	if code == OK {
+		return nil
 	}
-	return nil
+	// Package plasma's errors describe a store or a queue. TensorFlow's own queues say "is closed".
+	text := C.GoString(C.TF_Message(outcome))
+	if code == InvalidArgument || bool(C.tfgo_is_from_store(outcome)) || strings.Contains(text, "is closed") {
+		return code.Errorf("%s", text)
+	}
+	return tfcode.Foreign(code, text)
 }

@@ -39,7 +39,9 @@ func ExampleSession_RunContext() {
 	scope := op.NewScope()
 	types := map[string]any{"component_types": []tf.DataType{tf.Float}}
 	queue := scope.AddOperation(tf.OpSpec{Type: "FIFOQueueV2", Attrs: types})
-	waitForEver := scope.AddOperation(tf.OpSpec{Type: "QueueDequeueV2", Input: []tf.Input{queue.Output(0)}, Attrs: types})
+	waitForEver := scope.AddOperation(tf.OpSpec{
+		Type: "QueueDequeueV2", Input: []tf.Input{queue.Output(0)}, Attrs: types,
+	})
 	session := must(tf.NewSession(must(scope.Finalize()), nil))
 	defer session.Close()
 

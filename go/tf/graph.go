@@ -26,7 +26,8 @@ func (g *Graph) check() error {
 	return nil
 }
 
-// WriteTo writes the graph as a serialized tensorflow.GraphDef.
+// WriteTo writes the graph to w as a serialized tensorflow.GraphDef, and returns how many bytes it
+// wrote. It fails if the graph is too large to serialize, or with w's error.
 func (g *Graph) WriteTo(w io.Writer) (int64, error) {
 	if err := g.check(); err != nil {
 		return 0, err
@@ -43,7 +44,7 @@ func (g *Graph) WriteTo(w io.Writer) (int64, error) {
 	return int64(count), err
 }
 
-// GraphImportOptions says how a GraphDef joins a graph.
+// GraphImportOptions says how to import a GraphDef into a graph.
 type GraphImportOptions struct {
 	// Prefix, and a slash, go before the name of each imported operation.
 	Prefix string
@@ -64,12 +65,14 @@ func (o *GraphImportOptions) AddInputMapping(src string, srcIndex int, dst Outpu
 	o.mappings = append(o.mappings, inputMapping{src, srcIndex, dst})
 }
 
-// Import adds the operations of a serialized tensorflow.GraphDef, with prefix before their names.
+// Import adds the operations of def, a serialized tensorflow.GraphDef, with prefix before their names.
+// It fails as ImportWithOptions does.
 func (g *Graph) Import(def []byte, prefix string) error {
 	return g.ImportWithOptions(def, GraphImportOptions{Prefix: prefix})
 }
 
-// ImportWithOptions adds the operations of a serialized tensorflow.GraphDef: all of them, or none.
+// ImportWithOptions adds all the operations of def, a serialized tensorflow.GraphDef, or else none.
+// It fails if def cannot be parsed, uses an op that is not loaded, or has a name that is taken.
 func (g *Graph) ImportWithOptions(def []byte, options GraphImportOptions) error {
 	if err := g.check(); err != nil {
 		return err
@@ -96,7 +99,7 @@ func (g *Graph) ImportWithOptions(def []byte, options GraphImportOptions) error 
 	return call(func(status *C.TF_Status) { C.TF_GraphImportGraphDef(g.c, buffer, cOptions, status) })
 }
 
-// Operation returns the operation of that name, or nil.
+// Operation returns the operation with that name, or nil if there is none.
 func (g *Graph) Operation(name string) *Operation {
 	var texts cStrings
 	defer texts.free()
@@ -110,7 +113,7 @@ func (g *Graph) Operation(name string) *Operation {
 	return nil
 }
 
-// Operations returns all the operations.
+// Operations returns all the graph's operations.
 func (g *Graph) Operations() (all []Operation) {
 	if g.check() != nil {
 		return nil
@@ -130,15 +133,16 @@ type OpSpec struct {
 	Name string
 	// Input has an Output or an OutputList for each input of the op.
 	Input []Input
-	// Attrs values are a string, int64, float32, bool, DataType, *Tensor or Shape, or a slice of one.
+	// Attrs values are a string, int64, float32, bool, DataType, *Tensor, *Func or Shape, or a slice of one.
 	Attrs map[string]any
 	// ControlDependencies run before this operation.
 	ControlDependencies []*Operation
-	// Device is such as "/gpu:0". If empty, TensorFlow chooses.
+	// Device names a device, such as "/gpu:0". If it is empty, TensorFlow chooses.
 	Device string
 }
 
-// AddOperation adds an operation.
+// AddOperation adds the operation that args describes, and returns it. It fails, and does not add it, if
+// the type is unknown, the name is taken, or an input or attribute does not fit the op.
 func (g *Graph) AddOperation(args OpSpec) (*Operation, error) {
 	if err := g.check(); err != nil {
 		return nil, err
@@ -159,13 +163,18 @@ func (g *Graph) add(spec OpSpec) (added *C.TF_Operation, err error) {
 	}
 	var texts cStrings
 	defer texts.free()
-	opType, name, device := texts.add("the type", spec.Type), texts.add("the name", spec.Name), texts.add("the device", spec.Device)
+	opType := texts.add("the type", spec.Type)
+	name := texts.add("the name", spec.Name)
+	device := texts.add("the device", spec.Device)
 	attrs, err := encodeAttrs(spec.Attrs, &texts)
 	if err != nil {
 		return nil, err
 	}
 	if texts.err != nil {
 		return nil, texts.err
+	}
+	if err := g.addFuncs(spec.Attrs); err != nil {
+		return nil, err
 	}
 	description := C.TF_NewOperation(g.c, opType, name)
 	C.TF_SetDevice(description, device)
@@ -226,3 +235,15 @@ func (g *Graph) checkOutput(output Output) error {
 	}
 	return output.check()
 }
+
+// checkOutputs checks each of the outputs. what is the word for one of them in an error.
+func (g *Graph) checkOutputs(what string, outputs []Output) error {
+	for i, output := range outputs {
+		if err := g.checkOutput(output); err != nil {
+			return invalid("%s %d: %w", what, i, err)
+		}
+	}
+	return nil
+}
+
+func (g *Graph) output(c C.TF_Output) Output { return Output{&Operation{c.oper, g}, int(c.index)} }

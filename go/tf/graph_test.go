@@ -39,10 +39,13 @@ func TestExportAndImport(t *testing.T) {
 
 func TestAnOperationDescribesItselfAndKeepsItsGraph(t *testing.T) {
 	s := op.NewScope()
-	split := op.Split(s, op.Const(s, int32(1)), op.Placeholder(s, tf.Half, op.PlaceholderShape(tf.MakeShape(-1, 6))), 3)[2]
+	input := op.Placeholder(s, tf.Half, op.PlaceholderShape(tf.MakeShape(-1, 6)))
+	split := op.Split(s, op.Const(s, int32(1)), input, 3)[2]
 	runtime.GC()
-	check.Equal(t, []any{split.String(), split.Op.Type(), split.Op.NumInputs(), split.Op.NumOutputs()}, []any{"Split:2", "Split", 2, 3})
-	check.Equal(t, []any{split.DataType(), split.Shape().String(), check.Must(split.Op.OutputListSize("output"))}, []any{tf.Half, "[?, 2]", 3})
+	check.Equal(t, []any{split.String(), split.Op.Type()}, []any{"Split:2", "Split"})
+	check.Equal(t, []int{split.Op.NumInputs(), split.Op.NumOutputs()}, []int{2, 3})
+	check.Equal(t, []any{split.DataType(), split.Shape().String()}, []any{tf.Half, "[?, 2]"})
+	check.Equal(t, check.Must(split.Op.OutputListSize("output")), 3)
 	check.OK(t, split.SetShape(tf.MakeShape(4, -1)))
 	check.Equal(t, check.Must(split.Shape().ToSlice()), []int64{4, 2})
 	check.Fails(t, split.SetShape(tf.ScalarShape()), tf.InvalidArgument)
@@ -77,14 +80,17 @@ func TestMisusedGraphsGiveErrors(t *testing.T) {
 		return check.ErrorOf(g.AddOperation(tf.OpSpec{Type: "Neg", Input: inputs}))
 	}
 	with := func(name string, value any) error {
-		return check.ErrorOf(g.AddOperation(tf.OpSpec{Type: "Placeholder", Attrs: map[string]any{"dtype": tf.Float, name: value}}))
+		attrs := map[string]any{"dtype": tf.Float, name: value}
+		return check.ErrorOf(g.AddOperation(tf.OpSpec{Type: "Placeholder", Attrs: attrs}))
 	}
 	before := export(g)
 	for phrase, err := range map[string]error{
-		"not registered":        check.ErrorOf(g.AddOperation(tf.OpSpec{Type: "Nonsense"})),
-		"Duplicate":             check.ErrorOf(g.AddOperation(tf.OpSpec{Type: "NoOp", Name: "Const"})),
-		"zero byte":             check.ErrorOf(g.AddOperation(tf.OpSpec{Type: "NoOp", Name: "a\x00"})),
-		"control dependency 0":  check.ErrorOf(g.AddOperation(tf.OpSpec{Type: "NoOp", ControlDependencies: []*tf.Operation{nil}})),
+		"not registered": check.ErrorOf(g.AddOperation(tf.OpSpec{Type: "Nonsense"})),
+		"Duplicate":      check.ErrorOf(g.AddOperation(tf.OpSpec{Type: "NoOp", Name: "Const"})),
+		"zero byte":      check.ErrorOf(g.AddOperation(tf.OpSpec{Type: "NoOp", Name: "a\x00"})),
+		"control dependency 0": check.ErrorOf(g.AddOperation(tf.OpSpec{
+			Type: "NoOp", ControlDependencies: []*tf.Operation{nil},
+		})),
 		"another graph":         negate(foreign),
 		"no output 1":           negate(own.Op.Output(1)),
 		"operation is nil":      negate(tf.Output{}),
@@ -108,5 +114,7 @@ func TestMisusedGraphsGiveErrors(t *testing.T) {
 		check.Fails(t, err, nil, phrase)
 	}
 	check.Equal(t, len(export(g)), len(before))
-	check.Equal(t, []any{noOperation.Name(), tf.Output{}.Shape(), own.Op.Output(-1).DataType()}, []any{"", tf.Shape{}, tf.DataType(0)})
+	check.Equal(t, noOperation.Name(), "")
+	check.Equal(t, tf.Output{}.Shape(), tf.Shape{})
+	check.Equal(t, own.Op.Output(-1).DataType(), tf.DataType(0))
 }

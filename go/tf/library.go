@@ -18,8 +18,9 @@ func RegisteredOps() []byte { return takeBuffer(C.TF_GetAllOpList()) }
 // A LibraryHandler stands for a loaded op library, which stays until the process ends.
 type LibraryHandler struct{}
 
-// LoadLibrary loads an op library and registers its ops and kernels. For tfplasma's own, prefer
-// graph.LoadOps, which finds it and checks that it fits this TensorFlow.
+// LoadLibrary loads the op library at path, and registers its ops and kernels. It fails with NotFound
+// if the file is missing or cannot be linked. For tfplasma's own library, prefer graph.LoadOps, which
+// finds it and checks that it fits this TensorFlow.
 func LoadLibrary(path string) (*LibraryHandler, error) {
 	var texts cStrings
 	defer texts.free()
@@ -36,6 +37,9 @@ func LoadLibrary(path string) (*LibraryHandler, error) {
 	return &LibraryHandler{}, nil
 }
 
+// tfgoStartPrivateStore is called by the op library when an op names no socket. It writes the default
+// socket's path to text and returns 0, or writes an error's message and returns 1.
+//
 //export tfgoStartPrivateStore
 func tfgoStartPrivateStore(text *C.char, capacity C.size_t) (failed C.int) {
 	answer, err := privatestore.DefaultSocket()

@@ -16,7 +16,8 @@ type Operation struct {
 
 func (op *Operation) exists() bool { return op != nil && op.c != nil }
 
-// property reads from an operation, and keeps its graph alive meanwhile.
+// property returns what read finds in an operation, or the zero value for a nil one. It keeps the graph
+// alive meanwhile.
 func property[V any](op *Operation, read func(*C.TF_Operation) V) (value V) {
 	if op.exists() {
 		value = read(op.c)
@@ -30,7 +31,7 @@ func (op *Operation) Name() string {
 	return property(op, func(c *C.TF_Operation) string { return C.GoString(C.TF_OperationName(c)) })
 }
 
-// Type returns the name of its op, such as "MatMul".
+// Type returns the name of the operation's op, such as "MatMul".
 func (op *Operation) Type() string {
 	return property(op, func(c *C.TF_Operation) string { return C.GoString(C.TF_OperationOpType(c)) })
 }
@@ -40,20 +41,20 @@ func (op *Operation) Device() string {
 	return property(op, func(c *C.TF_Operation) string { return C.GoString(C.TF_OperationDevice(c)) })
 }
 
-// NumInputs counts the tensors that it reads.
+// NumInputs returns how many tensors the operation reads.
 func (op *Operation) NumInputs() int {
 	return property(op, func(c *C.TF_Operation) int { return int(C.TF_OperationNumInputs(c)) })
 }
 
-// NumOutputs counts the tensors that it makes.
+// NumOutputs returns how many tensors the operation makes.
 func (op *Operation) NumOutputs() int {
 	return property(op, func(c *C.TF_Operation) int { return int(C.TF_OperationNumOutputs(c)) })
 }
 
-// Output returns one of its results.
+// Output returns the operation's i-th result. The index is checked only when the result is used.
 func (op *Operation) Output(i int) Output { return Output{op, i} }
 
-// Outputs returns all its results.
+// Outputs returns all the operation's results.
 func (op *Operation) Outputs() []Output {
 	outputs := make([]Output, op.NumOutputs())
 	for i := range outputs {
@@ -84,7 +85,8 @@ func (op *Operation) query(name string, function func(name *C.char, status *C.TF
 	return call(func(status *C.TF_Status) { function(cName, status) })
 }
 
-// OutputListSize counts the tensors in the output that the op's definition calls by that name.
+// OutputListSize returns how many tensors are in the output that the op's definition calls by that
+// name. It fails with InvalidArgument if the op has no such output.
 func (op *Operation) OutputListSize(output string) (size int, err error) {
 	err = op.query(output, func(name *C.char, status *C.TF_Status) {
 		size = int(C.TF_OperationOutputListLength(op.c, name, status))
@@ -127,7 +129,15 @@ func cOutputs(outputs []Output) []C.TF_Output {
 	return converted
 }
 
-// String gives the name by which TensorFlow knows the output, such as "MatMul:0".
+func cOperations(operations []*Operation) []*C.TF_Operation {
+	converted := make([]*C.TF_Operation, len(operations))
+	for i, operation := range operations {
+		converted[i] = operation.c
+	}
+	return converted
+}
+
+// String returns the name by which TensorFlow knows the output, such as "MatMul:0".
 func (p Output) String() string { return fmt.Sprintf("%s:%d", p.Op.Name(), p.Index) }
 
 // DataType returns the type of the elements, or 0 if there is no such output.
@@ -157,8 +167,8 @@ func (p Output) Shape() (shape Shape) {
 	return shape
 }
 
-// SetShape adds to what the graph knows of the shape, like Python's set_shape. It fails if that
-// contradicts what is known, and nothing checks it at run time.
+// SetShape merges shape into what the graph knows of the output, like Python's set_shape. It fails with
+// InvalidArgument if the two contradict each other. Nothing checks the shape at run time.
 func (p Output) SetShape(shape Shape) error {
 	if err := p.check(); err != nil {
 		return err

@@ -11,18 +11,18 @@ import (
 	"unsafe"
 )
 
-// A plan is one kind of run: its feeds, fetches and targets, checked and compiled once.
+// A plan is a set of feeds, fetches and targets. It is checked and compiled once, and then run often.
 type plan struct {
 	feeds   []feedSpec
 	fetches []Output
 	targets []*Operation
-	watched bool
+	watched bool // Whether its runs can be cancelled. See watch.h.
 
 	threads          threadChooser
 	onPool, onCaller callable
 }
 
-// A callable is a plan as TensorFlow compiled it.
+// A callable is a plan that TensorFlow has compiled, either for its thread pool or for the caller's thread.
 type callable struct {
 	mutex    sync.Mutex
 	compiled bool
@@ -40,7 +40,7 @@ type feed struct {
 	tensor *Tensor
 }
 
-// address identifies an operation, of which there can be several Go values. It is 0 for nil.
+// address identifies an operation, since several Go values can stand for the same one. It is 0 for nil.
 func (op *Operation) address() uint64 {
 	if op == nil {
 		return 0
@@ -54,12 +54,22 @@ func sortFeeds(feeds map[Output]*Tensor) []feed {
 		sorted = append(sorted, feed{output, tensor})
 	}
 	slices.SortFunc(sorted, func(a, b feed) int {
-		return cmp.Or(cmp.Compare(a.output.Op.address(), b.output.Op.address()), cmp.Compare(a.output.Index, b.output.Index))
+		return cmp.Or(
+			cmp.Compare(a.output.Op.address(), b.output.Op.address()),
+			cmp.Compare(a.output.Index, b.output.Index),
+		)
 	})
 	return sorted
 }
 
-func (s *Session) planFor(feeds []feed, fetches []Output, targets []*Operation, watched bool) (*plan, error) {
+func outputsOf(feeds []feed) (outputs []Output) {
+	for _, feed := range feeds {
+		outputs = append(outputs, feed.output)
+	}
+	return outputs
+}
+
+func (s *Session) findOrCreatePlan(feeds []feed, fetches []Output, targets []*Operation, watched bool) (*plan, error) {
 	key := make([]byte, 0, 256)
 	add := func(a uint64, b int) {
 		key = binary.NativeEndian.AppendUint64(binary.NativeEndian.AppendUint64(key, a), uint64(b))
@@ -95,33 +105,48 @@ func (s *Session) planFor(feeds []feed, fetches []Output, targets []*Operation, 
 }
 
 func (s *Session) newPlan(feeds []feed, fetches []Output, targets []*Operation, watched bool) (*plan, error) {
-	if len(fetches)+len(targets) == 0 {
-		return nil, invalid("a run needs at least one fetch or target")
+	g, fed := s.graph, outputsOf(feeds)
+	if err := g.checkRun(fed, fetches, targets); err != nil {
+		return nil, err
 	}
-	g, p := s.graph, &plan{fetches: slices.Clone(fetches), targets: slices.Clone(targets), watched: watched}
-	for _, feed := range feeds {
-		if err := g.checkOutput(feed.output); err != nil {
-			return nil, invalid("a feed: %w", err)
-		}
-		p.feeds = append(p.feeds, feedSpec{feed.output, feed.output.DataType() % refOffset, feed.output.Shape()})
-	}
-	for i, fetch := range fetches {
-		if err := g.checkOutput(fetch); err != nil {
-			return nil, invalid("fetch %d: %w", i, err)
-		}
-	}
-	for i, target := range targets {
-		if err := g.checkOperation(target); err != nil {
-			return nil, invalid("target %d: %w", i, err)
-		}
-	}
+	p := &plan{feeds: feedSpecs(fed), fetches: slices.Clone(fetches), targets: slices.Clone(targets), watched: watched}
 	needsPool := func(op *Operation) bool { return !bool(C.tfgo_fits_one_thread(g.c, op.c)) }
 	p.threads.poolOnly = !s.local || slices.ContainsFunc(targets, needsPool) ||
 		slices.ContainsFunc(fetches, func(fetch Output) bool { return needsPool(fetch.Op) })
 	return p, nil
 }
 
-// accepts checks a tensor as Python does. TensorFlow optimizes on trust in static shapes.
+func (g *Graph) checkRun(feeds, fetches []Output, targets []*Operation) error {
+	if len(fetches)+len(targets) == 0 {
+		return invalid("a run needs at least one fetch or target")
+	}
+	return g.checkEnds(feeds, fetches, targets)
+}
+
+// checkEnds checks that a run's feeds, fetches and targets are all in this graph.
+func (g *Graph) checkEnds(feeds, fetches []Output, targets []*Operation) error {
+	for _, feed := range feeds {
+		if err := g.checkOutput(feed); err != nil {
+			return invalid("a feed: %w", err)
+		}
+	}
+	for i, target := range targets {
+		if err := g.checkOperation(target); err != nil {
+			return invalid("target %d: %w", i, err)
+		}
+	}
+	return g.checkOutputs("fetch", fetches)
+}
+
+func feedSpecs(outputs []Output) (specs []feedSpec) {
+	for _, output := range outputs {
+		specs = append(specs, feedSpec{output, output.DataType() % refOffset, output.Shape()})
+	}
+	return specs
+}
+
+// accepts checks that t may be fed, as Python does. TensorFlow's optimizer trusts static shapes, so a
+// tensor of another shape could give a wrong result.
 func (spec feedSpec) accepts(t *Tensor) error {
 	switch {
 	case t.dtype != spec.dtype:
@@ -134,7 +159,8 @@ func (spec feedSpec) accepts(t *Tensor) error {
 	return nil
 }
 
-// compile keeps no failure, which a later change to the graph may mend.
+// compile returns the handle of the compiled plan. A failure is not remembered, because a later change
+// to the graph may mend it.
 func (p *plan) compile(session *C.TF_Session, onCaller bool) (C.int64_t, error) {
 	c := &p.onPool
 	if onCaller {
@@ -145,12 +171,9 @@ func (p *plan) compile(session *C.TF_Session, onCaller bool) (C.int64_t, error) 
 	if c.compiled {
 		return c.handle, nil
 	}
-	feeds, targets := make([]C.TF_Output, len(p.feeds)), make([]*C.TF_Operation, len(p.targets))
+	feeds, targets := make([]C.TF_Output, len(p.feeds)), cOperations(p.targets)
 	for i, feed := range p.feeds {
 		feeds[i] = feed.output.c()
-	}
-	for i, target := range p.targets {
-		targets[i] = target.c
 	}
 	err := call(func(status *C.TF_Status) {
 		c.handle = C.tfgo_prepare(session, unsafe.SliceData(feeds), C.int(len(feeds)),

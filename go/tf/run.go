@@ -12,18 +12,25 @@ import (
 )
 
 // Run computes the fetches and runs the targets, with the feeds in place of their outputs.
-// It returns a tensor for each fetch.
+// It returns a new tensor for each fetch, which the caller should close.
+//
+// It fails with InvalidArgument if a feed does not fit its output's type and static shape, or if an
+// argument is nil or of another graph; with FailedPrecondition if the session or a fed tensor is
+// closed; and otherwise with the error of the first kernel that failed.
 func (s *Session) Run(feeds map[Output]*Tensor, fetches []Output, targets []*Operation) ([]*Tensor, error) {
 	return s.RunContext(context.Background(), feeds, fetches, targets)
 }
 
-// RunContext is a Run that ends with ctx. That cancels this run alone, and the session stays usable.
-// The error then matches ctx.Err(), and Cancelled or DeadlineExceeded.
+// RunContext is like Run, but cancels the run when ctx ends. Other runs go on, and the session stays
+// usable. The error then matches ctx.Err(), and Cancelled or DeadlineExceeded.
 //
-// A kernel that waits in the store, or on TensorFlow's queues or barriers, consumes nothing when it
-// is cancelled. Some cannot be: a long computation, TensorFlow's Stage and Unstage, and all on a
-// remote Target. RunContext waits a second for those, and then returns while the step goes on.
-func (s *Session) RunContext(ctx context.Context, feeds map[Output]*Tensor, fetches []Output, targets []*Operation) ([]*Tensor, error) {
+// A kernel that waits in the store, or on TensorFlow's queues, barriers or staging areas, consumes
+// nothing when it is cancelled. Some kernels cannot be cancelled: a long computation, those of
+// TensorFlow's MapStagingArea, and any on a remote Target. RunContext waits a second for those, and
+// then returns while the step goes on.
+func (s *Session) RunContext(
+	ctx context.Context, feeds map[Output]*Tensor, fetches []Output, targets []*Operation,
+) ([]*Tensor, error) {
 	if err := s.check(); err != nil {
 		return nil, err
 	}
@@ -31,7 +38,7 @@ func (s *Session) RunContext(ctx context.Context, feeds map[Output]*Tensor, fetc
 		return nil, contextError(ctx, "the run did not start")
 	}
 	sorted := sortFeeds(feeds)
-	p, err := s.planFor(sorted, fetches, targets, s.local && ctx.Done() != nil)
+	p, err := s.findOrCreatePlan(sorted, fetches, targets, s.local && ctx.Done() != nil)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +52,7 @@ func (s *Session) RunContext(ctx context.Context, feeds map[Output]*Tensor, fetc
 	return step.runUntil(ctx)
 }
 
-// A step is one run, with its feeds. It must be run once.
+// A step is one run, with its feeds. Call run or runUntil exactly once, which frees it.
 type step struct {
 	c       *C.tfgo_step
 	id      C.int64_t
@@ -97,11 +104,15 @@ func (s step) run() ([]*Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
+	return adoptAll(fetched), nil
+}
+
+func adoptAll(fetched []*C.TF_Tensor) []*Tensor {
 	results := make([]*Tensor, len(fetched))
 	for i, c := range fetched {
 		results[i] = adopt(tensorMemory{c: c})
 	}
-	return results, nil
+	return results
 }
 
 type outcome struct {
@@ -126,8 +137,9 @@ func (s step) runUntil(ctx context.Context) ([]*Tensor, error) {
 		if errors.Is(o.err, Cancelled) {
 			return nil, contextError(ctx, "the run was cancelled")
 		}
-		return o.results, o.err // It won the race, and what it took from a queue must not be dropped.
-	case <-time.After(patience):
+		// The step finished before it could be cancelled. What it took from a queue must not be dropped.
+		return o.results, o.err
+	case <-time.After(cancelGrace):
 		go func() {
 			for _, result := range (<-ended).results {
 				result.Close()

@@ -31,8 +31,9 @@ type TensorInfo struct {
 	Shape Shape
 }
 
-// LoadSavedModel loads the graph that has these tags, usually []string{"serve"}. Load the op
-// libraries that it needs first.
+// LoadSavedModel loads the model in exportDir into a new session, whose options may be nil. The tags
+// choose one of its graphs, and are usually []string{"serve"}. It fails if there is no such model or
+// graph, or if the graph uses an op whose library has not been loaded.
 func LoadSavedModel(exportDir string, tags []string, options *SessionOptions) (*SavedModel, error) {
 	if len(tags) == 0 {
 		return nil, invalid(`a SavedModel is loaded by at least one tag, such as "serve"`)
@@ -49,7 +50,8 @@ func LoadSavedModel(exportDir string, tags []string, options *SessionOptions) (*
 	var session *C.TF_Session
 	graph, buffer := NewGraph(), C.TF_NewBuffer()
 	err := options.with(func(options *C.TF_SessionOptions, status *C.TF_Status) {
-		session = C.TF_LoadSessionFromSavedModel(options, nil, directory, unsafe.SliceData(cTags), C.int(len(tags)), graph.c, buffer, status)
+		session = C.TF_LoadSessionFromSavedModel(
+			options, nil, directory, unsafe.SliceData(cTags), C.int(len(tags)), graph.c, buffer, status)
 	})
 	metaGraph := takeBuffer(buffer)
 	if err != nil {
@@ -62,7 +64,8 @@ func LoadSavedModel(exportDir string, tags []string, options *SessionOptions) (*
 		return nil, DataLoss.Errorf("the signatures of %s: %w", exportDir, err)
 	}
 	for name, signature := range signatures {
-		model.Signatures[name] = Signature{tensorInfos(signature.Inputs), tensorInfos(signature.Outputs), signature.MethodName}
+		inputs, outputs := tensorInfos(signature.Inputs), tensorInfos(signature.Outputs)
+		model.Signatures[name] = Signature{inputs, outputs, signature.MethodName}
 	}
 	return model, nil
 }
@@ -75,7 +78,8 @@ func tensorInfos(decoded map[string]tfproto.TensorInfo) map[string]TensorInfo {
 	return infos
 }
 
-// Output finds an output by a name such as "dense/BiasAdd:0". Without an index, it means 0.
+// Output returns the output with a name such as "dense/BiasAdd:0". A name without an index means
+// output 0. It fails with NotFound if there is no such operation, and InvalidArgument for a bad index.
 func (g *Graph) Output(name string) (Output, error) {
 	operation, index, indexed := strings.Cut(name, ":")
 	output := Output{Op: g.Operation(operation)}

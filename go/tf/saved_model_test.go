@@ -29,7 +29,8 @@ func TestSavedModel(t *testing.T) {
 		return field(id, text(1, key), field(2, text(1, name), []byte{0x10, byte(tf.Float)}, field(3)))
 	}
 	signature := field(2, floatScalar(1, "x", "Placeholder:0"), floatScalar(2, "y", "Neg:0"), text(3, "negate"))
-	saved := field(2, field(1, text(4, "serve")), field(2, export(check.Must(s.Finalize()))), field(5, text(1, "default"), signature))
+	graphDef := export(check.Must(s.Finalize()))
+	saved := field(2, field(1, text(4, "serve")), field(2, graphDef), field(5, text(1, "default"), signature))
 	directory := t.TempDir()
 	check.OK(t, os.WriteFile(filepath.Join(directory, "saved_model.pb"), saved, 0o600))
 
@@ -41,7 +42,8 @@ func TestSavedModel(t *testing.T) {
 		MethodName: "negate",
 	}})
 	feeds := tftest.Feeds{check.Must(model.Graph.Output("Placeholder:0")): tensor(float32(2))}
-	results := check.Must(model.Session.RunContext(t.Context(), feeds, []tf.Output{check.Must(model.Graph.Output("Neg:0"))}, nil))
+	fetches := []tf.Output{check.Must(model.Graph.Output("Neg:0"))}
+	results := check.Must(model.Session.RunContext(t.Context(), feeds, fetches, nil))
 	check.Equal(t, results[0].Value(), any(float32(-2)))
 
 	check.Fails(t, check.ErrorOf(tf.LoadSavedModel(directory, []string{"train"}, nil)), tf.NotFound, "train")

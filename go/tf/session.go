@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// How long a cancelled run gets to end, before it is left to do so by itself.
-const patience = time.Second
+// cancelGrace is how long a caller waits for a cancelled run to end, before it leaves the run behind.
+const cancelGrace = time.Second
 
 // SessionOptions configures a session. Nil means the defaults.
 type SessionOptions struct {
@@ -58,7 +58,8 @@ type sessionHandle struct {
 	closed bool
 }
 
-// NewSession returns a session for the graph.
+// NewSession returns a session that runs graph. The options may be nil. It fails with InvalidArgument
+// if the graph is nil or the Config cannot be parsed, and with NotFound if the Target is of no known kind.
 func NewSession(graph *Graph, options *SessionOptions) (*Session, error) {
 	if err := graph.check(); err != nil {
 		return nil, err
@@ -91,6 +92,14 @@ func (s *Session) check() error {
 	return nil
 }
 
+// checkAndEnter is enter for a session that may be nil.
+func (s *Session) checkAndEnter() error {
+	if err := s.check(); err != nil {
+		return err
+	}
+	return s.enter()
+}
+
 // enter begins a run, which must end with h.runs.Done.
 func (h *sessionHandle) enter() error {
 	h.mutex.Lock()
@@ -102,14 +111,11 @@ func (h *sessionHandle) enter() error {
 	return nil
 }
 
-// ClearResources frees the variables, tables and other resources of a local session, which stays
-// compiled. No run may be under way. What a kernel keeps itself, such as the position of a random
-// generator, stays.
+// ClearResources frees the session's variables, tables and other resources, and keeps what it has
+// compiled. No run may be under way. State that a kernel keeps itself, such as the position of a random
+// generator, stays. It fails if the session is closed or has a remote Target.
 func (s *Session) ClearResources() error {
-	if err := s.check(); err != nil {
-		return err
-	}
-	if err := s.enter(); err != nil {
+	if err := s.checkAndEnter(); err != nil {
 		return err
 	}
 	defer s.runs.Done()
@@ -119,7 +125,7 @@ func (s *Session) ClearResources() error {
 
 // Close cancels the runs under way, and frees the session's state. It waits up to a second for a
 // kernel that cannot be cancelled, and then leaves the freeing until that ends. Further calls do
-// nothing.
+// nothing. The error is TensorFlow's, from closing the session.
 func (s *Session) Close() error {
 	if s == nil || s.sessionHandle == nil {
 		return nil
@@ -145,7 +151,7 @@ func (h *sessionHandle) close() error {
 	}()
 	select {
 	case <-deleted:
-	case <-time.After(patience):
+	case <-time.After(cancelGrace):
 	}
 	return err
 }

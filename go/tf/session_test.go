@@ -19,7 +19,8 @@ import (
 func fifoQueue(r *tftest.Rig) (enqueue *tf.Operation, dequeue tf.Output) {
 	types := map[string]any{"component_types": []tf.DataType{tf.Int32}}
 	queue := r.Scope.AddOperation(tf.OpSpec{Type: "FIFOQueueV2", Attrs: types}).Output(0)
-	return r.Scope.AddOperation(tf.OpSpec{Type: "QueueEnqueueV2", Input: []tf.Input{queue, tf.OutputList{r.Const(int32(7))}}}),
+	element := tf.OutputList{r.Const(int32(7))}
+	return r.Scope.AddOperation(tf.OpSpec{Type: "QueueEnqueueV2", Input: []tf.Input{queue, element}}),
 		r.Scope.AddOperation(tf.OpSpec{Type: "QueueDequeueV2", Input: []tf.Input{queue}, Attrs: types}).Output(0)
 }
 
@@ -60,8 +61,9 @@ func TestAWatchedRunEndsAfterAFailureOrAnUntakenBranch(t *testing.T) {
 func TestARunThatCannotBeCancelledIsLeftBehind(t *testing.T) {
 	r := tftest.NewRig(t)
 	area := map[string]any{"dtypes": []tf.DataType{tf.Int32}, "shared_name": "area"}
+	inputs := []tf.Input{r.Const(int64(1)), r.Const([]int32{0})}
 	ctx, cancel := context.WithCancel(t.Context())
-	stuck := r.Blocked(ctx, r.Scope.AddOperation(tf.OpSpec{Type: "Unstage", Attrs: area}))
+	stuck := r.Blocked(ctx, r.Scope.AddOperation(tf.OpSpec{Type: "MapUnstage", Input: inputs, Attrs: area}))
 	cancel()
 	check.Fails(t, check.ErrorOf(stuck()), tf.Cancelled, "cannot be cancelled")
 	check.OK(t, r.Close())
@@ -122,7 +124,8 @@ func TestMisusedSessionsGiveErrors(t *testing.T) {
 	} {
 		check.Fails(t, err, tf.InvalidArgument, phrase)
 	}
-	check.Equal(t, r.Do(tftest.Feeds{input: tensor([]int32{1, 2})}, negated, negated), []any{[]int32{-1, -2}, []int32{-1, -2}})
+	values := r.Do(tftest.Feeds{input: tensor([]int32{1, 2})}, negated, negated)
+	check.Equal(t, values, []any{[]int32{-1, -2}, []int32{-1, -2}})
 }
 
 func TestOpaqueTensorsCanBeFetched(t *testing.T) {
@@ -132,24 +135,30 @@ func TestOpaqueTensorsCanBeFetched(t *testing.T) {
 	check.Equal(t, []any{handle.DataType(), handle.Value()}, []any{tf.Resource, nil})
 	check.OK(t, handle.Reshape([]int64{1}))
 	input := op.Placeholder(r.Scope, tf.Resource)
-	check.Fails(t, check.ErrorOf(r.Try(t.Context(), tftest.Feeds{input: handle}, op.Identity(r.Scope, input))), tf.InvalidArgument, "scalar")
+	_, err := r.Try(t.Context(), tftest.Feeds{input: handle}, op.Identity(r.Scope, input))
+	check.Fails(t, err, tf.InvalidArgument, "scalar")
 }
 
-func TestQuickStepsWhoseKernelsWaitForEachOtherGetThreads(t *testing.T) {
-	r := tftest.NewRig(t)
+// MapUnstage blocks its thread, so its step would hang if it were moved to the caller's thread.
+func TestQuickStepsWhoseKernelsBlockGetThreads(t *testing.T) {
 	area := map[string]any{"dtypes": []tf.DataType{tf.Int32}, "shared_name": "area"}
-	get := r.Scope.AddOperation(tf.OpSpec{Type: "Unstage", Attrs: area}).Output(0)
-	put := r.Scope.AddOperation(tf.OpSpec{Type: "Stage", Input: []tf.Input{tf.OutputList{r.Const(int32(1))}}, Attrs: area})
-	// After about 90 quick steps TensorFlow itself may run both kernels on one thread, and hang.
+	r := tftest.NewRig(t)
+	key, indices := r.Const(int64(1)), r.Const([]int32{0})
+	element := tf.OutputList{r.Const(int32(1))}
+	get := r.Scope.AddOperation(tf.OpSpec{Type: "MapUnstage", Input: []tf.Input{key, indices}, Attrs: area})
+	put := r.Scope.AddOperation(tf.OpSpec{Type: "MapStage", Input: []tf.Input{key, indices, element}, Attrs: area})
+	// The move would come at the second step. After about 90, TensorFlow itself may run both of its map
+	// kernels on one thread, which docs/go.md warns of.
 	for range 20 {
-		check.Equal(t, r.Do(get, put), []any{int32(1)})
+		check.Equal(t, r.Do(get.Output(0), put), []any{int32(1)})
 	}
 }
 
 func TestClearResourcesFreesVariables(t *testing.T) {
 	r := tftest.NewRig(t)
 	variable := op.VarHandleOp(r.Scope, tf.Int32, tf.ScalarShape(), op.VarHandleOpSharedName("counter"))
-	assign, read := op.AssignVariableOp(r.Scope, variable, r.Const(int32(7))), op.ReadVariableOp(r.Scope, variable, tf.Int32)
+	assign := op.AssignVariableOp(r.Scope, variable, r.Const(int32(7)))
+	read := op.ReadVariableOp(r.Scope, variable, tf.Int32)
 	for range 2 {
 		r.Do(assign)
 		r.Gives(read, int32(7))

@@ -56,7 +56,7 @@ func (s Shape) ToSlice() ([]int64, error) {
 	return slices.Clone(s.dims), nil
 }
 
-// String gives such as "[?, 3]", or "?" for an unknown rank.
+// String returns a text such as "[?, 3]", or "?" for an unknown rank.
 func (s Shape) String() string {
 	if s.dims == nil {
 		return "?"
@@ -86,18 +86,10 @@ func (s Shape) check() error {
 	return nil
 }
 
-// checkDims is check for the shape of an actual tensor.
+// checkDims is like check, for the shape of an actual tensor, in which every size must be known.
 func checkDims(dims []int64) error {
 	if slices.Contains(dims, -1) {
 		return invalid("a tensor's shape %v cannot have an unknown size", dims)
 	}
 	return Shape{dims}.check()
-}
-
-func elementCount(dims []int64) int {
-	count := 1
-	for _, size := range dims {
-		count *= int(size)
-	}
-	return count
 }

@@ -1,11 +1,16 @@
-// One file, because each that includes these headers adds 15 s to a program's first build.
+// This is the package's only C++ source file, because each one that includes TensorFlow's headers
+// adds 15 s to a program's first build. The headers beside it hold the rest of the C++.
 
 #include "shim.h"
 
+#include <algorithm>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "staging_kernels.h"
 #include "tensorflow/c/c_api_internal.h"
 #include "tensorflow/c/tf_status_helper.h"
 #include "tensorflow/c/tf_tensor_internal.h"
@@ -36,11 +41,27 @@ std::string NameOf(TF_Output output) {
   return absl::StrCat(TF_OperationName(output.oper), ":", output.index);
 }
 
-// tfplasma's kernels wait asynchronously. Of other stateful ones, nothing is known.
+// Moves all the fetched tensors to `results`, or else none.
+void HandOver(std::vector<Tensor>& fetched, TF_Tensor** results, TF_Status* status) {
+  for (const Tensor& tensor : fetched) {
+    if (tensor.IsInitialized()) continue;
+    Report(absl::FailedPreconditionError("a fetched tensor is not initialized"), status);
+    return;
+  }
+  for (Tensor& tensor : fetched) *results++ = Wrap(std::move(tensor));
+}
+
+// Whether the node runs one of tfplasma's kernels, which wait without blocking a thread.
+bool WaitsAsynchronously(const tensorflow::Node& node) {
+  const std::string& type = node.type_string();
+  return absl::StartsWith(type, "Plasma") || type == "TensorToPlasma" || tfgo::IsStagingOp(type);
+}
+
+// Any stateful kernel that is not named here is assumed to block.
 bool NeverBlocks(const tensorflow::Node& node) {
   const std::string& type = node.type_string();
-  return !node.op_def().is_stateful() || absl::StartsWith(type, "Plasma") ||
-         type == "TensorToPlasma" || type == "VarHandleOp" || type == "ReadVariableOp";
+  return !node.op_def().is_stateful() || WaitsAsynchronously(node) || type == "VarHandleOp" ||
+         type == "ReadVariableOp";
 }
 
 }  // namespace
@@ -98,10 +119,26 @@ bool tfgo_is_shared(TF_Tensor* tensor) {
   return !tensorflow::TensorCApi::Buffer(Unwrap(tensor))->RefCountIsOne();
 }
 
+bool tfgo_is_from_store(TF_Status* status) {
+  return tsl::StatusFromTF_Status(status).GetPayload("tfplasma").has_value();
+}
+
 void tfgo_abandon(TF_OperationDescription* description) { delete description; }
+
+int tfgo_consumers(TF_Graph* graph, TF_Output output, TF_Input* inputs, int capacity) {
+  const tensorflow::mutex_lock lock(graph->mu);
+  const int count = TF_OperationOutputNumConsumers(output);
+  if (count > capacity) return count;
+  TF_OperationOutputConsumers(output, inputs, capacity);
+  std::sort(inputs, inputs + count, [](TF_Input a, TF_Input b) {
+    return std::pair(a.oper->node.id(), a.index) < std::pair(b.oper->node.id(), b.index);
+  });
+  return count;
+}
 
 bool tfgo_fits_one_thread(TF_Graph* graph, TF_Operation* operation) {
   const tensorflow::mutex_lock lock(graph->mu);
+  bool loops = false, waits = false;
   std::vector<bool> seen(graph->graph.num_node_ids());
   for (std::vector<const tensorflow::Node*> pending{&operation->node}; !pending.empty();) {
     const tensorflow::Node* const node = pending.back();
@@ -109,9 +146,13 @@ bool tfgo_fits_one_thread(TF_Graph* graph, TF_Operation* operation) {
     if (!node->IsOp() || seen[node->id()]) continue;
     seen[node->id()] = true;
     if (!NeverBlocks(*node)) return false;
+    loops |= node->IsNextIteration();
+    waits |= WaitsAsynchronously(*node);
     for (const tensorflow::Edge* const edge : node->in_edges()) pending.push_back(edge->src());
   }
-  return true;
+  // On one thread, what follows an asynchronous kernel runs inside its callback, so a loop around
+  // one would nest deeper on the stack with each iteration.
+  return !(loops && waits);
 }
 
 int64_t tfgo_prepare(TF_Session* session, const TF_Output* feeds, int feed_count,
@@ -154,14 +195,22 @@ void tfgo_run(tfgo_step* step, TF_Session* session, int64_t handle, TF_Tensor** 
               TF_Status* status) {
   if (step->id != 0) step->feeds.emplace_back(step->id);
   std::vector<Tensor> fetched;
-  if (!Report(session->session->RunCallable(handle, step->feeds, &fetched, nullptr), status))
-    return;
-  for (const Tensor& tensor : fetched) {
-    if (tensor.IsInitialized()) continue;
-    Report(absl::FailedPreconditionError("a fetched tensor is not initialized"), status);
-    return;
+  if (Report(session->session->RunCallable(handle, step->feeds, &fetched, nullptr), status)) {
+    HandOver(fetched, results, status);
   }
-  for (Tensor& tensor : fetched) *results++ = Wrap(std::move(tensor));
+}
+
+void tfgo_run_part(tfgo_step* step, TF_Session* session, const char* handle, const TF_Output* feeds,
+                   const TF_Output* fetches, int fetch_count, TF_Tensor** results,
+                   TF_Status* status) {
+  std::vector<std::pair<std::string, Tensor>> fed;
+  for (const Tensor& tensor : step->feeds) fed.emplace_back(NameOf(*feeds++), tensor);
+  std::vector<std::string> wanted;
+  for (int i = 0; i < fetch_count; ++i) wanted.push_back(NameOf(fetches[i]));
+  std::vector<Tensor> fetched;
+  if (Report(session->session->PRun(handle, fed, wanted, &fetched), status)) {
+    HandOver(fetched, results, status);
+  }
 }
 
 void tfgo_delete_step(tfgo_step* step) {

@@ -1,5 +1,6 @@
-// What TensorFlow's C API lacks: tensors that fail instead of aborting, runs that can be cancelled
-// one by one, and the hosting of tfplasma's op library.
+// Adds what TensorFlow's C API lacks: tensor functions that report bad input instead of aborting,
+// the cancelling of a single run, and the calls between Go and tfplasma's op library.
+// A function that takes a `status` reports its failure there.
 
 #ifndef TFPLASMA_GO_TF_SHIM_H_
 #define TFPLASMA_GO_TF_SHIM_H_
@@ -13,42 +14,62 @@
 extern "C" {
 #endif
 
-// With `data`, the tensor borrows those `size` bytes, which must be 64-byte aligned.
-// Otherwise it is allocated; only strings are initialized.
+// Returns a new tensor, or null on failure. If `data` is not null, the tensor borrows those `size`
+// bytes, which must be 64-byte aligned. Otherwise it allocates, and only strings are initialized.
 TF_Tensor* tfgo_new_tensor(TF_DataType dtype, const int64_t* dims, int rank, void* data,
                            size_t size, TF_Status* status);
+// Gives `tensor` another shape. It fails if the number of elements differs.
 void tfgo_reshape(TF_Tensor* tensor, const int64_t* dims, int rank, TF_Status* status);
-// Writes a TensorProto of under 2 GiB, which is all that protocol buffers can parse.
+// Writes `tensor` to `proto` as a TensorProto. It fails from 2 GiB on, which cannot be parsed.
 void tfgo_serialize(TF_Tensor* tensor, TF_Buffer* proto, TF_Status* status);
 // Whether another tensor, or a slice of one, uses this tensor's memory.
 bool tfgo_is_shared(TF_Tensor* tensor);
 
+// Whether `status` is a failure that one of tfplasma's ops got from its store.
+bool tfgo_is_from_store(TF_Status* status);
+
+// Frees the description of an operation that will not be finished.
 void tfgo_abandon(TF_OperationDescription* description);
+
+// Returns how many inputs read `output`. If they fit in `capacity`, it also writes them to
+// `inputs`, oldest first. Unlike the C API's function, it is safe while operations are being added.
+int tfgo_consumers(TF_Graph* graph, TF_Output output, TF_Input* inputs, int capacity);
 
 // Whether `operation` and all that it depends on can run on one thread, in any order that the graph
 // allows: no kernel among them blocks its thread until another has run.
 bool tfgo_fits_one_thread(TF_Graph* graph, TF_Operation* operation);
 
-// Compiles a kind of run, and returns its handle. Only a `watched` one can be cancelled.
-// With `on_caller`, its kernels run one by one on the thread that calls tfgo_run.
+// Compiles a set of feeds, fetches and targets, and returns a handle for tfgo_run. Its runs can be
+// cancelled only if it is `watched` (see watch.h). With `on_caller`, its kernels run one by one on
+// the thread that calls tfgo_run.
 int64_t tfgo_prepare(TF_Session* session, const TF_Output* feeds, int feed_count,
                      const TF_Output* fetches, int fetch_count, TF_Operation* const* targets,
                      int target_count, bool watched, bool on_caller, TF_Status* status);
 
-// A step is one run. A watched one has an `id` that no other has, and any other has 0.
+// A step is one run. A watched step has an `id` that no other has, and any other step has 0.
 typedef struct tfgo_step tfgo_step;
 tfgo_step* tfgo_new_step(int64_t id);
+// Adds the step's next feed, in the order that tfgo_prepare was given.
 void tfgo_feed(tfgo_step* step, TF_Tensor* tensor);
+// Runs the step, and writes a new tensor to `results` for each fetch.
 void tfgo_run(tfgo_step* step, TF_Session* session, int64_t handle, TF_Tensor** results,
               TF_Status* status);
+// Like tfgo_run, for one part of the partial run that TF_SessionPRunSetup gave this `handle`.
+// `feeds` has the output that each of the step's feeds replaces.
+void tfgo_run_part(tfgo_step* step, TF_Session* session, const char* handle, const TF_Output* feeds,
+                   const TF_Output* fetches, int fetch_count, TF_Tensor** results,
+                   TF_Status* status);
 void tfgo_delete_step(tfgo_step* step);
-// May be called at any time. It does nothing to a step that has ended.
+// Cancels the step with this id. It may be called at any time, and ignores a step that has ended.
 void tfgo_cancel(int64_t id);
 
+// Frees the variables, queues and other resources on all of a local session's devices.
 void tfgo_clear_resources(TF_Session* session, TF_Status* status);
 
-// If the loaded library at `path` is tfplasma's, becomes its host (ops/host.h).
+// If the loaded library at `path` is tfplasma's, lets it start this process's private store through
+// Go (see ops/host.h).
 void tfgo_host(const char* path);
+// Makes the op library release the holds that TensorFlow no longer uses, if the library is loaded.
 void tfgo_sweep_holds(void);
 
 #ifdef __cplusplus

@@ -16,8 +16,9 @@ import (
 
 // A Tensor is an array in TensorFlow's memory, or in a store's.
 //
-// Close frees it at once. The garbage collector does so otherwise, but it knows nothing of the
-// tensor's size or of the object that it holds, and it leaves alone a tensor that was ever viewed.
+// Close frees it at once. Otherwise the garbage collector frees it, but perhaps much later, because the
+// collector knows nothing of the tensor's size or of the object that it holds. Once Values or Bytes has
+// been called, only Close frees it.
 type Tensor struct {
 	dtype   DataType
 	cleanup runtime.Cleanup
@@ -27,6 +28,7 @@ type Tensor struct {
 	shape  []int64
 }
 
+// adopt returns a Tensor that owns memory.
 func adopt(memory tensorMemory) *Tensor {
 	t := &Tensor{dtype: DataType(C.TF_TensorType(memory.c)), memory: memory}
 	t.shape = make([]int64, C.TF_NumDims(memory.c))
@@ -38,7 +40,7 @@ func adopt(memory tensorMemory) *Tensor {
 	return t
 }
 
-// newCTensor borrows data, or allocates if there is none.
+// newCTensor makes a C tensor that borrows data, or that allocates its memory if data is nil.
 func newCTensor(dtype DataType, shape []int64, data []byte) (c *C.TF_Tensor, err error) {
 	if dtype.info().stored == nil {
 		return nil, invalid("cannot make a tensor of type %s", dtype)
@@ -53,7 +55,7 @@ func newCTensor(dtype DataType, shape []int64, data []byte) (c *C.TF_Tensor, err
 	return c, err
 }
 
-// build makes a tensor whose memory fill sets.
+// build allocates a tensor, and calls fill to set its memory.
 func build(dtype DataType, shape []int64, fill func(memory []byte) error) (*Tensor, error) {
 	c, err := newCTensor(dtype, shape, nil)
 	if err != nil {
@@ -67,7 +69,9 @@ func build(dtype DataType, shape []int64, fill func(memory []byte) error) (*Tens
 	return adopt(memory), nil
 }
 
-// Zeros makes a tensor of zeros or empty strings. Values and Bytes can fill it in place.
+// Zeros makes a tensor of that type and shape, full of zeros or empty strings. Values and Bytes can
+// fill it in place. It fails with InvalidArgument for Resource, Variant or a negative or enormous size,
+// and with ResourceExhausted if there is no memory.
 func Zeros(dtype DataType, shape ...int64) (*Tensor, error) {
 	return build(dtype, shape, func(memory []byte) error {
 		clear(memory)
@@ -75,7 +79,8 @@ func Zeros(dtype DataType, shape ...int64) (*Tensor, error) {
 	})
 }
 
-// ReadTensor makes a tensor of the bytes that WriteContentsTo wrote. It cannot read strings.
+// ReadTensor makes a tensor of that type and shape from r, which has the bytes that WriteContentsTo
+// wrote. It fails as Zeros does, and with InvalidArgument for strings or if r gives too few bytes.
 func ReadTensor(dataType DataType, shape []int64, r io.Reader) (*Tensor, error) {
 	if err := dataType.checkPlain(); err != nil {
 		return nil, err
@@ -122,7 +127,8 @@ func (t *Tensor) Shape() []int64 {
 	return slices.Clone(t.shape)
 }
 
-// Reshape gives the tensor another shape with as many elements.
+// Reshape gives the tensor newShape. It fails with InvalidArgument if the number of elements differs,
+// and with FailedPrecondition if the tensor is closed.
 func (t *Tensor) Reshape(newShape []int64) error {
 	if t == nil {
 		return invalid("the tensor is nil")
@@ -144,7 +150,8 @@ func (t *Tensor) Reshape(newShape []int64) error {
 	return err
 }
 
-// WriteContentsTo writes the elements' bytes. It cannot write strings.
+// WriteContentsTo writes the elements' bytes to w, and returns how many it wrote. It fails as Bytes
+// does, or with w's error.
 func (t *Tensor) WriteContentsTo(w io.Writer) (written int64, err error) {
 	if w == nil {
 		return 0, invalid("the writer is nil")
@@ -160,7 +167,8 @@ func (t *Tensor) WriteContentsTo(w io.Writer) (written int64, err error) {
 	return written, err
 }
 
-// Bytes views the elements' memory, with no copy. See Values.
+// Bytes returns the elements' memory with no copy, under the rules of Values. It fails with
+// InvalidArgument for a String, Resource or Variant, and with FailedPrecondition if the tensor is closed.
 func (t *Tensor) Bytes() (view []byte, err error) {
 	err = t.use(func() error {
 		if err := t.dtype.checkPlain(); err != nil {
@@ -177,7 +185,8 @@ func (t *Tensor) Bytes() (view []byte, err error) {
 // which is now the only way to free the tensor. Write only to a tensor that you made yourself, and
 // before you feed it: any other may be shared with a graph or a store.
 //
-// Types that Go lacks are viewed as their bits: uint16 for Half and Bfloat16, for example.
+// Types that Go lacks are viewed as their bits: uint16 for Half and Bfloat16, for example. Values fails
+// as Bytes does, and with InvalidArgument if the elements are not of type T.
 func Values[T plasma.Scalar](t *Tensor) ([]T, error) {
 	if t != nil && t.dtype.info().stored != reflect.TypeFor[T]() {
 		return nil, invalid("the tensor holds %s, not %T", t.dtype, *new(T))

@@ -11,7 +11,7 @@ import (
 	"unsafe"
 )
 
-// tensorMemory is a C tensor, and what ends its hold if it borrows a store's memory.
+// tensorMemory is a C tensor. If it borrows a store's memory, release ends the hold on that memory.
 type tensorMemory struct {
 	c       *C.TF_Tensor
 	release func()
@@ -24,14 +24,16 @@ func (m tensorMemory) bytes() []byte {
 	return unsafe.Slice((*byte)(C.TF_TensorData(m.c)), C.TF_TensorByteSize(m.c))
 }
 
-// A kernel overwrites a slice of any tensor if nothing else refers to that tensor's memory. So a
-// borrowing tensor is parked until it is the last to go, and TensorFlow never counts one reference.
+// parked has the tensors over a store's memory that were closed while TensorFlow still used them.
+//
+// A kernel may overwrite an input in place if nothing else refers to its memory. Keeping our own
+// reference until all others are gone stops that from happening to a store's object.
 // ops/shared_object.h does the same for the tensors that kernels read from the store.
 var parked struct {
 	sync.Mutex
 	tensors []tensorMemory
 	timer   *time.Timer
-	any     atomic.Bool
+	any     atomic.Bool // Whether tensors has any. It is read without the mutex.
 }
 
 const sweepInterval = 5 * time.Millisecond

@@ -9,14 +9,15 @@ import (
 	"github.com/tfplasma/tfplasma/go/plasma"
 )
 
-// TensorFlow aborts on memory that is aligned less.
+// alignment is what TensorFlow requires of a tensor's address. It aborts the process otherwise.
 const alignment = 64
 
-// FromPlasma makes a tensor over the store's memory, with no copy. It holds that memory itself,
-// until it is closed and TensorFlow has done with it, so its Object or Element may be released at
-// once. No kernel overwrites it, save the raw Inplace ops.
+// FromPlasma returns a tensor over source's memory in the store, with no copy. The result holds that
+// memory until it is closed and TensorFlow has finished with it, so source's Object or Element may be
+// released at once. No kernel overwrites it, except those of the raw Inplace ops.
 //
-// It copies strings, and tensors that are not in a store or not 64-byte aligned there.
+// It copies strings, and tensors that are not in a store or not 64-byte aligned there. It fails with
+// InvalidArgument if source has been released, or its strings are malformed.
 func FromPlasma(source plasma.Tensor) (*Tensor, error) {
 	release, err := source.Retain()
 	if err != nil {
@@ -48,7 +49,8 @@ func FromPlasma(source plasma.Tensor) (*Tensor, error) {
 }
 
 // ToPlasma returns the tensor in the form that package plasma's clients write. Strings are copied,
-// and any other type is a view like that of Values.
+// and any other type is a view like that of Values. It fails if the tensor is closed, or if a store
+// cannot hold its type.
 func (t *Tensor) ToPlasma() (converted plasma.Tensor, err error) {
 	if t.DataType() == String {
 		err = t.use(func() (err error) {

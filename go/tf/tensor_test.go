@@ -5,6 +5,7 @@ package tf_test
 import (
 	"bytes"
 	"math"
+	"reflect"
 	"runtime"
 	"strings"
 	"sync"
@@ -47,7 +48,8 @@ func TestTypesThatGoLacks(t *testing.T) {
 	r.Gives(op.Cast(r.Scope, r.Const(exact), tf.Bfloat16), exact)
 	for dtype := tf.Float; dtype <= tf.Float4e2m1fn; dtype++ {
 		if dtype == tf.String || dtype == tf.Resource || dtype == tf.Variant {
-			check.Fails(t, check.ErrorOf(tf.ReadTensor(dtype, nil, &bytes.Buffer{})), tf.InvalidArgument, dtype.String())
+			_, err := tf.ReadTensor(dtype, nil, &bytes.Buffer{})
+			check.Fails(t, err, tf.InvalidArgument, dtype.String())
 			continue
 		}
 		written := check.Must(tf.Zeros(dtype, 2, 3))
@@ -107,7 +109,8 @@ func TestMisusedTensorsGiveErrors(t *testing.T) {
 	} {
 		check.Fails(t, err, nil, phrase)
 	}
-	check.Equal(t, []any{closed.Value(), none.Value(), check.Must(tf.Zeros(tf.Float, 1<<40, 0)).Value()}, []any{nil, nil, nil})
+	tooManyRows := check.Must(tf.Zeros(tf.Float, 1<<40, 0))
+	check.Equal(t, []any{closed.Value(), none.Value(), tooManyRows.Value()}, []any{nil, nil, nil})
 }
 
 func TestClosingATensorWhileItIsFed(t *testing.T) {
@@ -124,5 +127,14 @@ func TestClosingATensorWhileItIsFed(t *testing.T) {
 			check.Fails(t, err, tf.FailedPrecondition, "closed")
 		}
 		closer.Wait()
+	}
+}
+
+func TestTypeOfIsTheTypeOfValue(t *testing.T) {
+	for dtype := tf.Float; dtype <= tf.Uint64; dtype++ {
+		for _, shape := range [][]int64{nil, {2, 0}} {
+			zeros, _ := tf.Zeros(dtype, shape...) // There is none of a Resource or a Variant.
+			check.Equal(t, tf.TypeOf(dtype, shape), reflect.TypeOf(zeros.Value()))
+		}
 	}
 }

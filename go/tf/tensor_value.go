@@ -8,26 +8,21 @@ package tf
 import "C"
 
 import (
-	"math"
 	"reflect"
-	"slices"
 	"unsafe"
 
 	"github.com/tfplasma/tfplasma/go/internal/tensor/memcopy"
+	"github.com/tfplasma/tfplasma/go/internal/tensor/nested"
 )
 
-// NewTensor copies a scalar, or nested slices or arrays whose rows are equally long. Elements are
-// sized numbers, bools or strings: int and uint have no DataType.
+// NewTensor copies value into a new tensor. The value is a scalar, or nested slices or arrays, of sized
+// numbers, bools or strings. It fails with InvalidArgument if rows differ in length, and for any other
+// type, including int and uint.
 func NewTensor(value any) (*Tensor, error) {
 	root := reflect.ValueOf(value)
 	dtype, shape, err := describe(root)
 	if err != nil {
 		return nil, err
-	}
-	if !root.CanAddr() && root.Kind() != reflect.Slice {
-		addressable := reflect.New(root.Type()).Elem()
-		addressable.Set(root)
-		root = addressable
 	}
 	if dtype == String {
 		return build(dtype, shape, func(memory []byte) error {
@@ -54,62 +49,58 @@ func setStrings(memory []byte, texts []string) []byte {
 	return memory
 }
 
-// describe takes each size from the first row.
+// describe returns the type and shape of a nested value. It measures only the first row at each level.
 func describe(value reflect.Value) (DataType, []int64, error) {
 	if !value.IsValid() {
 		return 0, nil, invalid("cannot make a tensor of nil")
 	}
-	var shape []int64
-	for len(shape) <= maxRank && (value.Kind() == reflect.Slice || value.Kind() == reflect.Array) {
-		shape = append(shape, int64(value.Len()))
-		if value.Len() > 0 {
-			value = value.Index(0)
-		} else {
-			value = reflect.Zero(value.Type().Elem())
-		}
-	}
-	dtype, ok := dtypeOfKind(value.Kind())
+	element, shape := nested.Describe(value, maxRank)
+	dtype, ok := dtypeOfKind(element.Kind())
 	if !ok {
-		return 0, nil, invalid("unsupported type %s: a tensor holds sized numbers, bools or strings", value.Type())
+		return 0, nil, invalid("unsupported type %s: a tensor holds sized numbers, bools or strings", element)
 	}
 	return dtype, shape, nil
 }
 
+// eachRow is nested.EachRow, with the code InvalidArgument on its error.
 func eachRow(value reflect.Value, shape []int64, visit func(first unsafe.Pointer, count int)) error {
-	if len(shape) == 0 {
-		visit(value.Addr().UnsafePointer(), 1)
-		return nil
-	}
-	if int64(value.Len()) != shape[0] {
-		return invalid("mismatched slice lengths: %d and %d", shape[0], value.Len())
-	}
-	if len(shape) == 1 && shape[0] > 0 {
-		visit(value.Index(0).Addr().UnsafePointer(), value.Len())
-		return nil
-	}
-	for i := range value.Len() {
-		if err := eachRow(value.Index(i), shape[1:], visit); err != nil {
-			return err
-		}
+	if err := nested.EachRow(value, shape, visit); err != nil {
+		return invalid("%w", err)
 	}
 	return nil
 }
 
 // Value copies the tensor into a scalar or nested slices: a [][]float32 for a matrix of Float.
-// Half and Bfloat16 become float32, and other types that Go lacks their bits. It returns nil for a
-// closed tensor, a Resource or a Variant.
+// Half and Bfloat16 become float32, and other types that Go lacks become integers with their bits.
+// It returns nil for a closed tensor, a Resource or a Variant.
 func (t *Tensor) Value() (value any) {
 	_ = t.use(func() error {
 		if flat := t.flatCopy(); flat.IsValid() {
-			value = nest(flat, t.shape)
+			value = nested.Group(flat, t.shape)
 		}
 		return nil
 	})
 	return value
 }
 
+// TypeOf returns the type of what Value returns for a tensor of type dt and that shape. It is nil if Value
+// returns nil.
+func TypeOf(dt DataType, shape []int64) reflect.Type {
+	value := dt.info().stored
+	switch {
+	case value == nil:
+		return nil
+	case dt == Half || dt == Bfloat16:
+		value = reflect.TypeFor[float32]()
+	}
+	for range shape {
+		value = reflect.SliceOf(value)
+	}
+	return value
+}
+
 func (t *Tensor) flatCopy() reflect.Value {
-	count, stored := elementCount(t.shape), t.dtype.info().stored
+	count, stored := nested.Count(t.shape), t.dtype.info().stored
 	switch {
 	case stored == nil:
 		return reflect.Value{}
@@ -128,28 +119,11 @@ func (t *Tensor) flatCopy() reflect.Value {
 }
 
 func (t *Tensor) strings() []string {
-	texts, memory := make([]string, elementCount(t.shape)), t.memory.bytes()
+	texts, memory := make([]string, nested.Count(t.shape)), t.memory.bytes()
 	for i := range texts {
 		element := (*C.TF_TString)(unsafe.Pointer(&memory[i*C.sizeof_TF_TString]))
 		data := unsafe.Pointer(C.TF_TString_GetDataPointer(element))
 		texts[i] = string(unsafe.Slice((*byte)(data), C.TF_TString_GetSize(element)))
 	}
 	return texts
-}
-
-// nest groups flat into rows, from the innermost dimension out. It gives nil for an empty tensor
-// with more rows than memory could hold.
-func nest(flat reflect.Value, shape []int64) any {
-	if empty := slices.Index(shape, 0); empty > 0 && elementCount(shape[:empty]) > math.MaxInt32 {
-		return nil
-	}
-	for axis, size := range slices.Backward(shape) {
-		count, width := elementCount(shape[:axis]), int(size)
-		rows := reflect.MakeSlice(reflect.SliceOf(flat.Type()), count, count)
-		for i := range count {
-			rows.Index(i).Set(flat.Slice3(i*width, (i+1)*width, (i+1)*width))
-		}
-		flat = rows
-	}
-	return flat.Index(0).Interface()
 }

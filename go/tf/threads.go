@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// A step that is this quick on the pool may be mostly the waking of threads.
+	// A step that takes at most this long on the pool may spend most of that time waking threads.
 	quickOnPool = time.Millisecond
-	// Past this, running kernels side by side may win back what the pool costs.
+	// A step that takes longer than this on the caller's thread may gain from running kernels in parallel.
 	quickOnCaller = 100 * time.Microsecond
 	maxBackoff    = 1024
 )
@@ -22,7 +22,8 @@ type threadChooser struct {
 
 	mutex    sync.Mutex
 	onCaller bool
-	// After a slow step on the caller, this many quick ones on the pool come before the next try.
+	// After a slow step on the caller's thread, backoff quick steps must run on the pool before the next
+	// try. waited counts them.
 	backoff, waited int
 }
 

@@ -1,8 +1,9 @@
 // Cancels one run of a session, for which TensorFlow has no call.
 //
-// A watched run has two more kernels. TfgoWatch starts with the step and waits, on no thread.
-// TfgoUnwatch runs after all that the caller asked for, and lets it end. To cancel, TfgoWatch is
-// made to fail instead, and TensorFlow then cancels the step's other kernels as after any failure.
+// A run that can be cancelled is called "watched", and has two more kernels. TfgoWatch starts with
+// the step and waits without holding a thread. TfgoUnwatch runs after everything that the caller
+// asked for, and lets TfgoWatch finish. To cancel the run, TfgoWatch is made to fail instead.
+// TensorFlow then cancels the step's other kernels, as it does after any failure.
 
 #ifndef TFPLASMA_GO_TF_WATCH_H_
 #define TFPLASMA_GO_TF_WATCH_H_
@@ -24,11 +25,12 @@
 
 namespace tfgo {
 
+// The wait of one step's TfgoWatch kernel.
 class Watch {
  public:
   using Callback = std::function<void(const absl::Status&)>;
 
-  // The first call decides the outcome.
+  // Ends the wait. Only the first call has an effect.
   void End(const absl::Status& outcome) {
     std::unique_lock lock(mutex_);
     if (outcome_) return;
@@ -38,6 +40,7 @@ class Watch {
     if (callback) callback(outcome);
   }
 
+  // Calls `callback` with the outcome when the wait ends, or at once if it has.
   void OnEnd(Callback callback) {
     std::unique_lock lock(mutex_);
     if (!outcome_ && !callback_) {
@@ -55,6 +58,7 @@ class Watch {
   Callback callback_;
 };
 
+// The watches of the steps under way, by their ids.
 class WatchTable {
  public:
   void Add(int64_t id) {
@@ -67,7 +71,7 @@ class WatchTable {
     watches_.erase(id);
   }
 
-  // An unknown id gets a watch that has ended.
+  // For an unknown id, this returns a watch that has already ended.
   std::shared_ptr<Watch> Find(int64_t id) {
     const std::lock_guard lock(mutex_);
     if (const auto found = watches_.find(id); found != watches_.end()) return found->second;
@@ -96,7 +100,8 @@ class WatchKernel final : public tensorflow::AsyncOpKernel {
 
   void ComputeAsync(tensorflow::OpKernelContext* context, DoneCallback done) override {
     const auto watch = Watches().Find(context->input(0));
-    // After another kernel's failure, TfgoUnwatch never runs.
+    // TfgoUnwatch never runs after another kernel has failed, so a cancelled step ends the wait
+    // too.
     const auto let_go = [watch] { watch->End(absl::OkStatus()); };
     tensorflow::CancellationManager* const step = context->cancellation_manager();
     const auto token = step->get_cancellation_token();
@@ -125,8 +130,8 @@ REGISTER_OP("TfgoUnwatch").Input("id: int64").SetIsStateful().SetShapeFn(NoOutpu
 REGISTER_KERNEL_BUILDER(Name("TfgoWatch").Device(tensorflow::DEVICE_CPU), WatchKernel);
 REGISTER_KERNEL_BUILDER(Name("TfgoUnwatch").Device(tensorflow::DEVICE_CPU), UnwatchKernel);
 
-// Returns nodes that watch until the `wanted` ones have run. It adds them to `run`, whose last feed
-// is then the id.
+// Returns nodes that watch a run until the `wanted` nodes have run. It adds them to the targets of
+// `run`, and adds a last feed, which takes the step's id.
 inline tensorflow::GraphDef WatchNodes(const std::vector<std::string>& wanted,
                                        tensorflow::CallableOptions& run) {
   static std::atomic<int64_t> count = 0;
@@ -142,7 +147,7 @@ inline tensorflow::GraphDef WatchNodes(const std::vector<std::string>& wanted,
   tensorflow::NodeDef* const id = add("Placeholder");
   tensorflow::AddNodeAttr("dtype", tensorflow::DT_INT64, id);
   run.add_feed(id->name() + ":0");
-  // Unlike a NoOp, it also runs after a branch that was not taken.
+  // Unlike a NoOp, a ControlTrigger also runs when its input lies in a branch that was not taken.
   tensorflow::NodeDef* const all = add("ControlTrigger");
   for (const std::string& name : wanted) all->add_input("^" + name);
   tensorflow::NodeDef* const watch = add("TfgoWatch");

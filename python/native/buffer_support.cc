@@ -10,8 +10,9 @@ int ExportMemory(PyObject* self, Py_buffer* out, int flags) {
   return memory.is_valid() ? PyObject_GetBuffer(memory.ptr(), out, flags) : -1;
 }
 
-// A base class that exports its instance's attribute `_memory`, as `__buffer__` can only from
-// Python 3.12. It has no fields, so it combines with any other base.
+// Makes a base class whose instances expose their attribute `_memory` through the buffer protocol.
+// Python code can do that itself, with `__buffer__`, only from version 3.12. The class has no
+// fields, so it combines with any other base.
 nb::object MakeExporter() {
   static PyType_Slot slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(ExportMemory)}, {}};
   static PyType_Spec spec = {"tfplasma._native.Exporter", 0, 0,
@@ -19,15 +20,16 @@ nb::object MakeExporter() {
   return nb::steal(PyType_FromSpec(&spec));
 }
 
-// Exchanges the C fields that an instance of an extension class and one of a subclass share.
-// Those of pyarrow.Buffer, a shared_ptr and some integers, do not depend on their address.
+// Swaps the C fields of `base`, an instance of an extension class, with those of `derived`, an
+// instance of its subclass. That is safe for pyarrow.Buffer, whose fields are a shared_ptr and some
+// integers, none of which depends on its own address.
 void SwapFields(nb::handle derived, nb::handle base) {
   PyTypeObject* const type = Py_TYPE(base.ptr());
   if (!PyObject_TypeCheck(derived.ptr(), type)) throw nb::type_error("the types are unrelated");
   auto* const first = reinterpret_cast<void**>(derived.ptr());
   auto* const second = reinterpret_cast<void**>(base.ptr());
   constexpr Py_ssize_t kWord = sizeof(void*);
-  // The stable ABI hides a type's fields.
+  // The stable ABI hides the fields of a type object, so ask Python for them.
   const auto size = nb::cast<Py_ssize_t>(base.type().attr("__basicsize__"));
   const auto weak_list = nb::cast<Py_ssize_t>(base.type().attr("__weakrefoffset__"));
   for (Py_ssize_t word = sizeof(PyObject) / kWord; word < size / kWord; ++word) {

@@ -1,4 +1,4 @@
-// The two things that tfplasma._buffer cannot do in Python.
+// Supports tfplasma._buffer with what cannot be written in Python.
 
 #ifndef TFPLASMA_PYTHON_NATIVE_BUFFER_SUPPORT_H_
 #define TFPLASMA_PYTHON_NATIVE_BUFFER_SUPPORT_H_
@@ -7,6 +7,7 @@
 
 namespace tfplasma::python {
 
+// Adds the class `Exporter` and the function `swap_fields` to `module`.
 void BindBufferSupport(nb::module_& module);
 
 }  // namespace tfplasma::python

@@ -1,5 +1,7 @@
-// tfplasma._native: the C++ client, as tfplasma's Python code needs it. Ids are bytes, and
-// dtypes are TensorFlow's numbers.
+// The extension module tfplasma._native, which exposes the C++ client to tfplasma's Python code.
+// Ids are passed as bytes, and dtypes as TensorFlow's numbers.
+
+#include <sys/mman.h>
 
 #include <deque>
 #include <vector>
@@ -9,6 +11,7 @@
 #include "cc/client/tensors.h"
 #include "cc/copy/copy.h"
 #include "python/native/buffer_support.h"
+#include "python/native/op_hooks.h"
 #include "python/native/python_calls.h"
 #include "python/native/queues.h"
 #include "python/native/view.h"
@@ -26,7 +29,8 @@ std::vector<ObjectId> ToIds(const nb::list& list) {
 ObjectView Create(Client& client, nb::handle id_bytes, int64_t size, const nb::bytes& metadata) {
   const ObjectId id = ToId(id_bytes);
   const std::string_view text = View(metadata);
-  return ObjectView(Call([&](const Wait& wait) { return client.Create(id, size, text, wait); }));
+  return ObjectView(Call([&](const Wait& wait) { return client.Create(id, size, text, wait); }))
+      .Guarded(false);
 }
 
 nb::tuple CreateOneTensor(Client& client, nb::handle id_bytes, int dtype, nb::handle dimensions) {
@@ -36,10 +40,10 @@ nb::tuple CreateOneTensor(Client& client, nb::handle id_bytes, int dtype, nb::ha
     return CreateTensor(client, id, static_cast<DType>(dtype), shape, wait);
   });
   const int64_t offset = tensor.elements - tensor.draft.mutable_data();
-  return nb::make_tuple(ObjectView(std::move(tensor.draft)), offset);
+  return nb::make_tuple(ObjectView(std::move(tensor.draft)).Guarded(false), offset);
 }
 
-// The object's data is the parts, end to end.
+// Stores an object whose data is the buffers in `parts`, end to end.
 void Put(Client& client, nb::handle id_bytes, const nb::list& parts, const nb::bytes& metadata,
          bool pin) {
   const ObjectId id = ToId(id_bytes);
@@ -76,7 +80,8 @@ nb::list GetEach(Client& client, const nb::list& id_list, int64_t timeout_ms) {
   nb::list views;
   for (auto& buffer :
        Call([&](const Wait& wait) { return client.GetEach(ids, wait); }, timeout_ms)) {
-    if (buffer.status().code() == Code::kResourceExhausted) Check(buffer.status());
+    const Code code = buffer.status().code();
+    if (code == Code::kResourceExhausted || code == Code::kInternal) Check(buffer.status());
     views.append(buffer.ok() ? nb::cast(ObjectView(std::move(*buffer))) : nb::none());
   }
   return views;
@@ -99,6 +104,7 @@ void BindClient(nb::module_& module) {
            [](Client* self, const nb::bytes& socket) {
              new (self) Client(std::string(View(socket)));
            })
+      .def("socket", [](Client& client) { return ToBytes(client.socket()); })
       .def("connect",
            [](Client& client) { Call([&](const Wait& wait) { return client.Connect(wait); }); })
       .def("disconnect",
@@ -162,6 +168,16 @@ nb::bytes EncodeStringList(const nb::list& list) {
   return ToBytes(EncodeStrings(strings));
 }
 
+// Some builds of Python, such as conda's, lack os.memfd_create.
+int NewMemoryFile(const char* name) {
+  const int descriptor = memfd_create(name, MFD_CLOEXEC);
+  if (descriptor < 0) {
+    PyErr_SetFromErrno(PyExc_OSError);
+    throw nb::python_error();
+  }
+  return descriptor;
+}
+
 }  // namespace
 
 NB_MODULE(_native, module) {
@@ -170,8 +186,10 @@ NB_MODULE(_native, module) {
   BindClient(module);
   BindBufferSupport(module);
   BindQueues(module);
+  BindOpHooks(module);
   module.attr("GUARD_HEADER") = ToBytes(internal::GuardHeader());
   module.attr("PYTHON_MAGIC") = ToBytes(internal::kPythonMagic);
+  module.def("memory_file", NewMemoryFile);
   module.def("encode_strings", EncodeStringList);
   module.def("set_request_hook",
              [](uintptr_t address) { SetRequestHook(reinterpret_cast<void (*)()>(address)); });

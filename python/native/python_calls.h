@@ -18,19 +18,25 @@ namespace tfplasma::python {
 
 namespace nb = nanobind;
 
-// Raises the exception that tfplasma._errors chooses, unless `status` is ok.
+// Unless `status` is ok, raises the Python exception that tfplasma._errors chooses for it.
 void Check(const Status& status);
 
+// Returns the value of `result`, or raises its error.
 template <typename T>
 T Check(Result<T> result) {
   Check(result.status());
   return std::move(*result);
 }
 
-// Runs before each call to the store, without the GIL.
+// Sets a function that runs before each call to the store, without the GIL.
 void SetRequestHook(void (*hook)());
 
-// Lets other threads run while it lives, and gives a wait that Ctrl-C ends.
+// Issues a StreamWarning. Returns false, with the Python error set, if a warning filter turned it
+// into an exception. The caller must hold the GIL.
+bool Warn(std::string_view text);
+
+// Releases the GIL for as long as it lives, and provides a Wait that Ctrl-C ends. The store's
+// notices about that wait become Python warnings.
 class ReleasedGil {
  public:
   explicit ReleasedGil(int64_t timeout_ms);
@@ -47,7 +53,8 @@ class ReleasedGil {
   bool raised_ = false;
 };
 
-// Returns the value of call(wait), which runs without the GIL, or raises its error.
+// Runs call(wait) without the GIL, and returns its value or raises its error. A negative
+// `timeout_ms` means no deadline.
 template <typename Function>
 auto Call(Function call, int64_t timeout_ms = -1) {
   auto result = [&] {
@@ -66,7 +73,7 @@ inline ObjectId ToId(nb::handle bytes) {
   return Check(ObjectId::FromBytes(View(nb::cast<nb::bytes>(bytes))));
 }
 
-// The memory of a C-contiguous Python object, kept from being resized or freed.
+// Borrows the memory of a C-contiguous Python object, which cannot be resized or freed meanwhile.
 class BorrowedBytes {
  public:
   explicit BorrowedBytes(nb::handle object) {
@@ -94,7 +101,7 @@ nb::list ToList(const std::vector<Number>& numbers) {
   return list;
 }
 
-// Views tensors that are each given as a dtype, a shape and bytes.
+// Borrows the memory of a Python list of tensors, each a tuple of dtype, shape and bytes.
 struct BorrowedTensors {
   explicit BorrowedTensors(const nb::list& tensors) {
     for (const nb::handle tensor : tensors) {

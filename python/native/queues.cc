@@ -1,6 +1,7 @@
 #include "python/native/queues.h"
 
 #include "cc/client/queue.h"
+#include "python/native/arrays.h"
 #include "python/native/view.h"
 
 namespace tfplasma::python {
@@ -9,10 +10,17 @@ namespace {
 using internal::Queue;
 
 // Each component is a name, a dtype, and a shape or None.
-nb::bytes EncodeSpec(bool barrier, const nb::bytes& name, uint64_t incarnation, int64_t capacity,
-                     int64_t memory_limit, int64_t producers, const nb::list& components) {
-  internal::QueueSpec spec{
-      barrier, std::string(View(name)), false, incarnation, capacity, memory_limit, producers, {}};
+nb::bytes EncodeSpec(uint8_t kind, const nb::bytes& name, bool is_private, uint64_t incarnation,
+                     int64_t capacity, int64_t memory_limit, int64_t producers,
+                     const nb::list& components) {
+  internal::QueueSpec spec{{static_cast<internal::wire::Kind>(kind),
+                            std::string(View(name)),
+                            is_private,
+                            incarnation,
+                            capacity,
+                            memory_limit,
+                            producers,
+                            {}}};
   for (const nb::handle component : components) {
     spec.components.push_back(
         {std::string(View(nb::cast<nb::bytes>(component[0]))),
@@ -55,59 +63,192 @@ void Write(Client& client, const nb::bytes& spec, int64_t producer, int64_t comp
   Call([&](const Wait& wait) { return queue.Write(target, borrowed.views, wait); }, timeout_ms);
 }
 
-nb::tuple Reserve(Client& client, const nb::bytes& spec, int64_t producer, const nb::list& tensors,
-                  int64_t timeout_ms) {
+// Views a list or tuple of plain arrays that have the dtypes whose numbers are `codes`. For
+// anything else it has no tensors.
+struct PlainArrays {
+  PlainArrays(const nb::bytes& codes, nb::handle values) {
+    if (!PyList_CheckExact(values.ptr()) && !PyTuple_CheckExact(values.ptr())) return;
+    arrays = nb::steal<nb::tuple>(PySequence_Tuple(values.ptr()));
+    if (!arrays.is_valid()) throw nb::python_error();
+    if (arrays.size() != codes.size()) return;
+    for (const char code : View(codes)) {
+      auto tensor = ViewIfPlain(arrays[tensors.size()], static_cast<DType>(code));
+      if (!tensor) {
+        tensors.clear();
+        return;
+      }
+      tensors.push_back(std::move(*tensor));
+    }
+  }
+
+  nb::tuple arrays;  // Another thread may change a list while the GIL is released.
+  std::vector<TensorView> tensors;
+};
+
+// Like Write, for PlainArrays. For anything else it does nothing, and returns false.
+bool WriteIfPlain(Client& client, const nb::bytes& spec, int64_t producer, int64_t component,
+                  const nb::bytes& codes, nb::handle values, int64_t timeout_ms) {
+  const PlainArrays plain(codes, values);
+  if (plain.tensors.empty()) return false;
+  Queue queue(client, View(spec));
+  const internal::Target target{producer, component, {}};
+  Call([&](const Wait& wait) { return queue.Write(target, plain.tensors, wait); }, timeout_ms);
+  return true;
+}
+
+nb::tuple Reserve(Client& client, const nb::bytes& spec, int64_t producer, int64_t component,
+                  const nb::list& tensors, int64_t timeout_ms, bool guarded) {
   Queue queue(client, View(spec));
   const BorrowedTensors borrowed(tensors);
   auto element = Call(
-      [&](const Wait& wait) { return queue.Reserve(producer, borrowed.views, wait); }, timeout_ms);
-  return nb::make_tuple(ObjectView(std::move(element.draft)), ToList(element.offsets));
+      [&](const Wait& wait) {
+        return queue.Reserve({producer, component, {}}, borrowed.views, wait);
+      },
+      timeout_ms);
+  ObjectView view(std::move(element.draft));
+  return nb::make_tuple(guarded ? std::move(view).Guarded(true) : std::move(view),
+                        ToList(element.offsets));
 }
 
 void Commit(ObjectView& view) {
   Draft& draft = view.draft();
   view.writable = false;
-  Call([&](const Wait& wait) { return Queue::Commit(draft, wait); });
+  Call([&](const Wait& wait) {
+    if (view.guard != nullptr) view.guard->Revoke();
+    return Queue::Commit(draft, wait);
+  });
 }
 
-// Returns the memory that holds a value and its offset there, or None and its strings.
-nb::tuple Place(const internal::Value& value) {
+nb::object ToArray(const internal::Value& value, bool writable) {
   if (value.dtype == DType::kString) {
     nb::list strings;
     for (const std::string_view text : value.pieces) strings.append(ToBytes(text));
-    return nb::make_tuple(nb::none(), strings);
+    return nb::module_::import_("tfplasma._tensors")
+        .attr("array_of_strings")(strings, ToList(value.shape));
   }
   if (value.lender != nullptr) {
-    return nb::make_tuple(ObjectView(value.lender),
-                          value.pieces[0].data() - value.lender->data().data());
+    ObjectView view(value.lender);
+    view.writable = writable;
+    const char* const data =
+        view.data().data() + (value.pieces[0].data() - value.lender->data().data());
+    return NewArray(value.dtype, value.shape, data, nb::cast(std::move(view)), writable);
   }
-  size_t size = 0;
-  for (const std::string_view piece : value.pieces) size += piece.size();
-  // Unlike bytes, NumPy's large arrays get huge pages.
-  const nb::object copy = nb::module_::import_("numpy").attr("empty")(size, "uint8");
-  const BorrowedBytes memory(copy);
-  {
-    const ReleasedGil released(-1);
-    value.CopyTo(const_cast<char*>(memory.bytes().data()));
-  }
-  copy.attr("flags").attr("writeable") = false;
-  return nb::make_tuple(copy, 0);
+  nb::object copy = NewArray(value.dtype, value.shape, nullptr, {}, writable);
+  char* const data = DataOf(copy);
+  const ReleasedGil released(-1);
+  value.CopyTo(data);
+  return copy;
 }
 
-nb::tuple Take(Client& client, const nb::bytes& spec, int64_t count, bool peek, bool allow_small,
-               int64_t epoch, int64_t timeout_ms) {
-  Queue queue(client, View(spec));
-  const auto taken =
-      Call([&](const Wait& wait) { return queue.Take({count, peek, allow_small, epoch}, wait); },
-           timeout_ms);
-  nb::list keys, values;
-  for (const std::string& key : taken.keys) keys.append(ToBytes(key));
-  for (const internal::Value& value : taken.values) {
-    const nb::tuple place = Place(value);
-    values.append(nb::make_tuple(ToBytes(value.name), place[0], static_cast<int>(value.dtype),
-                                 ToList(value.shape), place[1]));
+// Returns the epoch, and what `build` makes of the names, the arrays, the indices and the keys. If
+// that raises, the take is undone. If `build` is None, the result is the list of arrays.
+nb::tuple Deliver(const internal::Taken& taken, bool writable, nb::handle build) {
+  try {
+    nb::list arrays;
+    for (const internal::Value& value : taken.values) arrays.append(ToArray(value, writable));
+    if (build.is_none()) return nb::make_tuple(taken.epoch, arrays);
+    nb::list names, keys;
+    for (const internal::Value& value : taken.values) names.append(ToBytes(value.name));
+    for (const std::string& key : taken.keys) keys.append(ToBytes(key));
+    return nb::make_tuple(taken.epoch,
+                          build(nb::tuple(names), arrays, ToList(taken.indices), keys));
+  } catch (const std::exception&) {
+    taken.GiveBack();
+    throw;
   }
-  return nb::make_tuple(taken.epoch, ToList(taken.indices), keys, values);
+}
+
+// `request` has the fields of a TakeRequest up to its origin, then perhaps its max_wait, and then
+// perhaps a map's three. Returns what Deliver does.
+nb::tuple Take(Client& client, const nb::bytes& spec, const nb::tuple& request, int64_t timeout_ms,
+               nb::handle build) {
+  Queue queue(client, View(spec));
+  internal::TakeRequest take{nb::cast<int64_t>(request[0]),  nb::cast<bool>(request[1]),
+                             nb::cast<bool>(request[2]),     nb::cast<int64_t>(request[3]),
+                             nb::cast<uint64_t>(request[4]), nb::cast<uint64_t>(request[5]),
+                             nb::cast<uint64_t>(request[6])};
+  if (request.size() > 7) take.max_wait = nb::cast<int64_t>(request[7]);
+  if (request.size() > 8) {
+    take.by_key = nb::cast<bool>(request[8]);
+    take.key = nb::cast<int64_t>(request[9]);
+    take.indices = ToShape(request[10]);
+  }
+  const auto taken = Call([&](const Wait& wait) { return queue.Take(take, wait); }, timeout_ms);
+  return Deliver(taken, queue.kind() == internal::wire::Kind::kSequence, build);
+}
+
+// Calls a service with PlainArrays, and returns what Deliver does. For anything else it does
+// nothing, and returns None.
+nb::object CallIfPlain(Client& client, const nb::bytes& spec, int64_t ticket,
+                       const nb::bytes& codes, nb::handle values, int64_t timeout_ms,
+                       nb::handle build) {
+  const PlainArrays plain(codes, values);
+  if (plain.tensors.empty()) return nb::none();
+  Queue queue(client, View(spec));
+  const auto call = [&](const Wait& wait) { return queue.Call(ticket, plain.tensors, wait); };
+  return Deliver(Call(call, timeout_ms), false, build);
+}
+
+void Leave(Client& client, const nb::bytes& spec, uint64_t reader, uint64_t iterator) {
+  Queue queue(client, View(spec));
+  const ReleasedGil released(-1);
+  queue.Leave(reader, iterator);
+}
+
+void SetPlan(Client& client, const nb::bytes& spec, int64_t length, int64_t strands, uint64_t seed,
+             int64_t epoch, int64_t skip) {
+  Queue queue(client, View(spec));
+  Call([&](const Wait& wait) { return queue.SetPlan({length, strands, seed, epoch, skip}, wait); });
+}
+
+nb::tuple Lease(Client& client, const nb::bytes& spec, int64_t most, int64_t worker,
+                int64_t workers) {
+  Queue queue(client, View(spec));
+  const auto lease =
+      Call([&](const Wait& wait) { return queue.Lease(most, worker, workers, wait); });
+  return nb::make_tuple(lease.pass, lease.seed, lease.epoch, lease.first, lease.count);
+}
+
+void Settle(Client& client, const nb::bytes& spec, uint64_t pass, int64_t position,
+            const nb::bytes& failure) {
+  Queue queue(client, View(spec));
+  const std::string_view text = View(failure);
+  Call([&](const Wait& wait) { return queue.Settle(pass, position, text, wait); });
+}
+
+void AddGroups(Client& client, const nb::bytes& spec, const nb::list& groups) {
+  Queue queue(client, View(spec));
+  std::vector<std::string> names;
+  for (const nb::handle name : groups) names.emplace_back(View(nb::cast<nb::bytes>(name)));
+  Call([&](const Wait& wait) { return queue.AddGroups(names, wait); });
+}
+
+int64_t Publish(Client& client, const nb::bytes& spec, const nb::list& tensors) {
+  Queue queue(client, View(spec));
+  const BorrowedTensors borrowed(tensors);
+  return Call([&](const Wait& wait) { return queue.Publish(borrowed.views, wait); });
+}
+
+void WriteByKey(Client& client, const nb::bytes& spec, int64_t key, const nb::list& index_list,
+                const nb::list& tensors, int64_t timeout_ms) {
+  Queue queue(client, View(spec));
+  const std::vector<int64_t> indices = ToShape(index_list);
+  const BorrowedTensors borrowed(tensors);
+  Call([&](const Wait& wait) { return queue.WriteByKey(key, indices, borrowed.views, wait); },
+       timeout_ms);
+}
+
+void Refuse(Client& client, const nb::bytes& spec, int64_t batch, const nb::bytes& cause) {
+  Queue queue(client, View(spec));
+  const std::string_view text = View(cause);
+  Call([&](const Wait& wait) { return queue.Refuse(batch, text, wait); });
+}
+
+nb::tuple Progress(Client& client, const nb::bytes& spec) {
+  Queue queue(client, View(spec));
+  const auto progress = Call([&](const Wait& wait) { return queue.Progress(wait); });
+  return nb::make_tuple(progress.epoch, progress.skip, progress.taken, progress.lost_workers,
+                        progress.reading_time, progress.reader_wait);
 }
 
 }  // namespace
@@ -117,9 +258,21 @@ void BindQueues(nb::module_& module) {
   module.def("queue_open", Open);
   module.def("queue_control", Control);
   module.def("queue_write", Write);
+  module.def("queue_write_if_plain", WriteIfPlain, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+             nb::arg(), nb::arg().none(), nb::arg());
   module.def("queue_reserve", Reserve);
   module.def("queue_commit", Commit);
-  module.def("queue_take", Take);
+  module.def("queue_take", Take, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def("queue_leave", Leave);
+  module.def("queue_plan", SetPlan);
+  module.def("queue_lease", Lease);
+  module.def("queue_settle", Settle);
+  module.def("queue_add_groups", AddGroups);
+  module.def("queue_publish", Publish);
+  module.def("queue_write_by_key", WriteByKey);
+  module.def("queue_call_if_plain", CallIfPlain);
+  module.def("queue_refuse", Refuse);
+  module.def("queue_progress", Progress);
 }
 
 }  // namespace tfplasma::python

@@ -1,10 +1,21 @@
 #include "python/native/view.h"
 
+#include "cc/client/connection.h"
 #include "cc/client/layout.h"
+#include "cc/client/read_guard.h"
 #include "cc/client/tensors.h"
 
 namespace tfplasma::python {
 namespace {
+
+// These libraries ignore the read-only flag. Only a process that has one pays for guarded views.
+bool MayWriteToViews() {
+  static bool found = false;
+  for (const char* name : {"tensorflow", "torch"}) {
+    found = found || PyDict_GetItemString(PyImport_GetModuleDict(), name) != nullptr;
+  }
+  return found;
+}
 
 int Export(PyObject* self, Py_buffer* out, int flags) {
   if (!nb::inst_ready(self)) {
@@ -12,20 +23,27 @@ int Export(PyObject* self, Py_buffer* out, int flags) {
     return -1;
   }
   ObjectView& view = *nb::inst_ptr<ObjectView>(self);
-  const std::string_view data = view.data();
+  std::string_view data;
+  try {
+    data = view.data();
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+    return -1;
+  }
   return PyBuffer_FillInfo(out, self, const_cast<char*>(data.data()), data.size(), !view.writable,
                            flags);
 }
 
-// Returns whether the object is a list, and for each tensor its dtype, its shape, its offset or its
-// strings, and NumPy's letter for its order.
+// Returns whether the object is a list of tensors, and a tuple for each tensor. The tuple has the
+// dtype, the shape, the offset (or for strings, a list of them), and NumPy's order, "C" or "F".
 nb::tuple DescribeTensors(ObjectView& view) {
   const internal::Contents contents = Check(internal::ParseContents(view.buffer()));
   nb::list tensors;
   for (const internal::Slot& slot : contents.slots) {
     nb::object place = nb::int_(slot.offset);
     if (slot.dtype == DType::kString) {
-      const TensorView tensor{slot.dtype, slot.shape, view.data().substr(slot.offset, slot.size)};
+      const TensorView tensor{slot.dtype, slot.shape,
+                              view.buffer().data().substr(slot.offset, slot.size)};
       nb::list strings;
       for (const std::string_view text : Check(DecodeStrings(tensor))) {
         strings.append(ToBytes(text));
@@ -52,7 +70,21 @@ Draft& ObjectView::draft() {
 
 std::string_view ObjectView::data() {
   const std::string_view data = buffer().data();
-  return writable ? std::string_view(std::get<Draft>(hold).mutable_data(), data.size()) : data;
+  if (guard != nullptr) return {guard->data(), data.size()};
+  if (Draft* const draft = std::get_if<Draft>(&hold)) {
+    return writable ? std::string_view(draft->mutable_data(), data.size()) : data;
+  }
+  if (internal::Connection::IsExclusive(buffer()) || !MayWriteToViews()) return data;
+  if (guarded_data == nullptr) guarded_data = internal::GuardForReading(buffer());
+  return {guarded_data.get(), data.size()};
+}
+
+ObjectView ObjectView::Guarded(bool may_copy) && {
+  {
+    const ReleasedGil released(-1);
+    guard = std::make_unique<internal::DraftGuard>(draft(), may_copy);
+  }
+  return std::move(*this);
 }
 
 void BindObjectView(nb::module_& module) {
@@ -64,8 +96,14 @@ void BindObjectView(nb::module_& module) {
            [](ObjectView& view, bool pin) {
              Draft& draft = view.draft();
              Call([&](const Wait& wait) {
+               if (view.guard != nullptr) view.guard->Revoke();
                Status status = draft.Seal(pin, wait);
-               if (status.ok()) view.writable = false;  // Even if Ctrl-C comes at the same time.
+               // Record the seal here, because Call may still raise for a Ctrl-C.
+               if (status.ok()) view.writable = false;
+               // A seal that got no answer may yet take effect, so only a refusal gives access
+               // back.
+               const bool refused = status.code() == Code::kFailedPrecondition;
+               if (refused && view.writable && view.guard != nullptr) view.guard->Restore();
                return status;
              });
            })

@@ -83,3 +83,23 @@ def test_a_child_does_not_hide_its_parents_death(client, socket, oid):
         assert client.list()[oid]["holders"] == [parent.pid]
         parent.send_signal(signal.SIGKILL)
         eventually(lambda: ref_counts(client) == {0})
+
+
+def test_holds_end_with_a_child_that_could_not_connect(client, other, socket, oid):
+    views = [client.get(client.put(np.full(1000, 7), oid))]
+    reading, writing = os.pipe()
+    os.rename(socket, f"{socket}.away")
+    try:
+
+        def check_when_told():
+            os.read(reading, 1)
+            assert (views[0] == 7).all()
+
+        with forked(check_when_told):
+            views.clear()
+            client.delete([oid])
+            churn(other)
+            os.write(writing, b"!")
+    finally:
+        os.rename(f"{socket}.away", socket)
+    assert not client.contains(oid)

@@ -17,12 +17,15 @@ from tfplasma._errors import (
     PlasmaStoreFull,
     ProducerFailed,
     QueueClosed,
+    StreamWarning,
 )
+from tfplasma._loader.loader import Loader
 from tfplasma._object_id import ObjectID
 from tfplasma._store import start_plasma_store
 
 __all__ = [
     "TF_PLASMA_OP_PATH",
+    "Loader",
     "ObjectID",
     "ObjectNotAvailable",
     "OutOfRange",
@@ -33,6 +36,7 @@ __all__ = [
     "PlasmaStoreFull",
     "ProducerFailed",
     "QueueClosed",
+    "StreamWarning",
     "build_plasma_tensorflow_op",
     "connect",
     "load_plasma_tensorflow_op",

@@ -11,12 +11,13 @@ from pathlib import Path
 import tfplasma
 from tfplasma import _op_library
 
-# Go's defaults, which setting a variable would drop.
+# Go uses these flags only while CGO_LDFLAGS is unset, so they are repeated when we set it.
 _DEFAULT_FLAGS = "-O2 -g"
 
 
 def _fitting_library(tensorflow: Path) -> str:
-    # Importing TensorFlow takes seconds, which the usual case is spared.
+    """Return the path of an op library for the TensorFlow in this folder, compiled if need be."""
+    # Importing TensorFlow takes seconds, so pip's record of its version is checked first.
     if not tensorflow.with_name(f"tensorflow-{_op_library.shipped_version()}.dist-info").exists():
         try:
             tfplasma.build_plasma_tensorflow_op()
@@ -26,6 +27,7 @@ def _fitting_library(tensorflow: Path) -> str:
 
 
 def _go_environment() -> dict[str, str]:
+    """Return the variables to export. Flags that the user has already set are kept."""
     found = importlib.util.find_spec("tensorflow")
     if found is None or found.origin is None:
         sys.exit(f"tfplasma: TensorFlow is not installed for {sys.executable}")
@@ -45,6 +47,7 @@ def _go_environment() -> dict[str, str]:
 
 
 def main() -> None:
+    """Run the command line. It exits with a message if TensorFlow or the ops are missing."""
     parser = argparse.ArgumentParser(prog="python -m tfplasma")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("go-env", help='print exports for Go: eval "$(python -m tfplasma go-env)"')

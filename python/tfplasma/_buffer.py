@@ -17,9 +17,12 @@ _DLPACK_CPU = 1
 
 
 class PlasmaBuffer(_native.Exporter):
-    """Bytes in the store, for `memoryview`, NumPy and DLPack. It holds their object while it lives.
+    """An object's bytes in the store, which `memoryview`, NumPy and DLPack can use with no copy.
 
-    If pyarrow is imported by the time that it is made, it is a `pyarrow.Buffer` too.
+    Buffers come from `PlasmaClient.create` and `get_buffers`. The store does not reuse the memory
+    while the buffer, or anything that views it, is alive. Indexing gives a byte's value, and
+    slicing another buffer. If pyarrow was imported before the buffer was made, the buffer is also
+    a `pyarrow.Buffer`.
     """
 
     __slots__ = ()
@@ -30,32 +33,50 @@ class PlasmaBuffer(_native.Exporter):
 
     @property
     def size(self) -> int:
+        """The number of bytes."""
         return len(self)
 
     @property
     def address(self) -> int:
+        """The address of the first byte in this process."""
         return np.frombuffer(self._memory, np.uint8).ctypes.data
 
     @property
     def is_mutable(self) -> bool:
+        """Whether the bytes can be written, which is true from `create` until `seal`."""
         return not memoryview(self._memory).readonly
 
     @property
     def is_cpu(self) -> bool:
+        """Always true: the store is in the host's memory, and not a GPU's."""
         return True
 
     def to_pybytes(self) -> bytes:
-        """Return a copy."""
+        """Return a copy of the contents as `bytes`."""
         return bytes(self._memory)
 
     def hex(self) -> bytes:
+        """Return the contents as upper-case hexadecimal digits, in `bytes` as pyarrow does."""
         return memoryview(self._memory).hex().upper().encode()
 
     def equals(self, other: Buffer) -> bool:
+        """Return whether `other`, any contiguous buffer, has the same bytes.
+
+        Raises:
+            TypeError: `other` is not a buffer.
+        """
         return np.array_equal(np.frombuffer(self, np.uint8), np.frombuffer(other, np.uint8))
 
     def slice(self, offset: int = 0, length: int | None = None) -> PlasmaBuffer:
-        """Return a part, with no copy."""
+        """Return a buffer over a part of this one, with no copy.
+
+        Args:
+            offset: The index of the part's first byte.
+            length: The number of bytes. By default the part runs to the end.
+
+        Raises:
+            IndexError: The part is not within this buffer.
+        """
         end = len(self) if length is None else offset + length
         if not 0 <= offset <= end <= len(self):
             raise IndexError(f"bytes {offset} to {end} are not within a buffer of {len(self)}")
@@ -91,6 +112,8 @@ class PlasmaBuffer(_native.Exporter):
 
 
 class _PlainBuffer(PlasmaBuffer):
+    """The class of the buffers that are made while pyarrow is not imported."""
+
     __slots__ = ("__weakref__", "_memory")
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
@@ -99,11 +122,13 @@ class _PlainBuffer(PlasmaBuffer):
 
 @functools.cache
 def _arrow_class(arrow_buffer: type) -> Any:
+    """Return the class that derives from both `PlasmaBuffer` and `pyarrow.Buffer`."""
     return type("PlasmaBuffer", (PlasmaBuffer, arrow_buffer), {"__slots__": ("_memory",)})
 
 
 def wrap(memory: Buffer) -> PlasmaBuffer:
-    # pyarrow's writers take nothing but its own class.
+    """Return a `PlasmaBuffer` over `memory`, with no copy."""
+    # pyarrow's writers accept only a `pyarrow.Buffer`, so derive from that if pyarrow is in use.
     arrow_buffer = getattr(sys.modules.get("pyarrow"), "Buffer", None)
     cls = _PlainBuffer if arrow_buffer is None else _arrow_class(arrow_buffer)
     buffer: PlasmaBuffer = (arrow_buffer or object).__new__(cls)
@@ -113,7 +138,8 @@ def wrap(memory: Buffer) -> PlasmaBuffer:
 
 
 def refresh(buffer: PlasmaBuffer) -> None:
-    """Show pyarrow the buffer's memory as it is now: writable, or sealed."""
+    """Update pyarrow's record of the buffer's memory. Call it again once that is read-only."""
     if not isinstance(buffer, _PlainBuffer):
-        # pyarrow has no way to initialize a subclass, so ours takes the insides of a plain one.
+        # pyarrow cannot initialize a subclass of its Buffer. So make an ordinary one over the same
+        # memory, and move its C fields into ours.
         _native.swap_fields(buffer, sys.modules["pyarrow"].py_buffer(buffer._memory))

@@ -12,13 +12,21 @@ from tfplasma._compiler import BuildError, report
 
 
 def entry(name: str) -> Path:
-    """Return the folder of an entry. If it exists, it is whole."""
+    """Return the folder of a cache entry. The folder exists only once the entry is complete."""
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return Path(home, "tfplasma", name).absolute()
 
 
 def ensure(folder: Path, fill: Callable[[Path], None]) -> None:
-    """Make an entry unless another process does so first. `fill` gets an empty folder."""
+    """Create a cache entry, unless it exists or another process creates it first.
+
+    Args:
+        folder: The entry's folder, as `entry` returns it.
+        fill: Writes the entry's files into the empty folder that it is given.
+
+    Raises:
+        BuildError: The cache cannot be written to.
+    """
     try:
         folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with _locked(folder):
@@ -41,19 +49,22 @@ def _locked(folder: Path) -> Iterator[None]:
         try:
             yield
         finally:
-            fcntl.flock(lock, fcntl.LOCK_UN)  # A forked child may have kept the file open.
+            # Closing the file would not unlock it while a forked child still has it open.
+            fcntl.flock(lock, fcntl.LOCK_UN)
 
 
 def _make(folder: Path, fill: Callable[[Path], None]) -> None:
-    # A killed builder's compilers may still be writing, so its draft is removed and never reused.
+    """Fill a temporary folder and then rename it, so that no one sees half an entry."""
+    # The compilers that a killed process started may still be writing to its temporary folder.
+    # So such a folder is removed, and never reused.
     prefix = f"{folder.name}.draft-"
     for abandoned in folder.parent.glob(prefix + "*"):
         shutil.rmtree(abandoned, ignore_errors=True)
     with tempfile.TemporaryDirectory(prefix=prefix, dir=folder.parent) as parent:
-        draft = Path(parent, folder.name)
-        draft.mkdir()
-        fill(draft)
-        for path in draft.iterdir():
+        unfinished = Path(parent, folder.name)
+        unfinished.mkdir()
+        fill(unfinished)
+        for path in unfinished.iterdir():
             with path.open("rb") as file:
                 os.fsync(file.fileno())
-        draft.rename(folder)
+        unfinished.rename(folder)

@@ -1,9 +1,10 @@
 """Builds the package's shared libraries with nothing but a C++ compiler.
 
-The wheel's build runs this file before the package exists, so it imports no part of that.
+The wheel's build runs this file before the package can be imported, so it must not import it.
 """
 
 import os
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -12,13 +13,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
-CLIENT_FOLDERS = ("cc/client", "cc/copy")
-OP_FOLDERS = ("ops", *CLIENT_FOLDERS)
-
 FLAGS = ("-std=c++17", "-O2", "-DNDEBUG", "-fPIC", "-pthread", "-fvisibility=hidden")
 
-_MOST_JOBS = 8  # Each can take 1 GB.
-_LINES_OF_ERRORS = 30
+_MAX_PARALLEL_JOBS = 8  # Each run of the compiler can take 1 GB of memory.
+_MAX_ERROR_LINES = 30
 
 
 class BuildError(ImportError):
@@ -26,25 +24,58 @@ class BuildError(ImportError):
 
 
 def report(message: str) -> None:
+    """Tell the user how a build is going, on standard error."""
     print(f"tfplasma: {message}", file=sys.stderr, flush=True)
 
 
-def files_in(root: Path, folders: Iterable[str]) -> list[Path]:
-    """Return the sources, headers and linker scripts that lie directly in the folders."""
-    return sorted(
-        path
-        for folder in folders
-        for path in (root / folder).iterdir()
-        if path.suffix in (".cc", ".h", ".lds") and not path.stem.endswith("_test")
-    )
+class Sources:
+    """The C++ files under `root`, chosen by the list that Bazel also reads.
+
+    Attributes:
+        client: The sources and headers of the C++ client, which both libraries contain.
+        extension: Those that only the extension module has.
+        ops: Those that only the op library has.
+        op_exports: The linker script that says which symbols the op library exports.
+        for_op_library: Every file that compiling the op library reads. A wheel ships these.
+    """
+
+    def __init__(self, root: Path) -> None:
+        listing = root / "build_defs/cc_sources.bzl"
+        lists = runpy.run_path(str(listing))
+
+        def matching(folders: str, patterns: str) -> set[Path]:
+            return {
+                path
+                for folder in lists[folders]
+                for pattern in lists[patterns]
+                for path in (root / folder).glob(pattern)
+            }
+
+        def files_in(folders: str) -> list[Path]:
+            return sorted(matching(folders, "SOURCE_PATTERNS") - matching(folders, "TEST_PATTERNS"))
+
+        self.client = files_in("CLIENT_FOLDERS")
+        self.extension = files_in("EXTENSION_FOLDERS")
+        self.ops = files_in("OP_FOLDERS")
+        self.op_exports = root / "ops/exports.lds"
+        self.for_op_library = [*self.client, *self.ops, self.op_exports, listing]
 
 
-def sources_in(root: Path, folders: Iterable[str]) -> list[Path]:
-    return [path for path in files_in(root, folders) if path.suffix == ".cc"]
+def without_headers(files: Iterable[Path]) -> list[Path]:
+    """Return the files that the compiler is run on."""
+    return [path for path in files if path.suffix != ".h"]
 
 
 class Compiler:
-    """$CXX, or else the system's. It includes from `root`, and leaves objects in `scratch`."""
+    """Runs the C++ compiler that $CXX names, or else the system's.
+
+    Args:
+        root: The folder that `#include "..."` paths start from.
+        scratch: An existing folder for the object files. The caller removes it.
+
+    Raises:
+        BuildError: No compiler was found. The methods raise it when the compiler fails.
+    """
 
     def __init__(self, root: Path, scratch: Path) -> None:
         chosen = shlex.split(os.environ.get("CXX", ""))
@@ -57,16 +88,16 @@ class Compiler:
             )
         self._command = [*found[0], *FLAGS, f"-iquote{root}"]
         self._scratch = scratch
-        self._objects = 0
+        self._object_count = 0
 
     def compile(self, sources: Mapping[Path, Sequence[str]]) -> list[Path]:
-        """Compile each source with its flags, several at once, and return the objects."""
+        """Compile each source with its flags, several at once, and return the object files."""
         objects, names = [], {}
-        pool = ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _MOST_JOBS))
+        pool = ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _MAX_PARALLEL_JOBS))
         try:
             for source, flags in sources.items():
-                self._objects += 1
-                objects.append(self._scratch / f"{self._objects}.o")
+                self._object_count += 1
+                objects.append(self._scratch / f"{self._object_count}.o")
                 names[pool.submit(self._run, *flags, "-c", source, "-o", objects[-1])] = source.name
             for count, job in enumerate(as_completed(names), 1):
                 job.result()
@@ -76,6 +107,7 @@ class Compiler:
         return objects
 
     def link(self, objects: Sequence[Path], flags: Sequence[str], library: Path) -> None:
+        """Link the object files into the shared library at `library`."""
         self._run("-shared", *objects, *flags, "-o", library)
 
     def _run(self, *arguments: str | Path) -> None:
@@ -84,7 +116,7 @@ class Compiler:
             command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
         )
         if result.returncode != 0:
-            errors = "\n".join(result.stderr.splitlines()[:_LINES_OF_ERRORS])
+            errors = "\n".join(result.stderr.splitlines()[:_MAX_ERROR_LINES])
             raise BuildError(
                 f"the compiler exited with {result.returncode}: {shlex.join(command)}\n{errors}"
             )

@@ -1,12 +1,16 @@
 import builtins
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, TypeVar
 
 from typing_extensions import Buffer
 
 DTYPE_NAMES: dict[int, str]
 GUARD_HEADER: bytes
 PYTHON_MAGIC: bytes
+SIGINT_INTERRUPTS_HOOK: int
+WARN_HOOK: int
+
+_Result = TypeVar("_Result")
 
 class Exporter:
     def __buffer__(self, flags: int, /) -> memoryview: ...
@@ -22,6 +26,7 @@ class ObjectView:
 
 class Client:
     def __init__(self, socket: bytes, /) -> None: ...
+    def socket(self) -> bytes: ...
     def connect(self) -> None: ...
     def disconnect(self) -> None: ...
     def capacity(self) -> int: ...
@@ -58,16 +63,18 @@ class Client:
     ) -> builtins.list[tuple[bytes, int, int, int, int, bool, bool, bool, builtins.list[int]]]: ...
 
 def encode_strings(strings: list[bytes], /) -> bytes: ...
+def memory_file(name: str, /) -> int: ...
 def set_request_hook(address: int, /) -> None: ...
 def swap_fields(first: object, second: object, /) -> None: ...
 
 Component = tuple[bytes, int, list[int] | None]
-Value = tuple[bytes, Buffer | None, int, list[int], int | list[bytes]]
+TakeRequest = tuple[int | list[int], ...]
 Tensors = list[tuple[int, tuple[int, ...], object]]
 
 def queue_spec(
-    barrier: bool,
+    kind: int,
     name: bytes,
+    private: bool,
     incarnation: int,
     capacity: int,
     memory_limit: int,
@@ -91,17 +98,59 @@ def queue_write(
     timeout_ms: int,
     /,
 ) -> None: ...
+def queue_write_if_plain(
+    client: Client,
+    spec: bytes,
+    producer: int,
+    component: int,
+    codes: bytes,
+    values: object,
+    timeout_ms: int,
+    /,
+) -> bool: ...
 def queue_reserve(
-    client: Client, spec: bytes, producer: int, tensors: Tensors, timeout_ms: int, /
+    client: Client,
+    spec: bytes,
+    producer: int,
+    component: int,
+    tensors: Tensors,
+    timeout_ms: int,
+    guarded: bool,
+    /,
 ) -> tuple[ObjectView, list[int]]: ...
 def queue_commit(view: ObjectView, /) -> None: ...
 def queue_take(
     client: Client,
     spec: bytes,
-    count: int,
-    peek: bool,
-    allow_small: bool,
-    epoch: int,
+    request: TakeRequest,
     timeout_ms: int,
+    build: Callable[[tuple[bytes, ...], list[Any], list[int], list[bytes]], _Result] | None,
     /,
-) -> tuple[int, list[int], list[bytes], list[Value]]: ...
+) -> tuple[int, _Result]: ...
+def queue_leave(client: Client, spec: bytes, reader: int, iterator: int, /) -> None: ...
+def queue_plan(
+    client: Client, spec: bytes, length: int, strands: int, seed: int, epoch: int, skip: int, /
+) -> None: ...
+def queue_lease(
+    client: Client, spec: bytes, most: int, worker: int, workers: int, /
+) -> tuple[int, int, int, int, int]: ...
+def queue_settle(
+    client: Client, spec: bytes, pass_number: int, position: int, failure: bytes, /
+) -> None: ...
+def queue_add_groups(client: Client, spec: bytes, groups: list[bytes], /) -> None: ...
+def queue_publish(client: Client, spec: bytes, tensors: Tensors, /) -> int: ...
+def queue_write_by_key(
+    client: Client, spec: bytes, key: int, indices: list[int], tensors: Tensors, timeout_ms: int, /
+) -> None: ...
+def queue_call_if_plain(
+    client: Client,
+    spec: bytes,
+    ticket: int,
+    codes: bytes,
+    values: object,
+    timeout_ms: int,
+    build: Callable[[tuple[bytes, ...], list[Any], list[int], list[bytes]], _Result],
+    /,
+) -> tuple[int, _Result] | None: ...
+def queue_refuse(client: Client, spec: bytes, batch: int, cause: bytes, /) -> None: ...
+def queue_progress(client: Client, spec: bytes, /) -> tuple[int, int, int, int, int, int]: ...

@@ -1,6 +1,7 @@
 """Subscribes to a store's seals and removals.
 
-Programs read Plasma's messages straight from the socket, so this speaks Plasma's protocol.
+Programs written for Plasma may read the messages straight from the socket. So a subscription uses
+Plasma's protocol, and not the native one.
 """
 
 from __future__ import annotations
@@ -17,10 +18,14 @@ from tfplasma._object_id import ObjectID
 if TYPE_CHECKING:
     from typing_extensions import Buffer
 
+# An object's id, data size and metadata size. Both sizes are -1 if the object was removed.
 Notification = tuple[ObjectID, int, int]
 
+# These are message types of Arrow's plasma.fbs.
 _CONNECT, _SUBSCRIBE = 19, 23
+# This flatbuffer has no fields. It is the body of both requests.
 _EMPTY_TABLE = struct.pack("<IHHi", 8, 4, 4, 4)
+# These are the indices of fields in the table that describes one object.
 _ID, _DATA_SIZE, _METADATA_SIZE, _IS_DELETION = 0, 1, 2, 7
 _LENGTH = struct.Struct("<q")
 
@@ -30,9 +35,16 @@ def _frame(kind: int) -> bytes:
 
 
 class Subscription:
+    """A subscription to the store at `path`. The notifications arrive on `socket`.
+
+    Raises:
+        OSError: The store cannot be reached, or it refused the subscription.
+    """
+
     def __init__(self, path: str) -> None:
         self._lock = threading.Lock()
-        self._unread = bytearray()  # Kept here, so that Ctrl-C loses no part of a message.
+        # The start of the next message outlives a call, so that Ctrl-C loses no part of it.
+        self._unread = bytearray()
         self._decoded: list[Notification] = []
         self._connection = socket.socket(socket.AF_UNIX)
         self.socket, theirs = socket.socketpair()
@@ -41,22 +53,30 @@ class Subscription:
             self._connection.connect(path)
             self._connection.sendall(_frame(_SUBSCRIBE))
             socket.send_fds(self._connection, [b"\0"], [theirs.fileno()])
-        # Only Connect has a reply, and it comes once the subscription has begun.
+        # Subscribe has no reply. The store handles requests in order, so the reply to Connect
+        # shows that the subscription has begun.
         self._connection.sendall(_frame(_CONNECT))
         if not self._connection.recv(256):
             raise ConnectionError(f"the store at {path} refused the subscription")
 
     @property
     def closed(self) -> bool:
+        """Whether `close` was called. A fork closes the child's copy."""
         return self.socket.fileno() < 0
 
     def close(self) -> None:
+        """End the subscription. Further calls do nothing."""
         self._connection.close()
         self.socket.close()
 
     __del__ = close
 
     def next(self) -> Notification:
+        """Wait for the next notification, and return it.
+
+        Raises:
+            ConnectionError: The subscription has ended.
+        """
         with self._lock:
             while not self._decoded:
                 (size,) = _LENGTH.unpack(self._read_to(_LENGTH.size))
@@ -65,6 +85,7 @@ class Subscription:
             return self._decoded.pop()
 
     def _read_to(self, size: int) -> bytearray:
+        """Wait for the first `size` bytes of the next message, and return them."""
         while len(self._unread) < size:
             if not (more := self.socket.recv(size - len(self._unread))):
                 raise ConnectionError(
@@ -83,12 +104,17 @@ def _close_all() -> None:
         subscription.close()
 
 
-# A child would take its parent's notifications, and hide its death.
+# A forked child that kept these sockets could read its parent's notifications. It would also keep
+# the store from noticing that the parent has died.
 os.register_at_fork(after_in_child=_close_all)
 
 
 def decode(message: Buffer) -> list[Notification]:
-    """Read the flatbuffer of one message. A removal has sizes of -1."""
+    """Return the notifications in one message, which is a flatbuffer without its size prefix.
+
+    Raises:
+        ValueError: The bytes are not such a message.
+    """
     data = bytes(message)
 
     def read(code: str, position: int) -> int:

@@ -8,7 +8,14 @@ _SIZE = 20
 
 
 class ObjectID:
-    """Twenty bytes that name an object."""
+    """The name of an object. Ids can be compared, hashed and pickled.
+
+    Args:
+        object_id: Any twenty bytes.
+
+    Raises:
+        ValueError: `object_id` is not a `bytes` of that length.
+    """
 
     __slots__ = ("__weakref__", "_bytes")
 
@@ -19,11 +26,14 @@ class ObjectID:
 
     @staticmethod
     def from_random() -> ObjectID:
-        """Return an id that no seed, and no fork, can repeat."""
+        """Return a new random id.
+
+        It comes from the operating system, so neither seeding `random` nor forking repeats it.
+        """
         return ObjectID(os.urandom(_SIZE))
 
     def binary(self) -> bytes:
-        """Return the id as the ops take it."""
+        """Return the id's twenty bytes, which is the form that the TensorFlow ops take."""
         return self._bytes
 
     def __eq__(self, other: object) -> bool:
@@ -39,11 +49,12 @@ class ObjectID:
         return ObjectID, (self._bytes,)
 
 
-# Pickles then name the public path, which will not move.
+# A pickle records the module of its class. This makes it the public one, which is never renamed.
 ObjectID.__module__ = "tfplasma"
 
 
 def id_bytes(object_id: ObjectID) -> bytes:
+    """Return the bytes of an id that a user has passed, or raise TypeError if it is no id."""
     if not isinstance(object_id, ObjectID):
         raise TypeError(f"expected an ObjectID, not {type(object_id).__name__}")
     return object_id._bytes

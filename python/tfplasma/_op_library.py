@@ -1,7 +1,8 @@
 """Finds or builds the op library that fits the installed TensorFlow.
 
-TensorFlow has no stable C++ ABI: another version's library may load and then crash. So the file
-`tensorflow_version` beside each library says what it is for, to this module and to go/graph.
+TensorFlow has no stable C++ ABI, so a library built for another version may load and then crash.
+A file named `tensorflow_version` beside each library holds the version that it was built for. This
+module and go/graph read that file before they load the library.
 """
 
 import hashlib
@@ -21,12 +22,26 @@ def _version_file(library: Path) -> Path:
 
 
 def shipped_version() -> str | None:
-    """Return the TensorFlow that the shipped library is for. An install from source has none."""
+    """Return the TensorFlow version that the package's own op library was built for.
+
+    It is None after an install from source, which comes with no op library.
+    """
     return _version_file(SHIPPED).read_text() if SHIPPED.exists() else None
 
 
 def load(tf: ModuleType, may_compile: bool) -> tuple[ModuleType, Path]:
-    """Load the library into TensorFlow, and return its ops and its path."""
+    """Load the package's own op library if it fits this TensorFlow, or else one from the cache.
+
+    Args:
+        tf: The `tensorflow` module.
+        may_compile: Whether to compile a library into the cache if there is none.
+
+    Returns:
+        The module of ops, and the path of the library.
+
+    Raises:
+        ImportError: No library fits, or compiling or loading one failed.
+    """
     built_for = shipped_version()
     if built_for is None:
         misfit = f"no op library was shipped for TensorFlow {tf.__version__}"
@@ -35,7 +50,8 @@ def load(tf: ModuleType, may_compile: bool) -> tuple[ModuleType, Path]:
     else:
         try:
             return tf.load_op_library(str(SHIPPED)), SHIPPED
-        except tf.errors.NotFoundError as error:  # The linker refused it, before any of it ran.
+        except tf.errors.NotFoundError as error:
+            # The dynamic linker refused the library before running any of it, so another can load.
             misfit = f"the op library is for another build of TensorFlow {built_for} ({error})"
 
     library = _cache.entry(_fingerprint(tf)) / SHIPPED.name
@@ -57,24 +73,28 @@ def load(tf: ModuleType, may_compile: bool) -> tuple[ModuleType, Path]:
 
 
 def _source_root() -> Path:
+    """Return where the C++ sources are: in an installed package, or else in the checkout."""
     shipped = _PACKAGE / "_sources"
-    return shipped if shipped.exists() else Path(__file__).resolve().parents[2]  # A checkout.
+    return shipped if shipped.exists() else Path(__file__).resolve().parents[2]
 
 
 def _fingerprint(tf: ModuleType) -> str:
-    """Name what a library depends on, but no path, so that environments share it."""
+    """Return a cache entry's name, which changes with anything that the library depends on.
+
+    No path goes into it, so virtual environments with the same TensorFlow share one entry.
+    """
     framework = Path(tf.sysconfig.get_lib(), "libtensorflow_framework.so.2")
     facts = [
         tf.__git_version__,
         tf.__compiler_version__,
-        framework.stat().st_size,  # Tells builds of one version apart.
+        framework.stat().st_size,  # This tells different builds of one version apart.
         [flag for flag in tf.sysconfig.get_compile_flags() if not flag.startswith("-I")],
         _compiler.FLAGS,
         platform.machine(),
-        platform.libc_ver(),  # Machines may share a home.
+        platform.libc_ver(),  # Different machines may share one home folder.
     ]
     digest = hashlib.sha256(repr(facts).encode())
-    for path in _compiler.files_in(_source_root(), _compiler.OP_FOLDERS):
+    for path in _compiler.Sources(_source_root()).for_op_library:
         digest.update(path.read_bytes())
     return f"tensorflow-{tf.__version__}-{digest.hexdigest()[:16]}"
 
@@ -84,8 +104,13 @@ def _compile(tf: ModuleType, library: Path) -> None:
     flags = ["-w", *tf.sysconfig.get_compile_flags()]
     with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
         compiler = _compiler.Compiler(root, Path(scratch))
-        sources = _compiler.sources_in(root, _compiler.OP_FOLDERS)
-        objects = compiler.compile(dict.fromkeys(sources, flags))
-        exports = f"-Wl,--version-script={root / 'ops/exports.lds'}"
+        sources = _compiler.Sources(root)
+        # As in ops/BUILD.bazel, TensorFlow's headers are compiled only once.
+        kernels = Path(scratch, "kernels.cc")
+        names = [path.relative_to(root) for path in _compiler.without_headers(sources.ops)]
+        kernels.write_text("".join(f'#include "{name}"\n' for name in names))
+        files = [kernels, *_compiler.without_headers(sources.client)]
+        objects = compiler.compile(dict.fromkeys(files, flags))
+        exports = f"-Wl,--version-script={sources.op_exports}"
         compiler.link(objects, [exports, *tf.sysconfig.get_link_flags()], library)
     _version_file(library).write_text(tf.__version__)

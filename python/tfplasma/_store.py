@@ -1,28 +1,29 @@
 """Starts stores as child processes."""
 
-import atexit
 import contextlib
 import os
 import secrets
 import subprocess
 import tempfile
-import threading
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 EXECUTABLE = Path(__file__).parent / "_bin" / "tfplasma"
 _MAX_SOCKET_PATH = 107
-_PRIVATE_SHARE_OF_MEMORY = 0.3
-_MEMORY_LIMIT_FILES = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-class _StoreProcess:
-    """A store that is ready, and that ends with this process at the latest."""
+class StoreProcess:
+    """A store that is ready, and that ends with its owner at the latest.
 
-    def __init__(self, capacity: int | str, options: list[str]) -> None:
-        self.socket = _new_socket_path()
-        self._owner = os.getpid()
+    By default its socket has a random name, and its owner is this process.
+    """
+
+    def __init__(
+        self, capacity: int | str, options: list[str], socket: str = "", owner: int = 0
+    ) -> None:
+        self.socket = socket or socket_path(secrets.token_hex(8))
+        self._owner = owner or os.getpid()
         read_end, write_end = os.pipe()
         command = [str(EXECUTABLE), "store", "-s", self.socket, "-m", str(capacity), *options]
         command += ["--ready-fd", str(write_end), "--parent-pid", str(self._owner)]
@@ -40,7 +41,8 @@ class _StoreProcess:
             raise RuntimeError(f"the store did not start: {answer or f'it exited with {code}'}")
 
     def stop(self) -> None:
-        if os.getpid() != self._owner:  # A forked child is leaving its parent's `with` block.
+        """End the store, unless another process owns it, as a forked child's parent does."""
+        if os.getpid() != self._owner:
             return
         self.process.terminate()
         try:
@@ -51,8 +53,9 @@ class _StoreProcess:
         Path(self.socket).unlink(missing_ok=True)  # A killed store leaves it.
 
 
-def _new_socket_path() -> str:
-    name = f"tfplasma-{secrets.token_hex(8)}.sock"
+def socket_path(token: str) -> str:
+    """Return the path of a socket in the temporary directory, or in /tmp if that is too long."""
+    name = f"tfplasma-{token}.sock"
     path = os.path.join(tempfile.gettempdir(), name)
     return path if len(os.fsencode(path)) <= _MAX_SOCKET_PATH else os.path.join("/tmp", name)
 
@@ -65,11 +68,27 @@ def start_plasma_store(
     plasma_directory: str | os.PathLike[str] | None = None,
     use_hugepages: bool = False,
     external_store: str | None = None,
+    *,
+    spill: str | os.PathLike[str] | None = None,
+    spill_limit: int | str = 0,
 ) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
     """Run a store for the length of a `with` block, and yield its socket and its process.
 
-    `plasma_store_memory` is the capacity, and the last three are the flags -d, -h and -e. The
-    store also ends if this process is killed.
+    The store also ends if this process is killed.
+
+    Args:
+        plasma_store_memory: The capacity, in bytes or as text such as "2GiB".
+        use_valgrind: Ignored, with a warning.
+        use_profiler: Ignored, with a warning.
+        plasma_directory: Keep the objects in an unnamed file there, and not in a memfd.
+        use_hugepages: Use the system's reserved huge pages.
+        external_store: With "hashtable://NAME", evicted objects move to the store's heap.
+        spill: A directory to which objects that no one holds move, instead of being lost or
+            refused. They come back when they are read.
+        spill_limit: The most to keep there, in bytes or as text. 0 means no limit.
+
+    Raises:
+        RuntimeError: The store did not start. The text says why.
     """
     if use_valgrind or use_profiler:
         warnings.warn(
@@ -78,40 +97,10 @@ def start_plasma_store(
     options = ["--directory", os.fspath(plasma_directory)] if plasma_directory else []
     options += ["--huge-pages"] if use_hugepages else []
     options += ["--external-store", external_store] if external_store else []
-    store = _StoreProcess(plasma_store_memory, options)
+    options += ["--spill", os.path.expanduser(spill)] if spill else []
+    options += ["--spill-limit", str(spill_limit)] if spill_limit else []
+    store = StoreProcess(plasma_store_memory, options)
     try:
         yield store.socket, store.process
     finally:
         store.stop()
-
-
-_private_store: _StoreProcess | None = None
-_private_store_lock = threading.Lock()
-
-
-def _renew_lock() -> None:
-    global _private_store_lock
-    _private_store_lock = threading.Lock()
-
-
-os.register_at_fork(after_in_child=_renew_lock)
-
-
-def default_socket() -> str:
-    """Return $TFPLASMA_SOCKET, or else the socket of this process's private store."""
-    global _private_store
-    if configured := os.environ.get("TFPLASMA_SOCKET"):
-        return configured
-    with _private_store_lock:
-        if _private_store is None:
-            _private_store = _StoreProcess(int(_memory_limit() * _PRIVATE_SHARE_OF_MEMORY), [])
-            atexit.register(_private_store.stop)
-        return _private_store.socket
-
-
-def _memory_limit() -> int:
-    limit = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    for path in _MEMORY_LIMIT_FILES:
-        with contextlib.suppress(OSError, ValueError):
-            limit = min(limit, int(Path(path).read_text()))
-    return limit

@@ -5,13 +5,13 @@ from __future__ import annotations
 import functools
 import importlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeGuard
 
 import numpy as np
 import numpy.typing as npt
 
-from tfplasma import _native
+from tfplasma import _native, _records
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
@@ -22,6 +22,8 @@ Encoded: TypeAlias = tuple[int, tuple[int, ...], object]
 _CODES = {name: code for code, name in _native.DTYPE_NAMES.items()}
 _TEXT_KINDS = "OSUT"
 _STRING = _CODES["string"]
+_PYTHON_SCALARS = frozenset([bool, int, float, complex, bytes, str])
+_MAX_RANK = 64  # NumPy refuses lists that nest more deeply.
 
 
 @functools.lru_cache(maxsize=256)
@@ -30,6 +32,7 @@ def _numeric_code(dtype: np.dtype[Any]) -> int | None:
 
 
 def numeric_code(dtype: np.dtype[Any]) -> int:
+    """Return TensorFlow's number for a dtype, or raise TypeError if no numeric tensor has it."""
     code = _numeric_code(dtype)
     if code is None:
         raise TypeError(f"a tensor cannot have dtype {dtype}")
@@ -37,29 +40,36 @@ def numeric_code(dtype: np.dtype[Any]) -> int:
 
 
 def code_of(dtype: npt.DTypeLike) -> int:
-    """Return the number of a declared dtype. Text and objects mean strings."""
+    """Return TensorFlow's number for a declared dtype. Text and object dtypes mean string."""
     dtype = np.dtype(dtype)
     return _STRING if dtype.kind in _TEXT_KINDS else numeric_code(dtype)
 
 
 @functools.cache
-def _numpy_dtype(code: int) -> np.dtype[Any]:
+def numpy_dtype(code: int) -> np.dtype[Any]:
+    """Return the dtype that has TensorFlow's number, or raise TypeError if NumPy lacks it."""
     name = _native.DTYPE_NAMES[code]
     try:
         if name not in np.sctypeDict:
-            importlib.import_module("ml_dtypes")  # It adds its names to NumPy's.
+            importlib.import_module("ml_dtypes")  # Importing it teaches NumPy these dtypes.
         return np.dtype(name)
     except (ImportError, TypeError) as error:
         raise TypeError(f"NumPy has no {name}: pip install --upgrade ml_dtypes") from error
 
 
+def numpy_c_api() -> object:
+    """Return the capsule with NumPy's C functions, for the extension."""
+    package = "core" if np.__version__.startswith("1.") else "_core"
+    return importlib.import_module(f"numpy.{package}._multiarray_umath")._ARRAY_API
+
+
 def is_plain_array(value: object) -> TypeGuard[Array]:
-    """Return whether the value is an array, and not of a subclass that adds meaning."""
+    """Return whether the value is an array, and not of a subclass such as a masked array."""
     return type(value) is np.ndarray or type(value) is np.memmap
 
 
 def is_tensor(value: object) -> bool:
-    """Return whether the value would come back equal from a tensor."""
+    """Return whether the value can be stored as a tensor and read back unchanged."""
     if not is_plain_array(value):
         return False
     dtype = value.dtype
@@ -68,16 +78,61 @@ def is_tensor(value: object) -> bool:
     return _numeric_code(dtype if dtype.isnative else dtype.newbyteorder()) is not None
 
 
+def _arrays_in(value: Any, depth: int = 0) -> Iterator[Any]:
+    """Yield the leaves of nested lists and tuples, but skip Python's numbers and strings."""
+    if not isinstance(value, (list, tuple)):
+        yield value
+    elif depth < _MAX_RANK and not _PYTHON_SCALARS.issuperset(map(type, value)):
+        for item in value:
+            if type(item) not in _PYTHON_SCALARS:
+                yield from _arrays_in(item, depth + 1)
+
+
+def unmasked(value: Any) -> Any:
+    """Return the value, or raise TypeError if converting it to one tensor would drop a mask."""
+    for part in _arrays_in(value):
+        if isinstance(part, np.ndarray) and not is_plain_array(part) and np.ma.is_masked(part):
+            raise TypeError("a masked array would lose its mask: put its .data and its .mask")
+    return value
+
+
+def _refuse_changes(value: Any) -> None:
+    """Raise TypeError if one dense array cannot hold the value as it is."""
+    dtypes = set()
+    for part in map(unmasked, _arrays_in(value)):
+        if part is None or isinstance(part, Mapping) or _records.take_apart(part):
+            raise TypeError(f"a {type(part).__name__} cannot be, or be part of, one dense tensor")
+        if isinstance(value, tuple) and getattr(part, "ndim", 0) > 0:
+            dtypes.add("string" if np.asarray(part).dtype.kind in _TEXT_KINDS else str(part.dtype))
+    if len(dtypes) > 1:
+        raise TypeError(f"a tuple of {' and '.join(sorted(dtypes))} cannot become one tensor")
+
+
 def as_array(value: Any, code: int | None) -> Array:
-    """Convert a value. Python's numbers take the declared type if it is of their kind."""
+    """Convert a value to an array.
+
+    Args:
+        value: An array, a scalar, or nested lists of them.
+        code: TensorFlow's number for the declared dtype, or None. Python's own numbers are cast to
+            it if that keeps their meaning, as from int to float32 but not from float to int32.
+
+    Raises:
+        TypeError: An array cannot hold the value as it is.
+        ValueError: A number does not fit the declared type, or lists differ in length.
+    """
+    if type(value) is np.ndarray:
+        return value
+    if type(value) not in _PYTHON_SCALARS:
+        _refuse_changes(value)
     array = np.asarray(value)
     if isinstance(value, (np.ndarray, np.generic)) or hasattr(value, "__array__"):
         return array
     if array.dtype.kind in _TEXT_KINDS or (code == _STRING and array.size == 0):
-        return np.array(value, dtype=object)  # Fixed widths would drop trailing zeros.
+        # NumPy's fixed-width strings would drop trailing zero bytes.
+        return np.array(value, dtype=object)
     if code is None or code == _STRING:
         return array
-    wanted = _numpy_dtype(code)
+    wanted = numpy_dtype(code)
     whole = array.dtype.kind in "iu" and wanted.kind in "iu"
     if array.size == 0 or np.can_cast(array.dtype, wanted, "same_kind") or whole:
         if whole and not np.array_equal(array.astype(wanted), array):
@@ -87,7 +142,10 @@ def as_array(value: Any, code: int | None) -> Array:
 
 
 def encode(array: Array) -> Encoded:
-    """Return what `Client.put_tensors` takes. Text becomes UTF-8."""
+    """Return an array's dtype number, shape and bytes, as `Client.put_tensors` takes them.
+
+    Text becomes UTF-8. Raises TypeError if a tensor cannot hold the array's items.
+    """
     if array.dtype.kind in _TEXT_KINDS:
         strings = [to_bytes(item) for item in array.ravel().tolist()]
         return _STRING, array.shape, _native.encode_strings(strings)
@@ -97,6 +155,7 @@ def encode(array: Array) -> Encoded:
 
 
 def to_bytes(item: object) -> bytes:
+    """Return a str as UTF-8 and bytes as they are, or raise TypeError for anything else."""
     if isinstance(item, str):
         return item.encode()
     if isinstance(item, bytes):
@@ -111,20 +170,39 @@ def array_over(
     contents: int | list[bytes],
     order: Literal["C", "F"] = "C",
 ) -> Array:
-    """Return one tensor of `view`, given its offset, or a copy of its strings."""
+    """Return one tensor of an object as an array.
+
+    Args:
+        view: The object's data.
+        code: TensorFlow's number for the tensor's dtype.
+        shape: The tensor's shape.
+        contents: The tensor's offset in `view`. For a string tensor it is the strings themselves,
+            and the result does not use `view`.
+        order: "C" for row-major, or "F" for column-major.
+    """
     if isinstance(contents, int):
-        return np.ndarray(shape, _numpy_dtype(code), view, contents, None, order)
-    strings = np.array(contents, dtype=object).reshape(shape)
-    strings.flags.writeable = False
-    return strings
+        return np.ndarray(shape, numpy_dtype(code), view, contents, None, order)
+    return array_of_strings(contents, shape)
+
+
+def array_of_strings(strings: list[bytes], shape: Sequence[int]) -> Array:
+    """Return a read-only array of these `bytes` objects."""
+    array = np.array(strings, dtype=object).reshape(shape)
+    array.flags.writeable = False
+    return array
 
 
 def decode_each(view: _native.ObjectView) -> list[Array]:
+    """Return each of an object's tensors with its shape, or raise ValueError if it has none."""
     return [array_over(view, *tensor) for tensor in view.tensors()[1]]
 
 
 def decode(view: _native.ObjectView) -> Array | list[Array]:
-    """Return a lone tensor with its shape, and a list as one flat vector if it has one dtype."""
+    """Return what `get` gives for an object that holds tensors.
+
+    A lone tensor keeps its shape. A list of tensors becomes one flat vector if they all have one
+    dtype, and otherwise a list of arrays.
+    """
     is_list, tensors = view.tensors()
     if not is_list:
         return array_over(view, *tensors[0])

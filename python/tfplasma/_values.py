@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import json
 import pickle
+import sys
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,38 +18,64 @@ if TYPE_CHECKING:
     from typing_extensions import Buffer
 
 _ALIGNMENT = 64
+_WORTH_A_COPY = 1024
 
 
 def _flat_bytes(array: Array) -> tuple[Array, str]:
-    """Return the array's bytes and their order. Only an array with gaps is copied."""
+    """Return the array's bytes and their order, "C" or "F". It copies only a strided array."""
     order: Any = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
     return np.ravel(array, order).view(np.uint8), order
 
 
 def _is_flat_memory(value: object) -> bool:
+    """Return whether the value is an array whose bytes are its whole contents: no pointers."""
     return _tensors.is_plain_array(value) and not value.dtype.hasobject and value.itemsize > 0
 
 
+def _without_its_parent(value: Any) -> Any:
+    """Return a copy of a PyTorch or Arrow slice, whose pickle would hold all of its parent.
+
+    It returns None for any other value. A table's columns come here one array at a time.
+    """
+    torch, arrow = sys.modules.get("torch"), sys.modules.get("pyarrow")
+    if torch and type(value) is torch.Tensor and value.layout == torch.strided and value.is_cpu:
+        if value.untyped_storage().nbytes() > value.nbytes + _WORTH_A_COPY:
+            return value.detach().clone().requires_grad_(value.requires_grad)
+    elif arrow and isinstance(value, arrow.Array):
+        with contextlib.suppress(arrow.ArrowException):  # Some types cannot be measured or copied.
+            if value.get_total_buffer_size() > value.nbytes + _WORTH_A_COPY:
+                return arrow.concat_arrays([value])
+    return None
+
+
 class _Pickler(pickle.Pickler):
+    """Keeps arrays' bytes outside the pickle, so that a reader can view them with no copy."""
+
     def reducer_override(self, value: Any) -> Any:
-        # NumPy itself keeps strided arrays and dates inside the pickle.
+        if (alone := _without_its_parent(value)) is not None:
+            return alone.__reduce_ex__(5)
+        # NumPy's own pickling would copy strided arrays and arrays of dates into the pickle.
         if not _is_flat_memory(value):
             return NotImplemented
         data, order = _flat_bytes(value)
         return np.ndarray, (value.shape, value.dtype, pickle.PickleBuffer(data), 0, None, order)
 
 
-def _takes_no_pickle(dtype: np.dtype[Any]) -> bool:
+def _fits_in_a_string(dtype: np.dtype[Any]) -> bool:
+    """Return whether `dtype.str` says all about the dtype. It omits fields and metadata."""
     return dtype.metadata is None and np.dtype(dtype.str) == dtype
 
 
 def encode(value: Any) -> tuple[list[Buffer], bytes]:
-    """Return the pieces of an object's data, and its metadata."""
+    """Return the buffers that, end to end, are the object's data, and the object's metadata.
+
+    A value that is neither bytes nor a simple array is pickled, which may raise pickle's errors.
+    """
     description: dict[str, Any]
     parts: list[Buffer]
     if type(value) is bytes:
         description, parts = {"kind": "bytes"}, [value]
-    elif _is_flat_memory(value) and _takes_no_pickle(value.dtype):
+    elif _is_flat_memory(value) and _fits_in_a_string(value.dtype):
         data, order = _flat_bytes(value)
         description = {
             "kind": "array",
@@ -70,7 +98,13 @@ def encode(value: Any) -> tuple[list[Buffer], bytes]:
 
 
 def decode(view: _native.ObjectView, allow_pickle: bool) -> Any:
-    """Return the value of an object that any of our clients, or pyarrow 11, has put."""
+    """Return the value of an object that any of our clients, or pyarrow 11, has put.
+
+    Arrays in the value view the store's memory, and keep `view` alive.
+
+    Raises:
+        ValueError: The object is damaged, or it holds a pickle and `allow_pickle` is false.
+    """
     metadata = view.metadata()
     if not metadata.startswith(_native.PYTHON_MAGIC):
         return _tensors.decode(view)
@@ -81,7 +115,7 @@ def decode(view: _native.ObjectView, allow_pickle: bool) -> Any:
             return bytes(first)
         if description["kind"] == "array":
             dtype = np.dtype(description["dtype"])
-            if dtype.hasobject:  # Its bytes would be taken for pointers.
+            if dtype.hasobject:  # NumPy would use the stored bytes as pointers.
                 raise ValueError(dtype)
             return np.ndarray(description["shape"], dtype, first, order=description["order"])
         if description["kind"] != "pickle":
@@ -101,6 +135,7 @@ def decode(view: _native.ObjectView, allow_pickle: bool) -> Any:
 
 
 def _split(data: memoryview, sizes: list[int]) -> list[memoryview]:
+    """Return the parts of an object's data, each of which starts at a multiple of 64 bytes."""
     parts, start = [], len(_native.GUARD_HEADER)
     for size in sizes:
         if not 0 <= size <= len(data) - start:

@@ -1,7 +1,7 @@
 """Times one kind of store from Python, as a measure.Worker: client_worker.py KIND [SOCKET]
 
-KIND is tfplasma, pyarrow.plasma, ray or shared_memory. Without a socket it starts that kind's own
-store. Ray probes the network, so it must be started through tests/support/loopback_only.py.
+KIND is tfplasma, pyarrow.plasma or ray. Without a socket it starts that kind's own store.
+Ray probes the network, so it must be started through tests/support/loopback_only.py.
 """
 
 import contextlib
@@ -12,7 +12,6 @@ import socket
 import sys
 import time
 import warnings
-from multiprocessing.shared_memory import SharedMemory
 
 import numpy as np
 
@@ -20,17 +19,18 @@ CAPACITY = 1 << 30
 
 
 class Ray:
-    def __init__(self):
+    def __init__(self, capacity=CAPACITY, **options):
         assert [name for _, name in socket.if_nameindex() if name.startswith(("e", "w"))] == []
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
         self.ray, self.references = importlib.import_module("ray"), {}
         self.ray.init(
             num_cpus=0,
-            object_store_memory=CAPACITY,
+            object_store_memory=capacity,
             include_dashboard=False,
             logging_level="error",
             log_to_driver=False,
             _node_ip_address="127.0.0.1",
+            **options,
         )
 
     def put(self, array, name):
@@ -41,23 +41,6 @@ class Ray:
 
     def delete(self, names):
         del self.references[names[0]]
-
-
-class Segments:
-    """A segment for each object, which the reader opens by name."""
-
-    def put(self, array, name):
-        self.segment = SharedMemory(name.hex(), create=True, size=array.nbytes)
-        np.ndarray(array.shape, array.dtype, self.segment.buf)[:] = array
-        self.segment.close()
-
-    def get(self, name):
-        self.segment = SharedMemory(name.hex())
-        return np.frombuffer(self.segment.buf, np.float32)
-
-    def delete(self, _):
-        self.segment.close()
-        self.segment.unlink()
 
 
 def cycle(client, array, ids):
@@ -105,8 +88,8 @@ def times_of(work, client, make_id, size, count):
 def main(kind, path=None):
     warnings.simplefilter("ignore")
     with contextlib.ExitStack() as stack:
-        if kind in ("ray", "shared_memory"):
-            client, make_id = Ray() if kind == "ray" else Segments(), bytes
+        if kind == "ray":
+            client, make_id = Ray(), bytes
         else:
             plasma = importlib.import_module(kind)
             path = path or stack.enter_context(plasma.start_plasma_store(CAPACITY))[0]

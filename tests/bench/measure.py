@@ -70,6 +70,11 @@ def race(title, contenders, count=15):
     return {name: figure["median"] for name, figure in figures.items()}
 
 
+def cpu_seconds(title):
+    """Returns the whole machine's CPU time for one try of each contender in an earlier race."""
+    return {name: figures["cpu"] for name, figures in _races[title].items()}
+
+
 def at_least(name, ratio, target):
     return name, f"{ratio:.2f}x", f"at least {target}x", ratio >= target
 

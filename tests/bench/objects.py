@@ -1,4 +1,4 @@
-"""`make bench`: objects from Python, beside Plasma, Ray and multiprocessing.shared_memory."""
+"""`make bench`: one client's requests to a store, beside Plasma and Ray."""
 
 import contextlib
 import sys
@@ -35,7 +35,6 @@ def main():
             OURS: (*PYTHON_WORKER, "tfplasma"),
             PLASMA: old,
             RAY: (*isolated, ROOT / ".tools/bench/bin/python", WORKER_SCRIPT, "ray"),
-            "multiprocessing.shared_memory": (*PYTHON_WORKER, "shared_memory"),
             MIXED: (*old, stack.enter_context(store("-m", "1GiB"))[0]),
         }
         workers = {

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import multiprocessing
 import os
 import random
 import resource
@@ -109,7 +110,7 @@ def bench_connections():
 
 def peak_resident(capacity, least):
     """Fills a store, frees every other object, and fills it with larger ones, again and again."""
-    rng, peak, live = random.Random(0), 0, {}
+    rng, peak, shared_peak, live = random.Random(0), 0, 0, {}
     with store("-m", str(capacity)) as (socket, process):
         client, zeros = plasma.connect(socket), memoryview(bytes(capacity // 4))
         growing = itertools.takewhile(
@@ -123,24 +124,77 @@ def peak_resident(capacity, least):
                 live[client.put_raw_buffer(zeros[:size], id_of(next(numbers)), pin=True)] = size
                 used += size
             peak = max(peak, shared_bytes(process.pid) + status_bytes("RssAnon", process.pid))
+            shared_peak = max(shared_peak, shared_bytes(process.pid))
             doomed = list(live)[::2]
             client.delete(doomed)
             for object_id in doomed:
                 del live[object_id]
-    return peak
+    return peak / capacity, shared_peak / capacity
 
 
 def bench_fragmentation():
     capacity = 512 * MIB
-    large, small = (peak_resident(capacity, least) / capacity for least in (64 * KIB, KIB))
+    (large, _), (small, small_shared) = (peak_resident(capacity, n) for n in (64 * KIB, KIB))
     return [
         at_most(
             "Resident over capacity, objects of 64 KiB and more",
             large,
             round(1.1 + 32 * MIB / capacity, 2),
         ),
-        ("The same, from 1 KiB on", f"{small:.2f}x", "", True),
+        at_most("The same, from 1 KiB on, without the bookkeeping", small_shared, 1.25),
+        ("  and with it", f"{small:.2f}x", "", True),
     ]
+
+
+def bench_bulk_calls():
+    """Times calls on many ids, and the longest that another process waits during each."""
+    rows = []
+    for count in (5_000, 50_000, 500_000):
+        with store("-m", "1GiB") as (socket, _), bystander(socket) as longest_wait:
+            client, ids = filled(socket, count), [id_of(number) for number in range(count)]
+            calls = {
+                "get": client.get_buffers,
+                "list": lambda _, c=client: c.list(),
+                "delete": client.delete,
+            }
+            for name, call in calls.items():
+                longest_wait()
+                start = time.perf_counter()
+                call(ids)
+                each = (time.perf_counter() - start) / count
+                waited = longest_wait()
+                title = f"Another client's longest wait, in a {name} of {count:,}"
+                rows.append((title, f"{waited * 1e3:.1f} ms", "under 10 ms", waited < 0.01))
+                rows.append(
+                    ("  and that call's time for each id", f"{each * 1e6:.2f} µs", "", True)
+                )
+    return rows
+
+
+def keep_calling(socket, orders):
+    client, longest = plasma.connect(socket), 0
+    while True:
+        start = time.perf_counter()
+        client.contains(id_of(1 << 60))
+        longest = max(longest, time.perf_counter() - start)
+        if orders.poll(0.001):
+            orders.recv()
+            orders.send(longest)
+            longest = 0
+
+
+@contextlib.contextmanager
+def bystander(socket):
+    """Yields a function that returns the longest wait of another process since its last call."""
+    processes = multiprocessing.get_context("spawn")
+    orders, theirs = processes.Pipe()
+    process = processes.Process(target=keep_calling, args=(socket, theirs))
+    process.start()
+    try:
+        yield lambda: orders.send(None) or orders.recv()
+    finally:
+        process.kill()
+        process.join()
 
 
 def bench_rest():
@@ -164,4 +218,10 @@ def bench_rest():
 
 
 if __name__ == "__main__":
-    report(bench_objects() + bench_connections() + bench_fragmentation() + bench_rest())
+    report(
+        bench_objects()
+        + bench_connections()
+        + bench_fragmentation()
+        + bench_bulk_calls()
+        + bench_rest()
+    )

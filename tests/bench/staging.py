@@ -106,7 +106,7 @@ def bench_small_elements(socket):
         "TensorFlow's, in one process": put_and_get(data_flow_ops.StagingArea),
     }
     ours, builtin = race("1 KiB put + get, as two steps of a session", contenders).values()
-    return [at_most("1 KiB staging, over TensorFlow's in one process", ours / builtin, 1.5)]
+    return [at_most("1 KiB staging, over TensorFlow's in one process", ours / builtin, 1.3)]
 
 
 def bench_batches(socket):

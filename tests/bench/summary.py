@@ -2,18 +2,18 @@
 
 import json
 
+from handoffs import OURS, STREAMS
 from matplotlib import pyplot, ticker
 from measure import RESULTS, print_rows
-from objects import MIXED, OURS, SIZES
 
 
 def draw(races):
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "tfplasma", "font.size": 10})
     figure, (latency, throughput) = pyplot.subplots(1, 2, figsize=(10, 3.8), layout="constrained")
-    cycles = {size: races[f"{name} put + get + delete"] for name, size in SIZES.items()}
-    for name, marker in zip([name for name in cycles[1024] if name != MIXED], "os^d", strict=True):
+    streams = {size: races[f"A stream of {name}"] for name, (size, _) in STREAMS.items()}
+    for name, marker in zip(streams[1024], "os^dvx", strict=True):
         style = {"label": name, "marker": marker, "linewidth": 2.5 if name == OURS else 1.2}
-        seconds = {size: figures[name]["median"] for size, figures in cycles.items()}
+        seconds = {size: figures[name]["median"] for size, figures in streams.items()}
         latency.plot(list(seconds), [1e6 * s for s in seconds.values()], **style)
         throughput.plot(list(seconds), [size / s / 1e9 for size, s in seconds.items()], **style)
     latency.set(title="Time in µs: lower is better", yscale="log")
@@ -21,13 +21,13 @@ def draw(races):
     throughput.set(title="Throughput in GB/s: higher is better")
     for axes in (latency, throughput):
         axes.set_xscale("log", base=2)
-        axes.set_xticks(list(SIZES.values()), list(SIZES))
+        axes.set_xticks(list(streams), list(STREAMS))
         axes.grid(alpha=0.3)
         axes.spines[["top", "right"]].set_visible(False)
     figure.legend(
-        *latency.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False
+        *latency.get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False
     )
-    figure.suptitle("Put, get and delete an array, from Python")
+    figure.suptitle("A stream of arrays from one Python process to another")
     figure.savefig(
         RESULTS / "chart.svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
     )
@@ -36,6 +36,6 @@ def draw(races):
 if __name__ == "__main__":
     saved = {path.stem: json.loads(path.read_text()) for path in sorted(RESULTS.glob("*.json"))}
     print_rows([row for results in saved.values() for row in results["targets"]])
-    if "objects" in saved:
-        draw(saved["objects"]["seconds"])
+    if "handoffs" in saved:
+        draw(saved["handoffs"]["seconds"])
     print(f"\nThe JSON and the chart are in {RESULTS.name}/.")

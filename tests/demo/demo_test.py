@@ -44,4 +44,5 @@ def test_two_loaders_train_a_model_as_well_as_one_process_does():
     result = run("DIGITS", "-epochs", "6")
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("46/46") >= 6
+    assert "all 276 steps were made exactly once" in result.stdout
     assert float(re.search(r"([\d.]+)% through the store", result.stdout)[1]) > 90

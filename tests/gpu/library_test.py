@@ -1,6 +1,5 @@
 """The op library that has the GPU kernels, with or without a GPU."""
 
-import os
 import re
 import subprocess
 
@@ -23,7 +22,18 @@ GPU_OPS = {
     "PlasmaQueueSize": (["handle", "size"], None),
     "PlasmaQueueJoin": (["handle", "producer"], None),
     "PlasmaQueueControl": (["handle", "producer", "failure"], None),
+    "PlasmaQueueDataset": (["queue", "batch_size", "handle"], None),
+    "PlasmaMapStage": (["handle", "key", "indices", "values"], None),
+    "PlasmaMapUnstage": (["handle", "key", "indices", "taken_key", "values"], None),
+    "PlasmaPublish": (["handle", "values", "version"], None),
+    "PlasmaLatest": (["handle", "after", "version", "values"], None),
 }
+HOST_OPS = {"PlasmaBarrier", "PlasmaBarrierInsertMany", "PlasmaBarrierTakeMany"}
+
+
+def test_every_op_is_known_to_have_a_gpu_kernel_or_not(ops):
+    names = {kernel.op for kernel in kernels.get_all_registered_kernels().kernel}
+    assert {name for name in names if "Plasma" in name} == {*GPU_OPS, *HOST_OPS}
 
 
 @pytest.mark.parametrize("op", GPU_OPS)
@@ -40,17 +50,11 @@ def test_the_registry_has_its_gpu_kernels(ops, op):
         if kernel.device_type == "GPU"
     ]
     small_types = [(1, [*on_host, values], [tf.int32, tf.string])] if values else []
-    assert sorted(found) == [(0, on_host, []), *small_types]
+    assert sorted(found) == [(int(op.endswith("Dataset")), on_host, []), *small_types]
 
 
 def tool(*command):
     return subprocess.check_output([*command, plasma.TF_PLASMA_OP_PATH], text=True)
-
-
-def test_it_has_code_for_each_generation_and_ptx():
-    listing = tool(os.environ["CUOBJDUMP"], "--list-elf", "--list-ptx")
-    cubins = {f"sm_{n}.cubin" for n in (75, 80, 86, 89, 90)}
-    assert set(re.findall(r"sm_\d+\.\w+", listing)) == {*cubins, "sm_90.ptx"}
 
 
 def test_it_needs_no_library_of_cuda_and_exports_none_of_it():

@@ -1,31 +1,24 @@
-"""The GPU kernels: on each GPU, or with --config=late_device on the test device."""
+"""The GPU kernels, on each GPU: the machine's, or with --config=mock_gpus the mock driver's."""
 
-import ctypes
 import os
 
 import numpy as np
 import pytest
 import tensorflow as tf
+from gpus import GPUS, IS_MOCK
 
 import tfplasma as plasma
 from helpers import NUMPY_DTYPES, assert_same, churn, eventually, ref_counts, sample
 from tfplasma.tensorflow import StagingArea
 
-pytestmark = pytest.mark.usefixtures("default_store")
-GPUS = [f"/gpu:{i}" for i in range(len(tf.config.list_physical_devices("GPU")))]
-
 
 @pytest.fixture(params=GPUS or [None], autouse=True)
 def device(ops, request):
-    name = request.param
-    if hasattr(ctypes.CDLL(plasma.TF_PLASMA_OP_PATH), "tfplasma_test_copies"):
-        name = "/cpu:0"
-    elif name is None:
+    if request.param is None:
         assert not os.path.exists("/dev/nvidiactl"), "there is a GPU, but TensorFlow sees none"
         pytest.skip("needs a GPU")
-    tf.config.set_soft_device_placement(False)
-    with tf.device(name):
-        yield name
+    with tf.device(request.param):
+        yield request.param
 
 
 def mixed(size=5):
@@ -66,7 +59,7 @@ def test_only_int32_and_strings_stay_on_the_host(ops, client, device):
         object_id = client.put(np.ones(100, dtype))
         tensor = ops.plasma_to_tensor(object_id.binary(), dtype)
         assert tensor.numpy().sum() == 100
-        assert tensor.backing_device.lower().endswith("cpu:0" if holds else device[1:])
+        assert tensor.backing_device.endswith("CPU:0" if holds else device)
         eventually(lambda: client.list()[object_id]["ref_count"] == holds)  # noqa: B023
 
 
@@ -76,13 +69,26 @@ def test_a_thousand_small_tensors(ops, oid):
     assert_all_same(read(ops, oid, arrays), arrays)
 
 
-def test_transfers_are_ordered_with_computation(ops, client):
+def copy_often(x):
+    for _ in range(20):
+        x = tf.raw_ops.DeepCopy(x=x)
+    return x
+
+
+def multiply_often(x):
+    if IS_MOCK:
+        pytest.skip("needs a GPU that computes")
+    for _ in range(20):
+        x = tf.matmul(x, tf.eye(512))
+    return x
+
+
+@pytest.mark.parametrize("compute", [copy_often, multiply_often])
+def test_transfers_are_ordered_with_computation(ops, client, compute):
     @tf.function
     def step(source, target):
         (x,) = ops.plasma_to_tensors(source, [tf.float32], delete=True, timeout_ms=0)
-        for _ in range(20):
-            x = tf.matmul(x, tf.eye(512))
-        ops.tensor_to_plasma([x + 1], target)
+        ops.tensor_to_plasma([compute(x)], target)
 
     for i in range(20):
         source, target = (
@@ -90,9 +96,18 @@ def test_transfers_are_ordered_with_computation(ops, client):
             plasma.ObjectID.from_random(),
         )
         step(tf.constant(source.binary()), tf.constant(target.binary()))
-        assert set(client.get(target)) == {i + 1}
+        assert set(client.get(target)) == {i}
         if i % 5 == 0:
             churn(client)
+
+
+def test_a_dataset_is_ordered_with_computation(client, device):
+    outside = client.staging_area("area", capacity=30)
+    for i in range(30):
+        outside.put([np.full((512, 512), i, np.float32)])
+    outside.close()
+    results = [copy_often(x) for x in StagingArea(shared_name="area").dataset(device=device)]
+    assert [set(x.numpy().flat) for x in results] == [{i} for i in range(30)]
 
 
 def test_a_staging_area(client):
@@ -111,10 +126,10 @@ def test_a_staging_area(client):
 def test_a_session_keeps_a_staging_area_on_the_device(device):
     with tf.Graph().as_default(), tf.device(device), tf.compat.v1.Session() as session:
         area = StagingArea([tf.float32])
-        put, (got,) = area.put([tf.range(3.0) * 2]), area.get()
+        put, (got,) = area.put([tf.constant([0.0, 2.0, 4.0])]), area.get()
         session.run(put)
         assert session.run(area.size()) == 1
-        assert session.run(got + 1).tolist() == [1, 3, 5]
+        assert session.run(copy_often(got)).tolist() == [0, 2, 4]
         session.run(area.close())
         with pytest.raises(tf.errors.OutOfRangeError):
             session.run(got)

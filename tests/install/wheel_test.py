@@ -36,9 +36,13 @@ def bare(wheel, tmp_path_factory):
     environment.remove()
 
 
-def test_it_brings_numpy_and_nothing_else(bare):
+def test_it_brings_only_numpy_and_cloudpickle(bare):
     installed = bare.bin.parent.glob("lib/*/site-packages/*.dist-info")
-    assert sorted(path.name.split("-")[0] for path in installed) == ["numpy", "tfplasma"]
+    assert sorted(path.name.split("-")[0] for path in installed) == [
+        "cloudpickle",
+        "numpy",
+        "tfplasma",
+    ]
 
 
 def test_it_is_portable_and_typed(wheel):
@@ -103,6 +107,9 @@ def test_the_main_job_runs_on_tensorflow_cpu(wheel, new_environment):
     environment.install(wheel, f"tensorflow-cpu=={NEWEST_TENSORFLOW}")
     assert_runs_on_the_shipped_library(environment)
     assert environment.run("python", "-c", GPU_KERNELS) == "['CPU', 'GPU']\n"
+    assert re.search(r"ok +Op library", environment.run("tfplasma", "doctor"))
+    loading = "import tfplasma as p; print(*p.Loader([1, 2, 3], 2).dataset().as_numpy_iterator())"
+    assert environment.run("python", "-c", loading) == "[1 2] [3]\n"
 
 
 @pytest.mark.exhaustive

@@ -1,5 +1,5 @@
-// Package linearizability checks that what several processes see of a staging area and of a
-// barrier has one order, in which each call takes effect at one instant.
+// Package linearizability checks that the calls which several processes make on a staging area, or on a
+// barrier, can be put in one order, in which each call takes effect at one instant.
 package linearizability
 
 import (
@@ -63,8 +63,14 @@ func TestMain(m *testing.M) {
 func work(worker int, kind string) (history []call) {
 	ctx := context.Background()
 	client := must(plasma.Connect(ctx, ""))
-	perform := map[string]func(context.Context, *plasma.Client, *rand.Rand, rune, *call) error{"area": useArea, "barrier": useBarrier}[kind]
-	// Start together.
+	perform := useArea
+	switch kind {
+	case "barrier":
+		perform = useBarrier
+	case "lane":
+		perform = laneUser(must(client.StagingArea(ctx, "area", plasma.StagingConfig{Capacity: capacity})), worker)
+	}
+	// Each process puts an object and waits for the others', so that they start together.
 	must(0, client.Put(ctx, plasma.ObjectID{byte(worker)}, nil, nil))
 	must(client.GetAll(ctx, plasma.ObjectID{0}, plasma.ObjectID{1}, plasma.ObjectID{2}))
 	random := rand.New(rand.NewPCG(uint64(worker), 1))
@@ -91,10 +97,35 @@ func useArea(ctx context.Context, client *plasma.Client, random *rand.Rand, fres
 	if err != nil {
 		return err
 	}
+	c.Name = []string{"put", "put", "put", "get", "get", "peek", "size", "clear"}[random.IntN(8)]
+	return callArea(ctx, area, random, fresh, c)
+}
+
+// laneUser is like useArea, but only one process takes, and little else happens. So the area mostly has a lane.
+func laneUser(
+	area *plasma.StagingArea, worker int,
+) func(context.Context, *plasma.Client, *rand.Rand, rune, *call) error {
+	return func(ctx context.Context, _ *plasma.Client, random *rand.Rand, fresh rune, c *call) error {
+		switch draw := random.IntN(100); {
+		case draw == 0:
+			c.Name = []string{"peek", "clear"}[random.IntN(2)]
+		case draw < 25 || worker != 0 && draw < 60:
+			c.Name = "size"
+		case worker == 0:
+			c.Name = "get"
+		default:
+			c.Name = "put"
+		}
+		return callArea(ctx, area, random, fresh, c)
+	}
+}
+
+func callArea(ctx context.Context, area *plasma.StagingArea, random *rand.Rand, fresh rune, c *call) (err error) {
 	var element *plasma.Element
-	switch c.Name = []string{"put", "put", "put", "get", "get", "peek", "size", "clear"}[random.IntN(8)]; c.Name {
+	switch c.Name {
 	case "put":
-		values := make([]rune, []int{1, 20_000}[random.IntN(2)]) // Inline, or in two steps.
+		// A small element travels inside the request, and a large one is reserved and then committed.
+		values := make([]rune, []int{1, 20_000}[random.IntN(2)])
 		values[0], c.Value = fresh, string(fresh)
 		err = area.Put(ctx, must(plasma.NewTensor(values, int64(len(values)))))
 	case "get":
@@ -113,7 +144,8 @@ func useArea(ctx context.Context, client *plasma.Client, random *rand.Rand, fres
 	return err
 }
 
-// The state is the area's values, oldest first.
+// stepArea is the model of an area. It reports whether c is possible in state, and returns the next state.
+// A state is the area's values, oldest first.
 func stepArea(state string, c call) (bool, string) {
 	size := len([]rune(state))
 	switch c.Name {
@@ -151,14 +183,16 @@ func useBarrier(ctx context.Context, client *plasma.Client, random *rand.Rand, _
 	return err
 }
 
-// The state has, in the order of their indices, each key with its one component or with "*" if ready.
+// stepBarrier is like stepArea, for a barrier. A state lists the keys in the order in which they came.
+// Each is followed by the number of the one component that it has, or by "*" if it has both.
 func stepBarrier(state string, c call) (bool, string) {
 	ready := strings.Count(state, "*")
 	switch own, other := fmt.Sprint(c.Value, c.Component), fmt.Sprint(c.Value, 1-c.Component); {
 	case c.Name == "sizes":
 		return c.Size == ready && c.Component == len(state)/2-ready, state
 	case c.Name == "take":
-		return ready > 0 && strings.Index(state, c.Value+"*") == strings.Index(state, "*")-1, strings.Replace(state, c.Value+"*", "", 1)
+		isOldestReady := ready > 0 && strings.Index(state, c.Value+"*") == strings.Index(state, "*")-1
+		return isOldestReady, strings.Replace(state, c.Value+"*", "", 1)
 	case c.Failure == "refused" || strings.Contains(state, own):
 		return c.Failure == "refused" && strings.Contains(state, own), state
 	case strings.Contains(state, other):
@@ -169,7 +203,8 @@ func stepBarrier(state string, c call) (bool, string) {
 }
 
 func TestHistoriesAreLinearizable(t *testing.T) {
-	for kind, step := range map[string]func(string, call) (bool, string){"area": stepArea, "barrier": stepBarrier} {
+	steps := map[string]func(string, call) (bool, string){"area": stepArea, "lane": stepArea, "barrier": stepBarrier}
+	for kind, step := range steps {
 		t.Run(kind, func(t *testing.T) {
 			history := record(t, kind)
 			if len(history) < calls {
@@ -186,7 +221,8 @@ func TestHistoriesAreLinearizable(t *testing.T) {
 	}
 }
 
-// record leaves out the calls that timed out, so the check fails if one of them had an effect.
+// record runs the processes, and returns their calls. It leaves out those that timed out, so the check
+// fails if one of them had an effect.
 func record(t *testing.T, kind string) (history []porcupine.Operation) {
 	socket := filepath.Join("/tmp", fmt.Sprintf("tfplasma-test-%d.sock", rand.Uint64()))
 	running := must(store.Start(store.Config{Socket: socket, Capacity: 16 << 20}))
@@ -204,7 +240,8 @@ func record(t *testing.T, kind string) (history []porcupine.Operation) {
 		must(0, errors.Join(cmd.Wait(), json.Unmarshal([]byte(outputs[worker].String()), &made)))
 		for _, c := range made {
 			if c.Failure != "timeout" {
-				history = append(history, porcupine.Operation{ClientId: worker, Input: c, Call: c.Start, Return: c.Stop})
+				operation := porcupine.Operation{ClientId: worker, Input: c, Call: c.Start, Return: c.Stop}
+				history = append(history, operation)
 			}
 		}
 	}

@@ -87,13 +87,23 @@ def test_their_tensors_hold_the_object_and_jax_never_changes_it():
     assert output(*program(source)) == "refused\n"
 
 
-def test_pytorch_faults_if_it_writes_to_a_sealed_object(client, oid):
+def test_what_pytorch_writes_to_a_view_stays_in_that_view(client, oid):
     client.put_raw_buffer(b"sealed", oid)
     source = f"""
-        import resource, torch
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        (buffer,) = client.get_buffers([plasma.ObjectID({oid.binary()!r})])
-        torch.from_dlpack(buffer).zero_()
+        import torch
+        buffer, sibling = client.get_buffers([plasma.ObjectID({oid.binary()!r})] * 2)
+        print(torch.from_dlpack(buffer).zero_().max().item(), sibling.to_pybytes())
     """
-    assert run(*program(source)).returncode == -signal.SIGSEGV
+    assert output(*program(source)) == "0 b'sealed'\n"
     assert client.get_buffers([oid])[0] == b"sealed"
+
+
+def test_a_slice_of_a_pytorch_tensor_stores_only_itself():
+    source = """
+        import torch
+        part = torch.arange(1e6)[500:510]
+        object_id = client.put({"part": part})
+        size = client.list()[object_id]["data_size"]
+        print(client.get(object_id)["part"].equal(part), size < 4096)
+    """
+    assert output(*program(source)) == "True True\n"

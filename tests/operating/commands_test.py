@@ -1,5 +1,6 @@
 """The command line, as an operator uses it."""
 
+import io
 import json
 import os
 import pty
@@ -56,6 +57,34 @@ def test_npy_files_go_in_and_out(run, client, tmp_path, array):
     assert_same(np.load(tmp_path / "out.npy"), native)
 
 
+TEXTS_AND_TIMES = [
+    np.array(["é", "bc"]),
+    np.asfortranarray(np.array([[b"a", b"bc"], [b"", b"d"]])),
+    np.array("2020-01-02", "datetime64[D]"),
+    np.array([1, 2], ">m8[ns]"),
+]
+
+
+@pytest.mark.parametrize("array", [np.eye(2, dtype=np.float32), *TEXTS_AND_TIMES], ids=repr)
+def test_an_array_goes_through_pipes(run, executable, client, array):
+    np.save(file := io.BytesIO(), array)
+    piped = plasma.ObjectID(bytes.fromhex(run("put", "-", stdin=file.getvalue())))
+    assert_same(client.get(piped), array)
+    for object_id in piped, client.put(array):
+        written = subprocess.check_output([executable, "get", str(object_id), "-"])
+        assert_same(np.load(io.BytesIO(written)), array)
+    assert run("put", "-", "--raw", "--id", plasma.ObjectID(bytes(20)), stdin=file.getvalue())
+    assert client.get_buffers([plasma.ObjectID(bytes(20))]) == [file.getvalue()]
+
+
+def test_bytes_from_python_come_out_as_they_went_in(run, client):
+    object_id = client.put(b"hello")
+    for name in object_id, repr(object_id), "0x" + hex_of(object_id).upper():
+        assert run("get", name, "-") == "hello"
+    run("rm", object_id)
+    assert not client.contains(object_id)
+
+
 def test_raw_files_and_pipes(run, client, oid, tmp_path):
     assert run("put", "-", "--id", hex_of(oid), "--pin", "--json", stdin=b"abc")["id"] == hex_of(
         oid
@@ -71,7 +100,7 @@ def test_raw_files_and_pipes(run, client, oid, tmp_path):
 def test_mistakes_get_one_line_and_change_nothing(run, client, oid, tmp_path):
     kept, short, text = (tmp_path / f"{name}.npy" for name in ("kept", "short", "text"))
     np.save(kept, np.ones(9))
-    np.save(text, np.array(["a"]))
+    np.save(text, np.array([None]))
     short.write_bytes(kept.read_bytes()[:-1])
     client.put_raw_buffer(b"raw", plasma.ObjectID(b"ab" * 10))
     client.put_arrays([np.ones(1)] * 2, plasma.ObjectID(b"ac" * 10))
@@ -194,3 +223,90 @@ def test_a_group_can_share_the_socket(run_store):
     shared = os.stat(run_store("-m", "1", "--group", str(os.getgid())).socket)
     assert [stat.S_IMODE(s.st_mode) for s in (private, shared)] == [0o600, 0o660]
     assert "no-such-group" in run_store("-m", "1", "--group", "no-such-group").answer
+
+
+def test_ls_lists_queues_and_rm_deletes_them(run, client):
+    odd_name = 'say "hi"\n'
+    client.staging_area("batches", capacity=4, producers=2).put(1)
+    client.barrier("keys", [np.int64] * 2).insert_many(0, ["a"], [1])
+    client.staging_area(odd_name).close()
+    object_id = client.put(1)
+    listed = run("ls")
+    assert re.search(r"batches +staging area +1 of 4 +open +2 to join", listed)
+    assert re.search(r"keys +barrier +0 \+1 incomplete", listed)
+    assert hex_of(object_id) in listed
+    assert "keys" not in run("ls", "bat")
+    assert len(run("ls", "--json")) == 1
+    assert "batches" in run("__complete", "rm", "ba")
+
+    assert run("rm", "batches", "keys", "--json")["queues"] == ["batches", "keys"]
+    (left,) = run("ls", "--queues", "--json")
+    run("rm", left["name"])
+    assert run("ls", "--queues", "--json") == []
+    assert client.contains(object_id)
+    assert client.staging_area(odd_name).put(1) is None
+
+
+def test_rm_does_not_guess_between_a_queue_and_an_object(executable, run, client, socket):
+    object_id = client.put(1)
+    name = hex_of(object_id)[:1]
+    client.staging_area(name)
+    for arguments, phrase in [([name], "--queues"), ([hex_of(object_id), "nope"], "nope")]:
+        command = [executable, "rm", "-s", socket, *arguments]
+        refused = subprocess.run(command, capture_output=True, text=True)
+        assert (refused.returncode, phrase in refused.stderr) == (1, True)
+    run("rm", "--queues", name)
+    assert (client.contains(object_id), run("ls", "--queues", "--json")) == (True, [])
+
+
+@pytest.mark.parametrize("fast_one_waits", [True, False])
+def test_top_names_the_producer_that_lags(run, client, socket, fast_one_waits):
+    source = """
+        with plasma.connect(sys.argv[1]).staging_area("a").producer():
+            input("joined\\n")
+    """
+    area = client.staging_area("a", producers=2)
+    with ThreadPoolExecutor(1) as pool, area.producer() as fast:
+        fast.end_epoch()
+        waiting = pool.submit(fast.put, 1) if fast_one_waits else pool.submit(list, area)
+        eventually(lambda: "1 of 2 producers have not joined" in run("top", "-n", 1))
+        with python_process(source, socket) as slow:
+            slow.stdout.readline()
+            assert f"producer {slow.pid}: it lags the others" in run("top", "-n", 1)
+            slow.communicate("\n")
+        waiting.result()
+
+
+@pytest.mark.parametrize("slow", ["workers", "trainer"])
+def test_top_says_whether_a_loaders_workers_or_its_trainer_are_slow(run, socket, slow):
+    pause = 0.05 * (slow == "workers")
+    loader = plasma.Loader(
+        range(40), collate=lambda n: time.sleep(pause) or n, workers=1, store=socket
+    )
+    with loader, ThreadPoolExecutor(1) as pool:
+        batches = iter(loader)
+        next(batches)
+        reading = pool.submit(lambda: [time.sleep(0.05 - pause) for _ in batches])
+        assert re.search(rf"loader-\d+.* {slow}: .*workers", run("top", "-n", 1))
+        reading.result()
+
+
+def test_ls_shows_every_kind_of_queue_and_top_names_a_slow_group(run, client):
+    area = client.staging_area("a", capacity=1, groups=["quick", "slow"])
+    area.put(1)
+    area.group("quick").get()
+    client.publish("w", np.ones(1))
+    client.map_staging_area("m", [np.int64] * 2).put(1, [1], [0])
+    client.service("s")
+    listing = " ".join(run("ls").split())
+    assert "a/group:slow reader group 1 of 1" in listing
+    assert "w latest value version 1" in listing
+    assert "m map staging area 0 +1 incomplete" in listing
+    assert "s service 0 +0 being served" in listing
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(area.put, 2)
+        try:
+            eventually(lambda: "group slow: writers wait" in run("top", "-n", 1))
+        finally:
+            run("rm", "a/group:slow", "w", "m", "s")
+        waiting.result(30)

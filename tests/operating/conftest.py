@@ -34,3 +34,20 @@ def run_store(executable, tmp_path):
             return SimpleNamespace(socket=socket, process=process, log=log, answer=answer)
 
         yield run
+
+
+@pytest.fixture
+def mount_tmpfs(tmp_path):
+    """Returns a function that mounts a file system of a size such as "64m", and gives its path."""
+    with contextlib.ExitStack() as stack:
+
+        def mount(size):
+            directory = tmp_path / "small"
+            directory.mkdir()
+            command = ["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", directory]
+            if subprocess.run(command).returncode:
+                pytest.skip("needs the privilege to mount a small tmpfs")
+            stack.callback(subprocess.run, ["umount", "--lazy", directory], check=True)
+            return directory
+
+        yield mount

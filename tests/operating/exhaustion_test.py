@@ -4,7 +4,6 @@ import contextlib
 import os
 import socket as sockets
 import struct
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -67,13 +66,8 @@ def test_a_flood_of_broken_clients_keeps_the_log_small(run_store):
 
 
 @pytest.fixture
-def small_directory(tmp_path):
-    directory = tmp_path / "small"
-    directory.mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", directory]).returncode:
-        pytest.skip("needs the privilege to mount a small tmpfs")
-    yield directory
-    subprocess.run(["umount", "--lazy", directory], check=True)
+def small_directory(mount_tmpfs):
+    return mount_tmpfs("64m")
 
 
 @pytest.mark.parametrize("full_at_start", [True, False])
@@ -160,3 +154,8 @@ def test_warming_more_than_there_is(join_small_container, run_store):
     store = run_store("-m", "1GiB", "--warm", before=join_small_container)
     assert "memory limit" in store.answer
     assert store.process.wait() == 1
+
+
+def test_a_share_of_the_memory_is_one_of_the_containers(join_small_container, run_store):
+    store = run_store("-m", "25%", before=join_small_container)
+    assert plasma.connect(store.socket).store_capacity() == 32 * MIB

@@ -3,6 +3,7 @@
 The mapping is read-only, so a kernel that wrote in place would crash these tests.
 """
 
+import ctypes
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,7 @@ def read(ops, client, socket, oid):
 
 def mapping_of(tensor):
     """Returns the line of /proc/self/maps for the tensor's memory."""
-    address = np.from_dlpack(tensor).ctypes.data
+    address = (tensor if isinstance(tensor, np.ndarray) else np.from_dlpack(tensor)).ctypes.data
     for line in Path("/proc/self/maps").read_text().splitlines():
         start, end = (int(text, 16) for text in line.split()[0].split("-"))
         if start <= address < end:
@@ -135,3 +136,61 @@ def test_a_dead_slice_is_released_with_no_further_call(client, socket, oid):
         print(file=process.stdin, flush=True)
         eventually(lambda: ref_counts(client) == {0})
         assert process.poll() is None
+
+
+def test_tensorflow_may_overwrite_its_slice_of_a_sealed_draft(client, oid):
+    draft = client.create_array(oid, (64, 1024), np.float32)
+    draft[:] = 1
+    client.seal(oid)
+    data = tf.data.Dataset.from_generator(
+        lambda: [draft], output_signature=tf.TensorSpec([64, 1024])
+    )
+    assert float(next(iter(data.map(lambda x: x[:16] * 2)))[0, 0]) == 2
+    assert (client.get(oid) == 1).all()
+
+
+@pytest.mark.parametrize("width", [16, 1024, 100_000])
+def test_tensorflow_may_overwrite_its_slice_of_a_view(client, oid, width):
+    client.put(np.ones((64, width), np.float32), oid)
+    kept = client.get(oid)
+    data = tf.data.Dataset.from_generator(
+        lambda: (client.get(oid) for _ in range(5)), output_signature=tf.TensorSpec([64, width])
+    )
+    for _ in range(2):  # Views in the second pass reuse the addresses of the first.
+        assert [float(x[0, 0]) for x in data.map(lambda x: x[:16] * 2).prefetch(3)] == [2] * 5
+        assert (kept == 1).all()
+        kept = np.ones(1)
+    assert (client.get(oid) == 1).all()
+
+
+def test_a_guarded_view_is_no_copy_and_shows_nothing_of_an_earlier_one(client):
+    for number in range(20):
+        object_id = client.put(np.full(100_000 + number, number, np.uint8))
+        view = client.get(object_id)
+        assert (view == number).all()
+        assert "memfd:tfplasma" in mapping_of(view)
+        ctypes.memset(view.ctypes.data, 99, view.nbytes)
+        assert (client.get(object_id) == number).all()
+        client.delete([object_id])
+        del view
+
+
+def test_tensorflow_may_overwrite_its_slice_of_a_peeked_element(client):
+    area = client.staging_area("a")
+    area.put([np.ones((64, 1024), np.float32)])
+    data = tf.data.Dataset.from_generator(
+        lambda: area.peek(0), output_signature=tf.TensorSpec([64, 1024])
+    )
+    assert float(next(iter(data.map(lambda x: x[:16] * 2)))[0, 0]) == 2
+    assert (area.get()[0] == 1).all()
+
+
+def test_kept_slices_do_not_hold_up_the_release_of_a_new_one(client, socket, ops, read):
+    kept = [read()[1024:2048] for _ in range(2000)]
+    other_id = client.put(ORIGINAL)
+    part = ops.plasma_to_tensor(other_id.binary(), tf.float32, socket)[1024:2048]
+    client.delete([other_id])
+    del part
+    assert not client.contains(other_id)
+    del kept
+    eventually(lambda: ref_counts(client) == {0})

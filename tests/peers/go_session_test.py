@@ -1,9 +1,7 @@
 """Graphs and SavedModels cross between Go and Python, from a module outside the checkout."""
 
-import os
 import shlex
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -17,14 +15,12 @@ import tfplasma as plasma
 from tfplasma.tensorflow import StagingArea
 
 ROOT = Path(__file__).parents[2]
-EXAMPLE = ROOT / "examples/server"
 
 
 @pytest.fixture(scope="module")
 def in_module(tmp_path_factory):
     """Returns a function that gives Popen's arguments for a shell command in a user's module."""
     module = tmp_path_factory.mktemp("module")
-    shutil.copytree(EXAMPLE, module / "server")
     shutil.copytree(ROOT / "tests/peers/gosession", module / "gosession")
     shutil.copy(ROOT / "go.sum", module)
     setup = f"""
@@ -113,28 +109,3 @@ def test_a_missing_library_says_what_to_do(gosession):
     finished = gosession("unset TFPLASMA_OP_LIBRARY; ./peer export store")
     assert finished.returncode == 1
     assert b"python -m tfplasma go-env" in finished.stderr
-
-
-def test_the_server_example_answers_clients(in_module, tmp_path):
-    model, socket = tmp_path / "model", f"/tmp/tfplasma-server-{os.getpid()}.sock"
-    subprocess.run([sys.executable, EXAMPLE / "export_model.py", model], check=True)
-    command = in_module(f"exec go run ./server -model {model} -socket {socket}")
-    with subprocess.Popen(**command, stdout=subprocess.PIPE, start_new_session=True) as server:
-        try:
-            assert server.stdout.readline().startswith(b"serving")
-            asking = [sys.executable, EXAMPLE / "client.py", socket]
-            for asker in [subprocess.Popen(asking, stdout=subprocess.PIPE) for _ in range(2)]:
-                assert float(asker.communicate(timeout=120)[0].split()[1]) > 0.9
-
-            client, reply_to = plasma.connect(socket), plasma.ObjectID.from_random()
-            id_bytes = np.frombuffer(reply_to.binary(), np.uint8)
-            misshapen = {"batch": np.zeros((1, 3), np.float32), "reply_to": id_bytes}
-            client.staging_area("requests").put(misshapen)
-            assert (
-                b"takes shape [?, 64]" in client.get_arrays(reply_to, timeout_ms=30_000)[0].item()
-            )
-            assert list(client.list()) == [reply_to]
-        finally:
-            os.killpg(server.pid, signal.SIGTERM)
-        server.stdout.read()
-    assert not os.path.exists(socket)

@@ -92,3 +92,12 @@ def test_either_import_order(socket, imports):
         print(plasma.tf_plasma_op.plasma_to_tensor(ones, "float64", sys.argv[1]).numpy())
     """
     assert run_python(source, socket).splitlines() == ["[1 2]", r"b'\x01\x02'", "[1.]"]
+
+
+def test_a_slice_of_a_table_stores_only_itself(client):
+    numbers = np.arange(100_000)
+    table = pa.table({"n": numbers, "s": numbers.astype(str), "l": [[n, None] for n in numbers]})
+    for part in table.slice(500, 10), table["s"][500:510], table.to_batches()[0].slice(7, 3):
+        object_id = client.put(part)
+        assert client.get(object_id).equals(part)
+        assert client.list()[object_id]["data_size"] < 4096

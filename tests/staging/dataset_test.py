@@ -1,12 +1,17 @@
 """Areas and barriers feed tf.data and Keras."""
 
+import json
+import os
+import subprocess
 import time
+from pathlib import Path
 
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
+import tfplasma as plasma
 from helpers import python_process
 from tfplasma.tensorflow import Barrier, StagingArea
 
@@ -133,3 +138,28 @@ def test_a_barriers_dataset_can_carry_its_keys():
     barrier.close()
     batches = [[t.numpy().tolist() for t in batch] for batch in barrier.dataset(2, with_keys=True)]
     assert batches == [[[-(2**63)] * 2, [b"a", b"b"], [b"A", b"B"]], [[-(2**63)], [b"c"], [b"C"]]]
+
+
+def test_numpy_code_may_change_an_element_in_place(client):
+    def double(x):
+        x *= 2
+        return x
+
+    writer = client.staging_area("a")
+    for _ in range(20):
+        writer.put([np.ones((64, 1024), np.float32)])
+    writer.close()
+    data = StagingArea(shared_name="a").dataset()
+    doubled = data.map(lambda x: tf.numpy_function(double, [x], tf.float32))
+    assert [float(tf.reduce_mean(x)) for x in doubled] == [2] * 20
+
+
+def test_a_steady_dataset_reads_through_a_lane(client):
+    has_lanes = os.environ.get("TFPLASMA_TRANSPORT") != "socket"
+    writer = client.staging_area("a", [np.int64], [[]], capacity=8)
+    iterator = iter(StagingArea(shared_name="a").dataset())
+    for number in range(100):
+        writer.put([np.int64(number)])
+        assert int(next(iterator)) == number
+    command = [Path(plasma.__file__).parent / "_bin/tfplasma", "stat", "--json"]
+    assert json.loads(subprocess.check_output(command))["queues"][0]["lane"] == has_lanes

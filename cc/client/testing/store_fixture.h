@@ -26,6 +26,7 @@ inline ObjectId Id(int number) {
   return id;
 }
 
+// Returns whether `status` has this code, and a message that contains `phrase`.
 inline bool Says(const Status& status, Code code, std::string_view phrase) {
   return status.code() == code && status.message().find(phrase) != std::string::npos;
 }
@@ -36,7 +37,8 @@ inline int ExitStatus(pid_t child) {
   return status;
 }
 
-// Runs the store that $TFPLASMA_COMMAND names, and has two clients of it.
+// Runs a store for each test, with the command that $TFPLASMA_COMMAND names, and provides two
+// clients of it.
 class StoreTest : public testing::Test {
  protected:
   void SetUp() override { StartStore(); }
@@ -62,6 +64,7 @@ class StoreTest : public testing::Test {
     close(ready[0]);
   }
 
+  // Suspends the store, so that it stays connected but answers nothing.
   void StopStore() {
     kill(store_, SIGSTOP);
     waitpid(store_, nullptr, WUNTRACED);
@@ -75,12 +78,13 @@ class StoreTest : public testing::Test {
     return {};
   }
 
+  // Puts twice the store's capacity, so that all memory that is not held gets overwritten.
   void Churn() {
     for (int i = 0; i < 8; ++i)
       ASSERT_OK(other_.Put(Id(--last_marker_), std::string(4 << 20, '9')));
   }
 
-  // Sandboxed tests share /tmp, but not their pids.
+  // The name is random, because sandboxed tests share /tmp and may have equal process ids.
   const std::string socket_ =
       "/tmp/tfplasma-test-" + std::to_string(std::random_device()()) + ".sock";
   pid_t store_ = -1;

@@ -1,4 +1,4 @@
-// The least of a test framework, because these tests must build with nvcc and nothing else.
+// A tiny test framework, because these tests must build with CUDA's toolkit and nothing else.
 
 #ifndef TFPLASMA_CC_CUDA_TESTING_HARNESS_H_
 #define TFPLASMA_CC_CUDA_TESTING_HARNESS_H_
@@ -19,7 +19,7 @@
 
 namespace tfplasma::cuda {
 
-// Returns whether it passed.
+// Runs `test`, prints its outcome, and returns whether it passed.
 inline bool RunTest(const std::string& name, const std::function<void()>& test) {
   std::string failure;
   try {
@@ -32,6 +32,7 @@ inline bool RunTest(const std::string& name, const std::function<void()>& test) 
   return failure.empty();
 }
 
+// Returns whether `holds` becomes true within 30 seconds.
 inline bool Eventually(const std::function<bool()>& holds) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
   while (!holds()) {

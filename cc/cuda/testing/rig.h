@@ -22,21 +22,21 @@ inline std::string RandomBytes(size_t size, uint64_t seed) {
   return bytes;
 }
 
-// Plays a program on any device: it has device memory, which only its compute stream touches.
+// Stands in for a program on any device. It has device memory, which only its compute stream uses.
 class Program {
  public:
   Program(Device& device, size_t size)
       : device_(device),
         stream_(Must(device.NewStream())),
         memory_(Must(device.Allocate(size))),
-        input_(Must(device.AllocatePinned(size))),
-        output_(Must(device.AllocatePinned(size))) {}
+        input_(Must(device.AllocatePageLocked(size))),
+        output_(Must(device.AllocatePageLocked(size))) {}
   ~Program() { static_cast<void>(device_.Synchronize(stream())); }
 
   Stream stream() const { return stream_.get(); }
   char* memory() const { return static_cast<char*>(memory_.get()); }
 
-  // Enqueues a slow computation of `bytes`. The last one must have finished.
+  // Enqueues slow work that leaves `bytes` in the memory. The previous one must have finished.
   void Compute(const std::string& bytes) {
     char* const input = static_cast<char*>(input_.get());
     bytes.copy(input, bytes.size());

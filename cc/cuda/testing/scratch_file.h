@@ -28,8 +28,8 @@ class ScratchFile {
  public:
   explicit ScratchFile(size_t size) : fd_(memfd_create("scratch", MFD_CLOEXEC)), size_(size) {
     if (posix_fallocate(fd_.get(), 0, size) != 0) throw std::runtime_error("cannot make a file");
-    readable_ = Must(internal::Map(fd_.get(), 0, size, false));
-    writable_ = Must(internal::Map(fd_.get(), 0, size, true));
+    readable_ = Must(internal::Map(fd_.get(), 0, size, internal::Access::kRead));
+    writable_ = Must(internal::Map(fd_.get(), 0, size, internal::Access::kWrite));
     constexpr int kCollapse = 25;  // MADV_COLLAPSE, which older headers lack.
     madvise(writable_.get(), size, kCollapse);
   }
@@ -44,7 +44,9 @@ class ScratchFile {
     return {this, base(direction), size_,
             [this](size_t offset, size_t size, bool writable) -> Result<std::shared_ptr<char>> {
               if (refuses) return Status(Code::kResourceExhausted, "no windows");
-              const auto window = Must(internal::Map(fd_.get(), offset, size, writable));
+              const auto window = Must(
+                  internal::Map(fd_.get(), offset, size,
+                                writable ? internal::Access::kWrite : internal::Access::kRead));
               ++windows;
               return std::shared_ptr<char>(window.get(), [this, window](char*) { --windows; });
             }};

@@ -17,7 +17,8 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
 
-	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfrun"
+	"github.com/tfplasma/tfplasma/go/cmd/internal/metrics"
+	"github.com/tfplasma/tfplasma/go/internal/federated/tfrun"
 	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
 )
 
@@ -31,7 +32,7 @@ type flags struct {
 	certificate, key, clientCA      string
 }
 
-// parseFlags uses package flag, which like Abseil's takes one dash or two. It exits on an error.
+// parseFlags reads the command line, and exits on an error. A flag may have one dash or two, as in TFF's worker.
 func parseFlags() flags {
 	f := flags{graphCache: tfrun.DefaultCacheLimit}
 	size := func(into *int64) func(string) error {
@@ -41,28 +42,36 @@ func parseFlags() flags {
 		}
 	}
 	flag.IntVar(&f.port, "port", 10000, "the `port` to listen on; 0 picks one")
-	flag.IntVar(&f.maxMegabytes, "grpc_max_message_length_megabytes", 2048, "the largest message, in `MiB`; protocol buffers end at 2048")
-	flag.IntVar(&f.concurrency, "max_concurrent_computation_calls", -1, "the most TensorFlow `calls` at once in an executor; below 1, the number of CPUs")
+	flag.IntVar(&f.maxMegabytes, "grpc_max_message_length_megabytes", 2048,
+		"the largest message, in `MiB`; protocol buffers end at 2048")
+	flag.IntVar(&f.concurrency, "max_concurrent_computation_calls", -1,
+		"the most TensorFlow `calls` at once in an executor; below 1, the number of CPUs")
 	flag.StringVar(&f.host, "host", "127.0.0.1", "the `address` to listen on; 0.0.0.0 is every interface")
-	flag.StringVar(&f.socket, "socket", "", "the `path` of a running store's socket (default $TFPLASMA_SOCKET, or else an embedded store)")
+	flag.StringVar(&f.socket, "socket", "",
+		"the `path` of a running store's socket (default $TFPLASMA_SOCKET, or else an embedded store)")
 	flag.Func("memory", "with --socket, start an embedded store of this `size` there, such as 2GiB", size(&f.memory))
-	flag.Func("graph-cache", "the most graphs to keep loaded, by their serialized `size` (default "+bytesize.Format(f.graphCache)+")", size(&f.graphCache))
-	flag.DurationVar(&f.idleTimeout, "idle-timeout", 10*time.Minute, "reclaim an executor that has had no request for this `long`; negative for never")
+	defaultCache := bytesize.Format(f.graphCache)
+	flag.Func("graph-cache", "the most graphs to keep loaded, by their serialized `size` (default "+defaultCache+")",
+		size(&f.graphCache))
+	flag.DurationVar(&f.idleTimeout, "idle-timeout", 10*time.Minute,
+		"reclaim an executor that has had no request for this `long`; negative for never")
 	flag.Func("server-device", "the server's `device`, such as /device:GPU:0", func(text string) error {
 		f.serverDevice = text
 		return tfrun.CheckDevice(text)
 	})
-	flag.Func("client-devices", "the `devices` that clients take in turn, with commas between", func(text string) (err error) {
+	setClientDevices := func(text string) (err error) {
 		f.clientDevices = strings.Split(text, ",")
 		for _, device := range f.clientDevices {
 			err = errors.Join(err, tfrun.CheckDevice(device))
 		}
 		return err
-	})
+	}
+	flag.Func("client-devices", "the `devices` that clients take in turn, with commas between", setClientDevices)
 	flag.StringVar(&f.certificate, "tls-cert", "", "serve TLS with this certificate chain, a PEM `file`")
 	flag.StringVar(&f.key, "tls-key", "", "the certificate's key, a PEM `file`")
-	flag.StringVar(&f.clientCA, "tls-client-ca", "", "admit only clients with a certificate from an authority in this PEM `file`")
-	flag.StringVar(&f.httpAddress, "http", "", "serve /metrics, /healthz and /debug/pprof at this `port` of loopback, or at HOST:PORT")
+	flag.StringVar(&f.clientCA, "tls-client-ca", "",
+		"admit only clients with a certificate from an authority in this PEM `file`")
+	flag.StringVar(&f.httpAddress, "http", "", metrics.FlagHelp)
 	flag.Parse()
 	return f
 }
@@ -79,8 +88,11 @@ func (f flags) serverOptions() ([]grpc.ServerOption, error) {
 	limit := min(min(f.maxMegabytes, 2048)<<20, math.MaxInt32)
 	options := []grpc.ServerOption{
 		grpc.MaxRecvMsgSize(limit), grpc.MaxSendMsgSize(limit),
-		// By default a client that pings is cut off with UNAVAILABLE, and would start its call again for ever.
-		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Nanosecond, PermitWithoutStream: true}),
+		// Allow any rate of pings. By default gRPC cuts off a client that pings often with UNAVAILABLE, on which TFF's
+		// client would retry for ever.
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{
+			MinTime: time.Nanosecond, PermitWithoutStream: true,
+		}),
 	}
 	if f.certificate+f.key+f.clientCA == "" {
 		return options, nil

@@ -1,5 +1,5 @@
 package main
 
-// This has go build compile huge_pages.c.
+// Go compiles huge_pages.c only if some file of the package imports "C".
 
 import "C"

@@ -20,25 +20,30 @@ import (
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
+	"github.com/tfplasma/tfplasma/go/cmd/internal/metrics"
 	"github.com/tfplasma/tfplasma/go/federated"
-	"github.com/tfplasma/tfplasma/go/internal/federated/tffwire"
+	"github.com/tfplasma/tfplasma/go/internal/federated/service"
+	"github.com/tfplasma/tfplasma/go/internal/federated/tfrun"
 	"github.com/tfplasma/tfplasma/go/internal/tensorflow/privatestore"
-	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfrun"
 	"github.com/tfplasma/tfplasma/go/internal/text/printable"
 	"github.com/tfplasma/tfplasma/go/plasma"
 	"github.com/tfplasma/tfplasma/go/store"
 )
 
-// How long the requests under way get to end, after a signal.
+// gracePeriod is how long the requests in progress get to finish after SIGINT or SIGTERM.
 const gracePeriod = 5 * time.Second
 
 func main() {
-	signal.Ignore(syscall.SIGPIPE) // Whoever reads the log may leave first.
+	// The worker must not die if the process that reads its log exits first.
+	signal.Ignore(syscall.SIGPIPE)
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(25) // The heap is mostly dead messages, which are large and cost nothing to scan.
+		// Collect garbage often. The heap is mostly used-up messages, which are large but have no pointers to
+		// scan.
+		debug.SetGCPercent(25)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // A second signal ends it at once.
+	// Stop catching signals after the first, so that a second one ends the process at once.
+	context.AfterFunc(ctx, stop)
 	if err := run(ctx, parseFlags()); err != nil {
 		fmt.Fprintln(os.Stderr, "tfplasma-worker:", printable.Text(err.Error()))
 		os.Exit(1)
@@ -77,15 +82,17 @@ func run(ctx context.Context, f flags) error {
 	})
 	defer factory.Close()
 
-	server := federated.NewServer(factory, federated.ServerConfig{IdleTimeout: f.idleTimeout, Options: append(options, grpc.UnaryInterceptor(measureRequest))})
+	options = append(options, grpc.UnaryInterceptor(measureRequest))
+	server := federated.NewServer(factory, federated.ServerConfig{IdleTimeout: f.idleTimeout, Options: options})
 	healthy := health.NewServer()
-	healthy.SetServingStatus(tffwire.ServiceName, grpc_health_v1.HealthCheckResponse_SERVING)
+	healthy.SetServingStatus(service.Name, grpc_health_v1.HealthCheckResponse_SERVING)
 	grpc_health_v1.RegisterHealthServer(server, healthy)
-	if err := serveMetrics(f.httpAddress, server); err != nil {
-		return fmt.Errorf("--http: %w", err)
+	if err := metrics.Serve(f.httpAddress, requestSeconds, collector{server}); err != nil {
+		return err
 	}
 	if address := listener.Addr().(*net.TCPAddr); !address.IP.IsLoopback() && f.clientCA == "" {
-		slog.Warn("anyone who can reach this address can read and write this user's files: see --tls-client-ca", "address", address)
+		slog.Warn("anyone who can reach this address can read and write this user's files: see --tls-client-ca",
+			"address", address)
 	}
 	slog.Info("worker ready", "address", listener.Addr(), "socket", socket)
 

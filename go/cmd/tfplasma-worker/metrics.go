@@ -4,33 +4,32 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"log/slog"
-	"net/http"
-	_ "net/http/pprof" // It adds its routes.
 	"path"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 
 	"github.com/tfplasma/tfplasma/go/federated"
-	"github.com/tfplasma/tfplasma/go/internal/store/monitor"
-	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfrun"
+	"github.com/tfplasma/tfplasma/go/internal/federated/tfrun"
 )
 
 const metricPrefix = "tfplasma_worker_"
 
 var requestSeconds = prometheus.NewHistogramVec(prometheus.HistogramOpts{
-	Name: metricPrefix + "request_seconds", Help: "The time that requests took.", Buckets: prometheus.ExponentialBuckets(0.001, 4, 10),
+	Name:    metricPrefix + "request_seconds",
+	Help:    "The time that requests took.",
+	Buckets: prometheus.ExponentialBuckets(0.001, 4, 10),
 }, []string{"method", "code"})
 
-func measureRequest(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+func measureRequest(
+	ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler,
+) (any, error) {
 	start := time.Now()
 	reply, err := handle(ctx, request)
-	requestSeconds.WithLabelValues(path.Base(info.FullMethod), status.Code(err).String()).Observe(time.Since(start).Seconds())
+	method, code := path.Base(info.FullMethod), status.Code(err).String()
+	requestSeconds.WithLabelValues(method, code).Observe(time.Since(start).Seconds())
 	return reply, err
 }
 
@@ -42,7 +41,8 @@ func (c collector) Describe(descriptions chan<- *prometheus.Desc) {
 
 func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	add := func(kind prometheus.ValueType, name, help string, value int64) {
-		metrics <- prometheus.MustNewConstMetric(prometheus.NewDesc(metricPrefix+name, help, nil, nil), kind, float64(value))
+		description := prometheus.NewDesc(metricPrefix+name, help, nil, nil)
+		metrics <- prometheus.MustNewConstMetric(description, kind, float64(value))
 	}
 	stats := c.server.Stats()
 	add(prometheus.GaugeValue, "executors", "Executors that clients hold.", stats.Executors)
@@ -52,22 +52,4 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	add(prometheus.GaugeValue, "graphs", "Graphs in the cache.", int64(graphs))
 	add(prometheus.CounterValue, "graph_hits_total", "TensorFlow calls whose graph was in the cache.", hits)
 	add(prometheus.CounterValue, "graph_misses_total", "TensorFlow calls that loaded their graph.", misses)
-}
-
-// serveMetrics serves until the process ends.
-func serveMetrics(address string, server *federated.Server) error {
-	if address == "" {
-		return nil
-	}
-	listener, err := monitor.Listen(address)
-	if err != nil {
-		return err
-	}
-	prometheus.MustRegister(requestSeconds, collector{server})
-	http.Handle("GET /metrics", promhttp.Handler())
-	http.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	slog.Info("serving metrics", "url", "http://"+listener.Addr().String()+"/metrics")
-	web := http.Server{ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
-	go func() { slog.Error("metrics have stopped", "error", web.Serve(listener)) }()
-	return nil
 }

@@ -17,9 +17,12 @@ import (
 )
 
 func newGetCommand() *cobra.Command {
-	command := &cobra.Command{Use: "get ID FILE", Short: "Copy an object to a file", Args: needs(2, 2),
-		Long: "Write an object's tensor to a .npy file, or its data to any other. An ID may be cut short. A FILE of - is standard output.",
-		ValidArgsFunction: func(command *cobra.Command, before []string, typed string) ([]string, cobra.ShellCompDirective) {
+	command := &cobra.Command{Use: "get ID FILE", Short: "Copy an object to a file", Args: argumentCount(2, 2),
+		Long: "Write an object's tensor to a .npy file, or its data to any other. " +
+			"An ID may be cut short. A FILE of - is standard output, where an array goes in the form of a .npy file.",
+		ValidArgsFunction: func(
+			command *cobra.Command, before []string, typed string,
+		) ([]string, cobra.ShellCompDirective) {
 			if len(before) > 0 {
 				return nil, cobra.ShellCompDirectiveDefault
 			}
@@ -27,7 +30,7 @@ func newGetCommand() *cobra.Command {
 		}}
 	asJSON, raw := addJSONFlag(command), addRawFlag(command)
 	index := command.Flags().Int("tensor", -1, "of an object with several tensors, the one at this `index`")
-	command.Flag("tensor").DefValue = "0" // So that help shows none.
+	command.Flag("tensor").DefValue = "0" // The help leaves out a default of 0, and -1 would only confuse.
 	return withRemote(command, func(ctx context.Context, r *remote, arguments []string) error {
 		path := arguments[1]
 		if path == "-" && (*asJSON || term.IsTerminal(int(os.Stdout.Fd()))) {
@@ -37,17 +40,17 @@ func newGetCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if !found[0].Sealed {
-			return fmt.Errorf("object %s is still being written, by %s", found[0].ID, joinPIDs(found[0].Holders))
+		if !found.Sealed {
+			return fmt.Errorf("object %s is still being written, by %s", found.ID, joinPIDs(found.Holders))
 		}
-		briefly, cancel := context.WithTimeout(ctx, patience)
+		briefly, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel()
-		object, err := r.client.Get(briefly, found[0].ID)
+		object, err := r.client.Get(briefly, found.ID)
 		if err != nil {
 			return err
 		}
 		defer object.Release()
-		header, data, err := contentsOf(object, isNpy(path, *raw), *index)
+		header, data, err := contentsFor(path, object, *raw, *index)
 		if err != nil {
 			return err
 		}
@@ -61,6 +64,25 @@ func newGetCommand() *cobra.Command {
 	})
 }
 
+// contentsFor returns what to write to path: a header, which may be empty, and the data that follows it.
+func contentsFor(path string, object *plasma.Object, raw bool, index int) (header, data []byte, err error) {
+	if raw || index != -1 {
+		return contentsOf(object, isNpy(path, raw), index)
+	}
+	value, first, isPython := layout.ParsePythonValue(object.Data(), object.Metadata())
+	switch {
+	case isPython && value.Kind == "bytes" && !isNpy(path, raw):
+		return nil, first, nil
+	case isPython && value.Kind == "array" && (path == "-" || isNpy(path, raw)):
+		return npy.EncodePythonHeader(value), first, nil
+	case path == "-":
+		if header, data, err = contentsOf(object, true, index); err == nil {
+			return header, data, nil
+		}
+	}
+	return contentsOf(object, isNpy(path, raw), index)
+}
+
 func contentsOf(object *plasma.Object, asNpy bool, index int) (header, data []byte, err error) {
 	if !asNpy && index == -1 {
 		return nil, object.Data(), nil
@@ -72,7 +94,8 @@ func contentsOf(object *plasma.Object, asNpy bool, index int) (header, data []by
 	case index == -1 && len(tensors) == 1:
 		index = 0
 	case index < 0 || index >= len(tensors):
-		return nil, nil, fmt.Errorf("object %s holds %d tensors: give --tensor a number from 0 to %d", object.ID(), len(tensors), len(tensors)-1)
+		return nil, nil, fmt.Errorf("object %s holds %d tensors: give --tensor a number from 0 to %d",
+			object.ID(), len(tensors), len(tensors)-1)
 	}
 	if asNpy {
 		header, err = npy.EncodeHeader(layout.DType(tensors[index].DType()), tensors[index].Shape())
@@ -91,7 +114,8 @@ func writeAll(ctx context.Context, w io.Writer, header, data []byte) error {
 	return transfer(ctx, data, write)
 }
 
-// writeFile replaces a regular file only once the new one is whole.
+// writeFile calls write to fill the file at path, or standard output for "-". It replaces a regular file only
+// once the new one is complete.
 func writeFile(path string, write func(io.Writer) error) error {
 	if path == "-" {
 		return write(os.Stdout)

@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
 	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 	"github.com/tfplasma/tfplasma/go/plasma"
@@ -55,51 +53,76 @@ func (e entry) state() string {
 }
 
 func newListCommand() *cobra.Command {
-	command := &cobra.Command{Use: "ls [ID...]", Short: "List objects, oldest first", ValidArgsFunction: completeID,
-		Long: "List all objects, or those whose id starts with any ID. It changes nothing, not even the order of eviction."}
+	command := &cobra.Command{
+		Use: "ls [ID|NAME...]", Short: "List objects, staging areas and barriers", ValidArgsFunction: completeIDOrName,
+		Long: "List all objects and queues, or those whose id or name starts with any argument. " +
+			"It changes nothing, not even the order of eviction. " +
+			"Its JSON has the objects, or with --queues the queues.",
+	}
 	asJSON := addJSONFlag(command)
+	onlyQueues := command.Flags().BoolP("queues", "q", false, "list only staging areas and barriers")
 	return withRemote(command, func(ctx context.Context, r *remote, prefixes []string) error {
-		listing, err := r.list(ctx, prefixes...)
-		if err != nil {
-			return err
+		queues, err := r.queues(ctx, prefixes...)
+		var entries []entry
+		if err == nil && !*onlyQueues {
+			entries, err = r.entries(ctx, prefixes)
 		}
-		entries, err := r.survey(ctx, listing)
 		switch {
 		case err != nil:
 			return err
+		case *asJSON && *onlyQueues:
+			return printJSON(queues)
 		case *asJSON:
 			return printJSON(entries)
-		case len(entries) == 0:
-			fmt.Fprintln(os.Stderr, "No objects. tfplasma stat shows staging areas and barriers.")
-			return nil
+		case len(entries)+len(queues) == 0 && *onlyQueues:
+			fmt.Fprintln(os.Stderr, "No staging areas or barriers.")
+		case len(entries)+len(queues) == 0:
+			fmt.Fprintln(os.Stderr, "No objects, staging areas or barriers.")
 		}
 		out := bufio.NewWriter(os.Stdout)
-		t := newTable(out)
-		t.row("ID", "SIZE", "TENSORS", "AGE", "STATE", "HELD BY")
-		for _, e := range entries {
-			t.row(e.ID, bytesize.Format(e.DataSize+e.MetadataSize), joinSome(e.Tensors, tensorEntry.String),
-				age(time.Since(e.Created)), e.state(), joinPIDs(e.Holders))
+		printObjects(out, entries)
+		if len(entries) > 0 && len(queues) > 0 {
+			fmt.Fprintln(out)
 		}
-		return errors.Join(t.Flush(), out.Flush())
+		printQueues(out, queues)
+		return out.Flush()
 	})
 }
 
-// survey adds each object's tensors.
+func printObjects(out *bufio.Writer, entries []entry) {
+	if len(entries) == 0 {
+		return
+	}
+	t := newTable(out)
+	t.row("ID", "SIZE", "TENSORS", "AGE", "STATE", "HELD BY")
+	for _, e := range entries {
+		t.row(e.ID, bytesize.Format(e.DataSize+e.MetadataSize), joinSome(e.Tensors, tensorEntry.String),
+			age(time.Since(e.Created)), e.state(), joinPIDs(e.Holders))
+	}
+	_ = t.Flush() // The writer keeps any error until its own Flush.
+}
+
+func (r *remote) entries(ctx context.Context, prefixes []string) ([]entry, error) {
+	listing, err := r.list(ctx, prefixes...)
+	if err != nil {
+		return nil, err
+	}
+	return r.survey(ctx, listing)
+}
+
+// survey turns a listing into entries, asking the store which tensors each object holds.
 func (r *remote) survey(ctx context.Context, listing []plasma.ObjectInfo) ([]entry, error) {
 	entries := make([]entry, 0, len(listing))
 	for batch := range slices.Chunk(listing, wire.MaxSurveyIDs) {
-		body, err := r.call(ctx, wire.IDs(wire.NewFrame(nil, wire.Survey), idsOf(batch)))
+		body, err := r.call(ctx, wire.SurveyRequest{IDs: wire.AsIDs(idsOf(batch))}.Frame(nil))
 		if err != nil {
 			return nil, err
 		}
 		reply := wire.NewReader(body)
 		for _, info := range batch {
-			tensors := make([]tensorEntry, reply.Count(5))
-			for i := range tensors {
-				tensors[i] = tensorEntry{layout.DType(reply.U8()).String(), make([]int64, reply.Count(8))}
-				for axis := range tensors[i].Shape {
-					tensors[i].Shape[axis] = reply.I64()
-				}
+			tensors := []tensorEntry{}
+			for _, t := range wire.ReadContents(&reply).Tensors {
+				tensors = append(tensors, tensorEntry{t.DType.String(), t.Dimensions})
 			}
 			holders := append([]int{}, info.Holders...)
 			slices.Sort(holders)

@@ -21,7 +21,7 @@ func main() {
 	root := newRootCommand(name)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // A second signal ends it at once.
+	context.AfterFunc(ctx, stop) // A second signal then ends the process at once.
 	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %s\n", name, printable.Text(strings.Join(strings.Fields(err.Error()), " ")))
 		os.Exit(1)
@@ -33,14 +33,17 @@ func newRootCommand(name string) *cobra.Command {
 		return newStoreCommand(name, true)
 	}
 	cobra.EnableCommandSorting = false
-	root := &cobra.Command{Use: "tfplasma", Short: "Hand tensors between processes on one machine with no copy", Version: version}
+	root := &cobra.Command{
+		Use: "tfplasma", Short: "Hand tensors between processes on one machine with no copy", Version: version,
+	}
 	root.AddCommand(newStoreCommand("store", false), newListCommand(), newStatCommand(), newTopCommand(),
-		newPutCommand(), newGetCommand(), newRemoveCommand(), newVersionCommand())
+		newPutCommand(), newGetCommand(), newRemoveCommand(), newDoctorCommand(), newVersionCommand())
 	return root
 }
 
-// needs checks the number of arguments, and shows the usage if it is wrong. A most of -1 is none.
-func needs(least, most int) cobra.PositionalArgs {
+// argumentCount checks that there are from least to most arguments, and shows the usage if not. If most is
+// -1, there is no upper limit.
+func argumentCount(least, most int) cobra.PositionalArgs {
 	return func(command *cobra.Command, arguments []string) error {
 		if len(arguments) < least || most >= 0 && len(arguments) > most {
 			return fmt.Errorf("usage: %s", command.UseLine())

@@ -33,7 +33,7 @@ func (t table) row(cells ...any) {
 	fmt.Fprintln(t, cells[len(cells)-1])
 }
 
-// joinSome joins the first few items, and counts the rest. It gives "-" for none.
+// joinSome joins the first few items, and says how many more there are. It returns "-" if there are none.
 func joinSome[T any](items []T, format func(T) string) string {
 	const shown = 4
 	var texts []string
@@ -70,7 +70,7 @@ func shorten(text string, width int) string {
 	return text
 }
 
-// age gives one unit: 5s, 3m, 7h or 2d.
+// age formats a duration with a single unit, such as 5s, 3m, 7h or 2d.
 func age(d time.Duration) string {
 	switch d = max(d, 0); {
 	case d < 2*time.Minute:

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -18,16 +19,19 @@ import (
 )
 
 func newPutCommand() *cobra.Command {
-	command := &cobra.Command{Use: "put FILE", Short: "Store a file, and print its id", Args: needs(1, 1),
-		Long: "Store a .npy file as a tensor, or any other as plain bytes, and print the id. A FILE of - is standard input."}
+	command := &cobra.Command{Use: "put FILE", Short: "Store a file, and print its id", Args: argumentCount(1, 1),
+		Long: "Store a .npy file as a tensor, or any other as plain bytes, and print the id. " +
+			"A FILE of - is standard input, which counts as a .npy file if it starts like one."}
 	asJSON, raw := addJSONFlag(command), addRawFlag(command)
 	chosenID := command.Flags().String("id", "", "the id, as 40 hexadecimal `digits` (default: random)")
 	pin := command.Flags().Bool("pin", false, "never evict it")
 	return withRemote(command, func(ctx context.Context, r *remote, arguments []string) (err error) {
-		signal.Reset() // Reading a pipe cannot be cancelled, and the store cleans up after us.
+		// Reading a pipe cannot be cancelled, so let a signal kill the process. The store then aborts the
+		// draft.
+		signal.Reset()
 		id, path := plasma.NewObjectID(), arguments[0]
 		if *chosenID != "" {
-			if id, err = parseID(*chosenID); err != nil {
+			if id, err = plasma.ParseObjectID(*chosenID); err != nil {
 				return err
 			}
 		}
@@ -35,7 +39,7 @@ func newPutCommand() *cobra.Command {
 		if *pin {
 			options = append(options, plasma.Pinned())
 		}
-		if err := putFile(ctx, r.client, id, path, isNpy(path, *raw), options); err != nil {
+		if err := putFile(ctx, r.client, id, path, *raw, options); err != nil {
 			return fmt.Errorf("cannot store %s: %w", path, err)
 		}
 		if *asJSON {
@@ -46,7 +50,9 @@ func newPutCommand() *cobra.Command {
 	})
 }
 
-func putFile(ctx context.Context, client *plasma.Client, id plasma.ObjectID, path string, asTensor bool, options []plasma.Option) (err error) {
+func putFile(
+	ctx context.Context, client *plasma.Client, id plasma.ObjectID, path string, raw bool, options []plasma.Option,
+) (err error) {
 	file := os.Stdin
 	if path != "-" {
 		if file, err = os.Open(path); err != nil {
@@ -54,22 +60,16 @@ func putFile(ctx context.Context, client *plasma.Client, id plasma.ObjectID, pat
 		}
 		defer file.Close()
 	}
-	var header npy.Header
-	if asTensor {
-		if header, err = npy.ReadHeader(file); err != nil {
-			return fmt.Errorf("%w (--raw stores its bytes)", err)
-		}
-	}
-	contents, size, err := rest(file, client.Capacity())
+	contents, size, err := remainderOf(file, client.Capacity())
 	if err != nil {
 		return err
 	}
-	plan := layout.Plan{DataSize: size}
-	if asTensor {
-		if size != header.Size {
-			return fmt.Errorf("its header promises %d bytes of elements, and it has %d", header.Size, size)
-		}
-		if plan, err = layout.NewPlan([]layout.Tensor{{DType: header.DType, Shape: header.Shape, Size: size}}, layout.Lone); err != nil {
+	buffered := bufio.NewReader(contents)
+	opening, _ := buffered.Peek(len(npy.Magic)) // A later read reports any error again.
+	rest := &io.LimitedReader{R: buffered, N: size}
+	plan, header := layout.Plan{DataSize: size}, npy.Header{}
+	if isNpy(path, raw) || path == "-" && !raw && string(opening) == npy.Magic {
+		if plan, header, err = planArray(rest); err != nil {
 			return err
 		}
 	}
@@ -80,7 +80,7 @@ func putFile(ctx context.Context, client *plasma.Client, id plasma.ObjectID, pat
 	defer draft.Abort()
 	elements := draft.Data()[copy(draft.Data(), plan.Header):]
 	err = transfer(ctx, elements, func(piece []byte) error {
-		_, err := io.ReadFull(contents, piece)
+		_, err := io.ReadFull(rest, piece)
 		return err
 	})
 	if err != nil {
@@ -90,8 +90,25 @@ func putFile(ctx context.Context, client *plasma.Client, id plasma.ObjectID, pat
 	return draft.Seal(ctx, options...)
 }
 
-// rest returns what is left of a file, and its size. A pipe has to be read to learn that.
-func rest(file *os.File, limit int64) (io.Reader, int64, error) {
+// planArray reads the header of a .npy file, and returns the object that Python's put would make of its array.
+func planArray(file *io.LimitedReader) (plan layout.Plan, header npy.Header, err error) {
+	switch header, err = npy.ReadHeader(file); {
+	case err != nil:
+		err = fmt.Errorf("%w (--raw stores its bytes)", err)
+	case file.N != header.Size:
+		err = fmt.Errorf("its header promises %d bytes of elements, and it has %d", header.Size, file.N)
+	case header.NumPyDType != "":
+		plan = header.PythonValue().Plan()
+	default:
+		tensor := layout.Tensor{DType: header.DType, Shape: header.Shape, Size: header.Size}
+		plan, err = layout.NewPlan([]layout.Tensor{tensor}, layout.Lone)
+	}
+	return plan, header, err
+}
+
+// remainderOf returns the unread part of a file, and its size. To learn the size of a pipe it reads it into
+// memory, and fails if there are more than limit bytes.
+func remainderOf(file *os.File, limit int64) (io.Reader, int64, error) {
 	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
 		position, err := file.Seek(0, io.SeekCurrent)
 		return file, info.Size() - position, err

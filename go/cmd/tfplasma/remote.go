@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,17 +19,17 @@ import (
 	"github.com/tfplasma/tfplasma/go/plasma"
 )
 
-// patience is how long a command waits for an answer that needs no other client.
-const patience = 10 * time.Second
+// requestTimeout is how long a command waits for an answer that depends on the store alone.
+const requestTimeout = 10 * time.Second
 
 // A remote is the store that a command looks at.
 type remote struct {
 	socket string
 	client *plasma.Client
-	link   *link.Link // For the requests that package plasma does not offer.
+	link   *link.Link // It carries the requests that package plasma does not offer.
 }
 
-// withRemote gives a command the flag --socket, and runs it connected.
+// withRemote adds the flag --socket to command, and makes the command connect to that store and call run.
 func withRemote(command *cobra.Command, run func(context.Context, *remote, []string) error) *cobra.Command {
 	command.Flags().StringP("socket", "s", "", "`path` of the store's socket (default $TFPLASMA_SOCKET)")
 	command.RunE = func(command *cobra.Command, arguments []string) error {
@@ -49,7 +48,7 @@ func connect(command *cobra.Command) (r *remote, err error) {
 	if r.socket == "" {
 		return nil, errors.New("which store? Give its socket with -s, or set TFPLASMA_SOCKET")
 	}
-	ctx, cancel := context.WithTimeout(command.Context(), patience)
+	ctx, cancel := context.WithTimeout(command.Context(), requestTimeout)
 	defer cancel()
 	if r.client, err = plasma.Connect(ctx, r.socket); err != nil {
 		return nil, err
@@ -66,18 +65,20 @@ func (r *remote) close() {
 }
 
 func (r *remote) call(ctx context.Context, request wire.Frame) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	return r.link.Call(ctx, request, nil)
 }
 
-// report leaves out this command's own connections.
+// report returns the store's report on itself, without this command's own connections.
 func (r *remote) report(ctx context.Context) (report stats.Store, err error) {
-	body, err := r.call(ctx, wire.NewFrame(nil, wire.Inspect))
+	body, err := r.call(ctx, wire.InspectRequest{}.Frame(nil))
 	if err == nil {
-		err = json.Unmarshal(body, &report)
+		reply := wire.NewReader(body)
+		err = json.Unmarshal(wire.ReadInspectReply(&reply).JSON, &report)
 	}
-	if i := slices.IndexFunc(report.Processes, func(p stats.Process) bool { return int(p.PID) == os.Getpid() }); i >= 0 {
+	isThisProcess := func(p stats.Process) bool { return int(p.PID) == os.Getpid() }
+	if i := slices.IndexFunc(report.Processes, isThisProcess); i >= 0 {
 		report.Connections -= report.Processes[i].Connections
 		report.Processes = slices.Delete(report.Processes, i, i+1)
 	}
@@ -86,7 +87,7 @@ func (r *remote) report(ctx context.Context) (report stats.Store, err error) {
 
 // list returns the objects whose id in hexadecimal starts with any of the prefixes, oldest first.
 func (r *remote) list(ctx context.Context, prefixes ...string) ([]plasma.ObjectInfo, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	listing, err := r.client.List(ctx)
 	if len(prefixes) > 0 {
@@ -99,34 +100,33 @@ func (r *remote) list(ctx context.Context, prefixes ...string) ([]plasma.ObjectI
 }
 
 func hasPrefix(info plasma.ObjectInfo, prefix string) bool {
+	if len(prefix) > 2*len(info.ID) { // Only an id in another form is longer than its digits.
+		id, err := plasma.ParseObjectID(prefix)
+		return err == nil && id == info.ID
+	}
 	return strings.HasPrefix(info.ID.String(), strings.ToLower(prefix))
 }
 
-// find returns the one object that each prefix names.
-func (r *remote) find(ctx context.Context, prefixes ...string) (found []plasma.ObjectInfo, err error) {
-	listing, err := r.list(ctx, prefixes...)
+// find returns the one object whose id starts with the prefix.
+func (r *remote) find(ctx context.Context, prefix string) (plasma.ObjectInfo, error) {
+	listing, err := r.list(ctx, prefix)
 	if err != nil {
-		return nil, err
+		return plasma.ObjectInfo{}, err
 	}
-	for _, prefix := range prefixes {
-		matches := slices.DeleteFunc(slices.Clone(listing), func(info plasma.ObjectInfo) bool { return !hasPrefix(info, prefix) })
-		switch {
-		case len(matches) == 0 || prefix == "":
-			return nil, fmt.Errorf("no object's id starts with %q: tfplasma ls shows them", prefix)
-		case len(matches) > 1:
-			return nil, fmt.Errorf("the ids of %d objects start with %q: give more digits", len(matches), prefix)
-		}
-		found = append(found, matches[0])
-	}
-	return found, nil
+	return pick(listing, prefix)
 }
 
-func parseID(text string) (id plasma.ObjectID, err error) {
-	decoded, err := hex.DecodeString(text)
-	if err != nil || len(decoded) != len(id) {
-		return id, fmt.Errorf("an id has %d hexadecimal digits, unlike %q", 2*len(id), text)
+// pick returns the one object in listing whose id starts with prefix. It fails if there are none or several.
+func pick(listing []plasma.ObjectInfo, prefix string) (none plasma.ObjectInfo, _ error) {
+	differs := func(info plasma.ObjectInfo) bool { return !hasPrefix(info, prefix) }
+	switch matches := slices.DeleteFunc(slices.Clone(listing), differs); {
+	case len(matches) == 0 || prefix == "":
+		return none, fmt.Errorf("no object's id starts with %q: tfplasma ls shows them", prefix)
+	case len(matches) > 1:
+		return none, fmt.Errorf("the ids of %d objects start with %q: give more digits", len(matches), prefix)
+	default:
+		return matches[0], nil
 	}
-	return plasma.ObjectID(decoded), nil
 }
 
 func completeID(command *cobra.Command, _ []string, typed string) (ids []string, _ cobra.ShellCompDirective) {

@@ -10,7 +10,8 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/text/printable"
 )
 
-// A screen shows a store, with rates since an earlier report. The zero report is the store's start.
+// A screen shows the report now, with rates measured since the report before. If before is zero, it shows
+// what has happened since the store started.
 type screen struct {
 	socket      string
 	now, before stats.Store
@@ -42,14 +43,21 @@ func (s screen) summary(out *strings.Builder) {
 		if before.UptimeSeconds == 0 {
 			return fmt.Sprintf("%d, of %s in all", count, size(bytes))
 		}
-		return fmt.Sprintf("%s/s, %s/s", s.rate(count, countBefore), size(int64(float64(bytes-bytesBefore)/s.seconds())))
+		bytesPerSecond := int64(float64(bytes-bytesBefore) / s.seconds())
+		return fmt.Sprintf("%s/s, %s/s", s.rate(count, countBefore), size(bytesPerSecond))
 	}
 	t := newTable(out)
-	t.row("Store", fmt.Sprintf("%s, pid %d, up %s", printable.Text(s.socket), now.PID, age(time.Duration(now.UptimeSeconds*1e9))))
+	t.row("Store", fmt.Sprintf("%s, pid %d, up %s",
+		printable.Text(s.socket), now.PID, age(time.Duration(now.UptimeSeconds*1e9))))
 	t.row("Memory", fmt.Sprintf("%s of %s used (%.0f%%), %s resident", size(now.Used), size(now.Capacity),
 		100*float64(now.Used)/float64(now.Capacity), size(now.Resident)))
-	t.row("", fmt.Sprintf("%s staged, %s held or pinned, %s evictable", size(now.Staged), size(now.Used-now.Staged-now.Evictable), size(now.Evictable)))
-	t.row("Objects", fmt.Sprintf("%d now; so far %d evicted, %d refused for lack of room", now.Objects, now.Evictions, now.Refusals))
+	t.row("", fmt.Sprintf("%s staged, %s held or pinned, %s evictable",
+		size(now.Staged), size(now.Used-now.Staged-now.Evictable), size(now.Evictable)))
+	if now.Spilled > 0 {
+		t.row("", size(now.Spilled)+" more is spilled to disk")
+	}
+	t.row("Objects", fmt.Sprintf("%d now; so far %d evicted, %d refused for lack of room",
+		now.Objects, now.Evictions, now.Refusals))
 	t.row("Writes", traffic(now.Writes, before.Writes, now.WrittenBytes, before.WrittenBytes))
 	t.row("Reads", traffic(now.Reads, before.Reads, now.ReadBytes, before.ReadBytes))
 	_ = t.Flush()
@@ -67,37 +75,11 @@ func (s screen) queues(out *strings.Builder) {
 	t := newTable(out)
 	t.row("QUEUE", "READY", "IN/s", "OUT/s", "BOTTLENECK")
 	for _, q := range s.now.Queues {
-		before, depth := earlier[q.Name], fmt.Sprint(q.Ready)
-		if q.Barrier {
-			depth += fmt.Sprintf(" +%d incomplete", q.Incomplete)
-		} else if q.Capacity > 0 {
-			depth += fmt.Sprintf(" of %d", q.Capacity)
-		}
-		t.row(shorten(q.Name, nameWidth), depth, s.rate(q.Writers.Elements, before.Writers.Elements),
+		before := earlier[q.Name]
+		t.row(shorten(q.Name, nameWidth), depth(q), s.rate(q.Writers.Elements, before.Writers.Elements),
 			s.rate(q.Readers.Elements, before.Readers.Elements), s.bottleneck(q, before))
 	}
 	_ = t.Flush()
-}
-
-// bottleneck blames the side that the other waits for.
-func (s screen) bottleneck(q, before stats.Queue) string {
-	percent := func(now, before stats.Side) float64 {
-		return min(100*(now.WaitSeconds-before.WaitSeconds)/s.seconds(), 100)
-	}
-	const noticeable = 5
-	switch readers, writers := percent(q.Readers, before.Readers), percent(q.Writers, before.Writers); {
-	case q.Failure != "":
-		return q.Failure
-	case q.Closed:
-		return "none: it is closed"
-	case readers >= max(writers, noticeable):
-		return fmt.Sprintf("writers: readers wait %.0f%% of the time", readers)
-	case writers >= noticeable:
-		return fmt.Sprintf("readers: writers wait %.0f%% of the time", writers)
-	case q.Ready > before.Ready+1:
-		return "readers: it is filling up"
-	}
-	return "-"
 }
 
 // waits says, for each process, what it waits for and from whom.
@@ -116,7 +98,8 @@ func (s screen) waits() map[int32][]string {
 	}
 	for _, p := range s.now.Processes {
 		if p.AwaitedWriter != 0 {
-			waits[p.PID] = append(waits[p.PID], fmt.Sprintf("object %.12s to be sealed (%d)", p.Awaited, p.AwaitedWriter))
+			text := fmt.Sprintf("object %.12s to be sealed (%d)", p.Awaited, p.AwaitedWriter)
+			waits[p.PID] = append(waits[p.PID], text)
 		} else if p.Awaited != "" {
 			waits[p.PID] = append(waits[p.PID], fmt.Sprintf("object %.12s to be created", p.Awaited))
 		}

@@ -10,10 +10,14 @@ import (
 
 	"github.com/tfplasma/tfplasma/go/internal/store/stats"
 	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
+	"github.com/tfplasma/tfplasma/go/plasma"
 )
 
 func newStatCommand() *cobra.Command {
-	command := &cobra.Command{Use: "stat [ID]", Short: "Describe the store, or one object", Args: needs(0, 1), ValidArgsFunction: completeID}
+	command := &cobra.Command{
+		Use: "stat [ID]", Short: "Describe the store, or one object",
+		Args: argumentCount(0, 1), ValidArgsFunction: completeID,
+	}
 	asJSON := addJSONFlag(command)
 	return withRemote(command, func(ctx context.Context, r *remote, arguments []string) error {
 		if len(arguments) == 1 {
@@ -36,7 +40,7 @@ func statObject(ctx context.Context, r *remote, prefix string, asJSON bool) erro
 	if err != nil {
 		return err
 	}
-	entries, err := r.survey(ctx, found)
+	entries, err := r.survey(ctx, []plasma.ObjectInfo{found})
 	if err != nil {
 		return err
 	}

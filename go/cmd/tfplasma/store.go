@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -15,22 +16,27 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
+	"github.com/tfplasma/tfplasma/go/internal/store/arena"
+	"github.com/tfplasma/tfplasma/go/internal/store/memlimit"
 	"github.com/tfplasma/tfplasma/go/internal/store/monitor"
 	"github.com/tfplasma/tfplasma/go/internal/store/server"
 	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
 )
 
-// The heap is mostly the objects' bookkeeping, which Go's default would let take twice its size.
+// gcPercent is the store's GOGC. Its heap is mostly long-lived records of objects, and with Go's default the
+// heap would grow to twice their size.
 const gcPercent = 15
 
 type storeFlags struct {
 	socket, memory, directory, externalStore string
 	group, httpAddress, logFormat, logLevel  string
+	spill, spillLimit                        string
 	hugePages, warm                          bool
 	readyFD, parentPID                       int
 }
 
-// newStoreCommand returns the command that runs a store. Plasma's -h means huge pages, not help.
+// newStoreCommand returns the command that runs a store. With asPlasma, -h means huge pages and not help, as
+// it did for Plasma.
 func newStoreCommand(name string, asPlasma bool) *cobra.Command {
 	var f storeFlags
 	command := &cobra.Command{
@@ -46,32 +52,39 @@ func newStoreCommand(name string, asPlasma bool) *cobra.Command {
 		hugePagesLetter = "h"
 	}
 	flags.StringVarP(&f.socket, "socket", "s", "", "`path` of the socket that clients connect to")
-	flags.StringVarP(&f.memory, "memory", "m", "", "capacity: a `size` such as 2GiB, 500MB or 1e9")
-	flags.StringVarP(&f.directory, "directory", "d", "", "keep objects in an unnamed file in this `directory`, not in a memfd")
-	flags.BoolVarP(&f.hugePages, "huge-pages", hugePagesLetter, false, "use the system's reserved huge pages, if there are enough")
-	flags.StringVarP(&f.externalStore, "external-store", "e", "", "with the `URL` hashtable://NAME, keep evicted objects in the store's heap")
+	flags.StringVarP(&f.memory, "memory", "m", "", "capacity: a `size` such as 2GiB, 500MB, 1e9, or 30% of memory")
+	flags.StringVarP(&f.directory, "directory", "d", "",
+		"keep objects in an unnamed file in this `directory`, not in a memfd")
+	flags.BoolVarP(&f.hugePages, "huge-pages", hugePagesLetter, false,
+		"use the system's reserved huge pages, if there are enough")
+	flags.StringVarP(&f.externalStore, "external-store", "e", "",
+		"with the `URL` hashtable://NAME, keep evicted objects in the store's heap")
+	flags.StringVar(&f.spill, "spill", "", "move objects to a file in this `directory` instead of evicting them")
+	flags.StringVar(&f.spillLimit, "spill-limit", "", "the largest `size` of that file (default: what the disk has)")
 	flags.BoolVar(&f.warm, "warm", false, "take all the memory at start and keep it, so that no write waits for pages")
 	flags.StringVar(&f.group, "group", "", "let this `group` open the socket, and so read and overwrite every object")
-	flags.StringVar(&f.httpAddress, "http", "", "serve /metrics, /healthz and /debug/pprof at this `port` of loopback, or at HOST:PORT")
+	flags.StringVar(&f.httpAddress, "http", "",
+		"serve /metrics, /healthz and /debug/pprof at this `port` of loopback, or at HOST:PORT")
 	flags.StringVar(&f.logFormat, "log-format", "text", "the log's `format`: text or json")
 	flags.StringVar(&f.logLevel, "log-level", "info", "the least `level` to log: debug, info, warn or error")
 	flags.IntVar(&f.readyFD, "ready-fd", 0, "write a line to this `descriptor` and close it: \"ready\", or why not")
-	flags.IntVar(&f.parentPID, "parent-pid", 0, "exit when the parent process, which has this `pid`, has ended")
+	flags.IntVar(&f.parentPID, "parent-pid", 0, "exit when the process with this `pid`, usually the parent, has ended")
 	cobra.CheckErr(errors.Join(command.MarkFlagRequired("socket"), command.MarkFlagRequired("memory")))
 	return command
 }
 
 func runStore(ctx context.Context, f storeFlags) error {
-	// Checked first, or its number could be given to one of the store's own files.
+	// This check comes first. If the descriptor is not open, one of the store's own files could get its
+	// number.
 	if _, err := unix.FcntlInt(uintptr(f.readyFD), unix.F_GETFD, 0); f.readyFD != 0 && err != nil {
 		return fmt.Errorf("--ready-fd %d: %w", f.readyFD, err)
 	}
-	signal.Ignore(syscall.SIGPIPE) // Whoever reads the log may leave first.
+	signal.Ignore(syscall.SIGPIPE) // The store must survive the exit of whatever reads its log.
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	if f.parentPID != 0 {
 		go func() {
-			awaitParentExit(f.parentPID)
+			awaitExit(f.parentPID)
 			stop()
 		}()
 	}
@@ -87,12 +100,18 @@ func runStore(ctx context.Context, f storeFlags) error {
 }
 
 func startStore(f storeFlags) (*server.Server, error) {
-	capacity, err := bytesize.Parse(f.memory)
+	capacity, err := parseCapacity(f.memory)
 	if err != nil {
 		return nil, fmt.Errorf("--memory: %w", err)
 	}
 	if f.externalStore != "" && !strings.HasPrefix(f.externalStore, "hashtable:") {
 		return nil, fmt.Errorf("--external-store: %q is unknown; the only one is hashtable://NAME", f.externalStore)
+	}
+	var spillLimit int64
+	if f.spillLimit != "" {
+		if spillLimit, err = bytesize.Parse(f.spillLimit); err != nil {
+			return nil, fmt.Errorf("--spill-limit: %w", err)
+		}
 	}
 	if err := configureLog(f); err != nil {
 		return nil, err
@@ -103,6 +122,7 @@ func startStore(f storeFlags) (*server.Server, error) {
 	running, err := server.Start(server.Config{
 		Socket: f.socket, Capacity: capacity, Directory: f.directory, HugePages: f.hugePages,
 		KeepEvicted: f.externalStore != "", Warm: f.warm, Group: f.group, Logger: slog.Default(),
+		Spill: f.spill, SpillLimit: spillLimit,
 	}, nil)
 	if err != nil {
 		return nil, err
@@ -115,6 +135,19 @@ func startStore(f storeFlags) (*server.Server, error) {
 		slog.Info("store ready", "socket", f.socket, "capacity", bytesize.Format(capacity))
 	}
 	return running, nil
+}
+
+// parseCapacity reads a size, or a percentage of the memory that the machine and the process's limits allow.
+func parseCapacity(text string) (int64, error) {
+	number, isShare := strings.CutSuffix(strings.TrimSpace(text), "%")
+	if !isShare {
+		return bytesize.Parse(text)
+	}
+	percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if inRange := percent > 0 && percent <= 100; err != nil || !inRange {
+		return 0, fmt.Errorf("%q is not a percentage above 0 and up to 100", text)
+	}
+	return min(int64(float64(memlimit.Smallest())*percent/100), arena.ComfortableCapacity()), nil
 }
 
 func configureLog(f storeFlags) error {
@@ -133,7 +166,7 @@ func configureLog(f storeFlags) error {
 	return nil
 }
 
-// startMonitor serves until the process ends.
+// startMonitor serves the metrics at address until the process ends. It does nothing if address is empty.
 func startMonitor(address string, running *server.Server) error {
 	if address == "" {
 		return nil
@@ -147,6 +180,7 @@ func startMonitor(address string, running *server.Server) error {
 	return nil
 }
 
+// tellStarter writes "ready", or the failure, to the descriptor of --ready-fd, and closes it.
 func tellStarter(fd int, failure error) {
 	line := "ready"
 	if failure != nil {
@@ -158,10 +192,16 @@ func tellStarter(fd int, failure error) {
 	}
 }
 
-// awaitParentExit polls, because PR_SET_PDEATHSIG fires when the starting thread ends, and a pipe
-// stays open in the parent's forked children.
-func awaitParentExit(pid int) {
-	for os.Getppid() == pid {
+// awaitExit returns once a process has ended. It polls, because the alternatives are wrong: PR_SET_PDEATHSIG
+// fires when the thread that started us ends, and a pipe stays open in the parent's forked children.
+func awaitExit(pid int) {
+	for os.Getppid() == pid || isRunning(pid) {
 		time.Sleep(200 * time.Millisecond)
 	}
+}
+
+// isRunning reports whether the process exists and is not a zombie.
+func isRunning(pid int) bool {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	return err == nil && !strings.Contains(string(status), "\nState:\tZ")
 }

@@ -116,7 +116,8 @@ func TestMistakesGetOneLine(t *testing.T) {
 	} {
 		cmd := command(t, append([]string{"store"}, arguments...)...)
 		output, _ := cmd.CombinedOutput()
-		if cmd.ProcessState.ExitCode() != 1 || !strings.Contains(string(output), phrase) || strings.Count(string(output), "\n") != 1 {
+		isOneLine := strings.Count(string(output), "\n") == 1
+		if cmd.ProcessState.ExitCode() != 1 || !strings.Contains(string(output), phrase) || !isOneLine {
 			t.Errorf("%v: %v, with %q; want one line with %q", arguments, cmd.ProcessState, output, phrase)
 		}
 	}

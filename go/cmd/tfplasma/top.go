@@ -14,7 +14,9 @@ import (
 )
 
 func newTopCommand() *cobra.Command {
-	command := &cobra.Command{Use: "top", Short: "Watch memory, rates, queues and who waits on whom", Args: needs(0, 0)}
+	command := &cobra.Command{
+		Use: "top", Short: "Watch memory, rates, queues and who waits on whom", Args: argumentCount(0, 0),
+	}
 	asJSON := addJSONFlag(command)
 	interval := command.Flags().DurationP("interval", "i", time.Second, "`time` between screens")
 	count := command.Flags().IntP("count", "n", 0, "stop after this `number` of screens (default: at q or Ctrl-C)")

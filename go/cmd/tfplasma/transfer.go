@@ -15,14 +15,15 @@ import (
 )
 
 func addRawFlag(command *cobra.Command) *bool {
-	return command.Flags().Bool("raw", false, "treat a file named *.npy as plain bytes too")
+	return command.Flags().Bool("raw", false, "move plain bytes, even to or from a .npy file or a pipe")
 }
 
 func isNpy(path string, raw bool) bool {
 	return !raw && strings.HasSuffix(strings.ToLower(path), ".npy")
 }
 
-// transfer passes data to move piece by piece. If that takes long, a terminal shows its progress.
+// transfer calls move with each part of data in turn, and stops if ctx ends. If that takes long, it shows the
+// progress on a terminal.
 func transfer(ctx context.Context, data []byte, move func([]byte) error) error {
 	const pieceSize, period = 8 << 20, 200 * time.Millisecond
 	start, done, visible := time.Now(), int64(0), term.IsTerminal(int(os.Stderr.Fd()))

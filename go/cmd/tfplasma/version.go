@@ -9,7 +9,7 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// A test keeps it equal to pyproject.toml's.
+// version is the release's number. A test checks that pyproject.toml has the same.
 const version = "0.1.0"
 
 func newVersionCommand() *cobra.Command {

@@ -4,7 +4,8 @@ package op
 
 import "github.com/tfplasma/tfplasma/go/tf"
 
-// Const adds a constant: a *tf.Tensor, or anything that tf.NewTensor takes.
+// Const adds a constant, and returns its output. The value is a *tf.Tensor, or anything that
+// tf.NewTensor takes. Any other value leaves an error in the scope.
 func Const(scope *Scope, value any) (output tf.Output) {
 	tensor, ok := value.(*tf.Tensor)
 	if !ok {
@@ -17,15 +18,4 @@ func Const(scope *Scope, value any) (output tf.Output) {
 	}
 	attrs := map[string]any{"value": tensor, "dtype": tensor.DataType()}
 	return scope.AddOperation(tf.OpSpec{Type: "Const", Attrs: attrs}).Output(0)
-}
-
-type optionalAttr map[string]any
-
-func withOptional[Attr ~func(optionalAttr)](attrs map[string]any, optional []Attr) map[string]any {
-	for _, set := range optional {
-		if set != nil {
-			set(attrs)
-		}
-	}
-	return attrs
 }

@@ -1,9 +1,13 @@
 //go:build cgo
 
-// Package op builds graphs: a function for each common TensorFlow op, and a Scope that names the
+// Package op builds graphs: a function for each of TensorFlow's public ops, and a Scope that names the
 // operations and keeps the first error, so that a whole graph needs one check.
 //
-// Scope.AddOperation adds any op that has no function here.
+// An op's function takes a scope, the op's inputs, its required attributes, and then options for the others.
+// It returns the op's outputs, or the operation if there are none, and leaves a failure in the scope.
+// TensorFlow's reference describes the ops, under tf.raw_ops.
+//
+// Scope.AddOperation adds any other op, such as one from a library that the program loads.
 package op
 
 //go:generate go run ./internal/generate wrappers.go
@@ -33,7 +37,7 @@ type builder struct {
 	mutex      sync.Mutex
 	err        error
 	namespaces map[string]bool
-	suffixes   map[string]int // The last tried for each name.
+	suffixes   map[string]int // The last number that unique tried for each name.
 }
 
 // NewScope returns a scope for a new graph.
@@ -54,8 +58,9 @@ func (b *builder) unique(name string, taken func(string) bool) string {
 	return candidate
 }
 
-// AddOperation adds an operation, with the scope's namespace before its name. Without a name it is
-// called by its type, and a number if that is taken. It returns nil after an error.
+// AddOperation adds the operation that args describes, with the scope's namespace before its name, and
+// returns it. Without a name it is called by its type, and a number if that is taken. If this call or
+// an earlier one has failed, it returns nil, and Err has the reason.
 func (s *Scope) AddOperation(args tf.OpSpec) *tf.Operation {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -65,7 +70,8 @@ func (s *Scope) AddOperation(args tf.OpSpec) *tf.Operation {
 	if args.Name != "" {
 		args.Name = path.Join(s.namespace, args.Name)
 	} else {
-		args.Name = s.unique(path.Join(s.namespace, args.Type), func(name string) bool { return s.graph.Operation(name) != nil })
+		taken := func(name string) bool { return s.graph.Operation(name) != nil }
+		args.Name = s.unique(path.Join(s.namespace, args.Type), taken)
 	}
 	args.ControlDependencies = slices.Concat(args.ControlDependencies, s.dependencies)
 	if args.Device == "" {
@@ -82,7 +88,8 @@ func (s *Scope) SubScope(namespace string) *Scope {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	derived := *s
-	derived.namespace = s.unique(path.Join(s.namespace, namespace), func(name string) bool { return s.namespaces[name] })
+	taken := func(name string) bool { return s.namespaces[name] }
+	derived.namespace = s.unique(path.Join(s.namespace, namespace), taken)
 	s.namespaces[derived.namespace] = true
 	return &derived
 }
@@ -94,7 +101,8 @@ func (s *Scope) WithControlDependencies(ops ...*tf.Operation) *Scope {
 	return &derived
 }
 
-// WithDevice returns a scope whose operations ask for a device, such as "/gpu:0", or for none.
+// WithDevice returns a scope whose operations ask for device, such as "/gpu:0". If it is empty,
+// TensorFlow chooses.
 func (s *Scope) WithDevice(device string) *Scope {
 	derived := *s
 	derived.device = device
@@ -104,7 +112,7 @@ func (s *Scope) WithDevice(device string) *Scope {
 // Device returns the device that the scope's operations ask for.
 func (s *Scope) Device() string { return s.device }
 
-// Err returns the first error.
+// Err returns the first error of any scope that shares this one's root, or nil.
 func (s *Scope) Err() error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tfplasma import _tensors
 from tfplasma.tensorflow._library import load_ops
+from tfplasma.tensorflow._placement import host_of, is_accelerator, only_on, scope_device
 from tfplasma.tensorflow._queue import Queue, milliseconds
 
 _SCALAR = tf.TensorShape([])
@@ -35,9 +38,21 @@ def _checked_shapes(shapes: Any) -> list[tf.TensorShape]:
 
 
 class Barrier(Queue):
-    """TensorFlow's class, with its arguments, methods and errors; docs/staging.md has the rest.
+    """Collects components by key, with the arguments, methods and errors of TensorFlow's Barrier.
 
-    `store` is the socket, by default resolved where the kernels run.
+    Every method takes `name`, its op's name. An op that fails has changed nothing. A barrier that
+    is made in a GPU's scope runs on that GPU's host.
+
+    Args:
+        types: The dtype of each component.
+        shapes: The full shape of each component for one key. The default is scalars.
+        shared_name: Shares the barrier with every process that uses this name in the same store.
+        name: The name of the barrier's op.
+        store: The store's socket. The default is resolved where the kernels run.
+        producers: How many producers must finish for the barrier to close.
+
+    Raises:
+        ValueError: A shape is not fully defined, or has no elements.
     """
 
     def __init__(
@@ -57,15 +72,18 @@ class Barrier(Queue):
             [tf.TensorShape(None)] * len(self._types) if shapes is None else _checked_shapes(shapes)
         )
         self._shapes = [_SCALAR] * len(self._types) if shapes is None else declared
-        super().__init__(
-            functools.partial(load_ops().plasma_barrier, shared_name=shared_name or ""),
-            shared_name,
-            producers,
-            store,
-            name,
-            component_types=self._types,
-            shapes=declared,
-        )
+        self._arguments = {"types": self._types, "shapes": self._shapes, "name": name}
+        asked = scope_device()
+        with only_on(host_of(asked)) if is_accelerator(asked) else contextlib.nullcontext():
+            super().__init__(
+                functools.partial(load_ops().plasma_barrier, shared_name=shared_name or ""),
+                shared_name,
+                producers,
+                store,
+                name,
+                component_types=self._types,
+                shapes=declared,
+            )
         self.name = name if self._eager else self._handle.op.name
 
     @property
@@ -82,12 +100,24 @@ class Barrier(Queue):
         *,
         timeout_ms: int | None = None,
     ) -> tf.Operation:
-        """Give each key its row of `values` as one component, all or none."""
+        """Return an op that gives each key its row of `values` as one component, all or none.
+
+        The op fails with InvalidArgumentError if a key already has this component, and with
+        CancelledError if the barrier is closed and a key is new.
+
+        Args:
+            component_index: Which of the barrier's components the rows are.
+            keys: A vector of strings.
+            values: A dense tensor with a row for each key.
+            timeout_ms: How long to wait for room in the store.
+        """
         known = 0 <= component_index < len(self._types) and not hasattr(values, "dtype")
-        keys = tf.convert_to_tensor(keys, tf.string)
-        values = tf.convert_to_tensor(
-            values, dtype_hint=self._types[component_index] if known else None
-        )
+        with only_on(host_of(self._device)):
+            keys = tf.convert_to_tensor(keys, tf.string)
+            values = tf.convert_to_tensor(
+                _tensors.unmasked(values),
+                dtype_hint=self._types[component_index] if known else None,
+            )
         if not tf.executing_eagerly():
             keys.shape.with_rank(1).assert_is_compatible_with(
                 values.shape.with_rank_at_least(1)[:1]
@@ -95,7 +125,7 @@ class Barrier(Queue):
         insert = load_ops().plasma_barrier_insert_many
         return self._call(
             insert,
-            self._producer,
+            self._on_host(self._producer, tf.int64),
             keys,
             values,
             component_index,
@@ -110,7 +140,15 @@ class Barrier(Queue):
         timeout: int | None = None,
         name: str | None = None,
     ) -> BarrierTakeMany:
-        """Wait for complete keys, for at most `timeout` milliseconds, and remove them."""
+        """Wait for complete keys, remove them, and return their indices, keys and values.
+
+        The op fails with OutOfRangeError if the barrier is closed and has too few.
+
+        Args:
+            num_elements: How many keys to take.
+            allow_small_batch: Take fewer once the barrier is closed.
+            timeout: How many milliseconds to wait.
+        """
         count = None if tf.executing_eagerly() else tf.get_static_value(num_elements)
         rows = tf.TensorShape([None if count is None or allow_small_batch else count])
         take = load_ops().plasma_barrier_take_many
@@ -125,21 +163,34 @@ class Barrier(Queue):
         return BarrierTakeMany(indices, keys, list(values))
 
     def close(self, cancel_pending_enqueues: bool = False, name: str | None = None) -> tf.Operation:
-        """Refuse new keys, and if asked, drop the incomplete ones."""
+        """Return an op that refuses new keys, and if asked, drops the incomplete ones."""
         return self._control("close_and_cancel" if cancel_pending_enqueues else "close", name)
 
     def ready_size(self, name: str | None = None) -> tf.Tensor:
+        """Return the number of complete keys, as an int32 scalar."""
         return self._size(False, name)
 
     def incomplete_size(self, name: str | None = None) -> tf.Tensor:
+        """Return the number of keys that lack a component, as an int32 scalar."""
         return self._size(True, name)
 
     def dataset(
-        self, batch_size: int = 1, *, with_keys: bool = False, timeout_ms: int | None = None
+        self,
+        batch_size: int = 1,
+        *,
+        with_keys: bool = False,
+        timeout_ms: int | None = None,
+        device: Any = None,
     ) -> tf.data.Dataset:
-        """Return a source of batches: tuples of components, or (indices, keys, components).
+        """Return a dataset of batches, each of whose iterators reads one epoch.
 
-        Each of its iterators reads one epoch, whose last batch may be short.
+        A batch is a tuple of components, or a lone one. A read fails as `StagingArea.dataset` says.
+
+        Args:
+            batch_size: The keys in each batch. The epoch's last may have fewer.
+            with_keys: Make each batch `(indices, keys, components)`.
+            timeout_ms: How long to wait for each batch.
+            device: Where the batches arrive, as for `StagingArea.dataset`.
         """
         values = tuple(
             tf.TensorSpec([None, *shape], dtype)
@@ -148,4 +199,6 @@ class Barrier(Queue):
         spec = values if len(values) > 1 else values[0]
         if with_keys:
             spec = tf.TensorSpec([None], tf.int64), tf.TensorSpec([None], tf.string), spec
-        return self._dataset(spec, batch_size, with_keys, timeout_ms)
+        return self._dataset(
+            spec, batch_size=batch_size, with_keys=with_keys, timeout_ms=timeout_ms, device=device
+        )

@@ -1,16 +1,16 @@
 """Loads the op library, and serves as its host."""
 
+import atexit
 import ctypes
 import functools
 import os
-import signal
 from types import ModuleType
 
 import tensorflow as tf
 
 import tfplasma
 from tfplasma import _native, _op_library
-from tfplasma._store import default_socket
+from tfplasma._private_store import default_socket
 
 
 def _start_private_store(text: int, capacity: int) -> int:
@@ -30,12 +30,19 @@ _STORE_STARTER = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t
 
 @functools.cache
 def load_ops() -> ModuleType:
+    """Return the ops. The first call loads their library, which it may have to compile."""
     ops, path = _op_library.load(tf, may_compile=True)
     tfplasma.TF_PLASMA_OP_PATH = str(path)
 
     library = ctypes.CDLL(str(path))  # ops/host.h describes these calls.
     library.tfplasma_set_private_store_starter(_STORE_STARTER)
     _native.set_request_hook(ctypes.cast(library.tfplasma_sweep_holds, ctypes.c_void_p).value or 0)
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        library.tfplasma_cancel_waits_on_sigint()
+    _set_hooks(library, _native.WARN_HOOK, _native.SIGINT_INTERRUPTS_HOOK)
+    atexit.register(_set_hooks, library, 0, 0)  # TensorFlow's threads may outlive the interpreter.
+    library.tfplasma_cancel_waits_on_sigint()
     return ops
+
+
+def _set_hooks(library: ctypes.CDLL, warn: int, sigint_interrupts: int) -> None:
+    library.tfplasma_set_warning_handler(ctypes.c_void_p(warn))
+    library.tfplasma_set_sigint_filter(ctypes.c_void_p(sigint_interrupts))

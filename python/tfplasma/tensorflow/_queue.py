@@ -1,4 +1,4 @@
-"""What StagingArea and Barrier have in common: a handle, producers and a dataset."""
+"""What the staging areas and Barrier have in common: a handle, producers and a dataset."""
 
 from __future__ import annotations
 
@@ -9,10 +9,14 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import tensorflow as tf
-from tensorflow.python.eager.context import context as _eager_context
 
-from tfplasma._queues import describe_failure
+from tfplasma import _tensors
+from tfplasma._queues.base import finishing, new_reader_id
+from tfplasma.tensorflow._delivery import Nesting, deliver
+from tfplasma.tensorflow._keras import prepare_keras
 from tfplasma.tensorflow._library import load_ops
+from tfplasma.tensorflow._placement import convert, host_tensor, only_on, scope_device
+from tfplasma.tensorflow._source import Stream
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -22,20 +26,20 @@ def milliseconds(timeout: int | None) -> int:
     return -1 if timeout is None else int(timeout)
 
 
-class _Source(tf.data.Dataset):  # type: ignore[misc]
-    def __init__(self, variant: tf.Tensor, spec: Any) -> None:
-        self._spec = spec
-        super().__init__(variant)
+_NO_READER_IS_LEFT = (tf.errors.CancelledError, tf.errors.NotFoundError, tf.errors.UnavailableError)
 
-    def _inputs(self) -> list[tf.data.Dataset]:
-        return []
 
-    @property
-    def element_spec(self) -> Any:
-        return self._spec
+def _reopen(cls: type[Queue], arguments: dict[str, Any], producer: int) -> Queue:
+    queue = cls(**arguments)
+    queue._producer = producer
+    return queue
 
 
 class Queue:
+    """A staging area or a barrier. One with a `shared_name` can be pickled."""
+
+    _arguments: dict[str, Any]  # What opens the same queue in another process.
+
     def __init__(
         self,
         make_handle: Callable[..., tf.Tensor],
@@ -57,8 +61,28 @@ class Queue:
         self._eager = tf.executing_eagerly()
         self._handle = make_handle(owned_by_handle=self._eager, name=name, **self._attributes)
         # An eager tensor's device names this process, which a graph made from it may not run in.
-        self._device = _scope_device() if self._eager else self._handle.device
+        self._device = scope_device() if self._eager else self._handle.device
         self._producer = 0
+        self._reader = new_reader_id()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if not self._shared:
+            raise TypeError(
+                f"another process cannot reach this {type(self).__name__}: give it a shared_name"
+            )
+        store = str(self._attributes["plasma_store_socket_name"])
+        arguments = self._arguments | {
+            "shared_name": self._attributes["queue_name"],
+            "store": store and os.path.abspath(store),
+        }
+        if self._attributes["producers"]:
+            arguments["producers"] = self._attributes["producers"]
+        return _reopen, (type(self), arguments, self._producer)
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     def _handle_here(self) -> tf.Tensor:
         """Return the handle. Another graph opens a shared queue itself, so it can be saved."""
@@ -66,16 +90,35 @@ class Queue:
             return self._handle
         return self._make_handle(**self._attributes)
 
+    def _is_in_this_graph(self) -> bool:
+        return not self._eager and self._handle.graph is tf.compat.v1.get_default_graph()
+
+    def _on_host(self, value: Any, dtype: tf.DType) -> Any:
+        return host_tensor(value, dtype, self._device)
+
+    def _to_tensor(self, value: Any, dtype: tf.DType) -> tf.Tensor:
+        """Return a value to put as a tensor, or raise ValueError if it has another dtype."""
+        typed = hasattr(value, "dtype") and dtype != tf.string
+        tensor = convert(_tensors.unmasked(value), None if typed else dtype, self._device)
+        if tensor.dtype != dtype:
+            raise ValueError(
+                f"Datatypes do not match: received {tensor.dtype.name}, not {dtype.name}"
+            )
+        return tensor
+
     def _call(self, op: Callable[..., Any], *inputs: Any, **attributes: Any) -> Any:
         """Run an op on the queue's device, whatever the caller's."""
-        if not self._eager and self._handle.graph is tf.compat.v1.get_default_graph():
+        if self._is_in_this_graph():
             with self._handle.graph.colocate_with(self._handle.op):
                 return op(self._handle, *inputs, **attributes)
-        with tf.device(self._device or None):
+        with tf.device(self._device or None) if tf.executing_eagerly() else only_on(self._device):
             return op(self._handle_here(), *inputs, **attributes)
 
     def _to_caller(self, tensors: list[tf.Tensor]) -> list[tf.Tensor]:
-        return tensors if _scope_device() == self._device else [tf.identity(t) for t in tensors]
+        """Move results to the caller's device. If it asks for none, they stay where they are."""
+        if scope_device() in ("", self._device):
+            return tensors
+        return [tf.identity(tensor) for tensor in tensors]
 
     def _control(
         self,
@@ -87,8 +130,8 @@ class Queue:
         control = load_ops().plasma_queue_control
         return self._call(
             control,
-            self._producer,
-            failure,
+            self._on_host(self._producer, tf.int64),
+            self._on_host(failure, tf.string),
             action=action,
             timeout_ms=milliseconds(timeout_ms),
             name=name,
@@ -98,19 +141,39 @@ class Queue:
         return self._call(load_ops().plasma_queue_size, incomplete=incomplete, name=name)
 
     def end_epoch(self, name: str | None = None, *, timeout_ms: int | None = None) -> tf.Operation:
-        """End this writer's part of the epoch. Its next write waits until all have ended it."""
+        """End this writer's part of the epoch. Its next write waits until all have ended it.
+
+        Args:
+            name: The op's name.
+            timeout_ms: How long to wait for the epoch before this one to end.
+
+        Returns:
+            The op, which fails with CancelledError if the queue is closed.
+        """
         return self._control("end_epoch", name, timeout_ms=timeout_ms)
 
     def delete(self, name: str | None = None) -> tf.Operation:
-        """Remove it from the store, with all that is in it."""
+        """Return an op, named `name`, that removes it from the store with all that is in it."""
         return self._control("delete", name)
 
     @contextlib.contextmanager
-    def producer(self, session: tf.compat.v1.Session | None = None) -> Iterator[Self]:
+    def producer(
+        self, session: tf.compat.v1.Session | None = None, *, stop_quietly: bool = False
+    ) -> Iterator[Self]:
         """Be one of the producers for a `with` block, and yield an object to write through.
 
-        If the block raises or this process dies, readers get AbortedError after what arrived. In
-        graph mode it needs a session: by default, the default one.
+        If the block raises or this process dies, readers get a warning at once, and AbortedError
+        after what arrived.
+
+        Args:
+            session: Runs the ops in graph mode. The default is the default session.
+            stop_quietly: Leave the block with no error once the queue is closed or deleted, or its
+                store has gone. That suits a loader whose trainer may stop early.
+
+        Raises:
+            RuntimeError: It was called inside a tf.function.
+            ValueError: It has no session in graph mode.
+            tf.errors.CancelledError: The queue was closed before this producer joined.
         """
         if tf.inside_function():
             raise RuntimeError(
@@ -123,36 +186,50 @@ class Queue:
         run = session.run if session else lambda result: result
         producer = copy.copy(self)
         producer._producer = int(run(self._call(load_ops().plasma_queue_join)))
-        try:
+
+        def has_ended(error: BaseException) -> bool:
+            # A deleted queue is made anew by a shared handle, and then lacks this producer.
+            signs = (*_NO_READER_IS_LEFT, tf.errors.FailedPreconditionError)
+            try:
+                if stop_quietly and isinstance(error, signs):
+                    run(producer._control("check_open"))
+            except signs:
+                return True
+            return False
+
+        with finishing(lambda *why: run(producer._control("finish", None, *why)), has_ended):
             yield producer
-        except BaseException as error:
-            with contextlib.suppress(tf.errors.OpError, RuntimeError):
-                run(producer._control("finish", failure=describe_failure(error), timeout_ms=0))
-            raise
-        run(producer._control("finish"))
 
     def _dataset(
-        self, spec: Any, batch_size: int, with_keys: bool, timeout_ms: int | None
+        self,
+        spec: Any,
+        nesting: Nesting | None = None,
+        *,
+        batch_size: int = 1,
+        with_keys: bool = False,
+        timeout_ms: int | None,
+        device: Any,
     ) -> tf.data.Dataset:
-        leaves = tf.nest.flatten(spec)
-        variant = self._call(
-            load_ops().plasma_queue_dataset,
-            batch_size,
-            output_types=[leaf.dtype for leaf in leaves],
-            output_shapes=[leaf.shape for leaf in leaves],
-            with_keys=with_keys,
-            timeout_ms=milliseconds(timeout_ms),
-        )
-        options = tf.data.Options()
-        # What is read ahead is consumed, so only the user should ask for that.
-        options.experimental_optimization.inject_prefetch = False
-        # Readers already share the elements; a shard would drop its peers' share.
-        options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
-        return _Source(variant, spec).with_options(options)
+        """Return the dataset. It is not colocated with the queue, whose device may differ."""
+        prepare_keras(for_stream=True)
+        with only_on(self._device):
+            if self._shared and tf.executing_eagerly():
+                # A handle names the store that it was opened in, and a dataset reads today's.
+                handle = self._make_handle(owned_by_handle=True, **self._attributes)
+            else:
+                handle = self._handle if self._is_in_this_graph() else self._handle_here()
 
+        def source(its_spec: Any) -> tf.data.Dataset:
+            leaves = tf.nest.flatten(its_spec)
+            variant = load_ops().plasma_queue_dataset(
+                handle,
+                self._on_host(batch_size, tf.int64),
+                output_types=[leaf.dtype for leaf in leaves],
+                output_shapes=[leaf.shape for leaf in leaves],
+                with_keys=with_keys,
+                reader=self._reader,
+                timeout_ms=milliseconds(timeout_ms),
+            )
+            return Stream(variant, its_spec)
 
-def _scope_device() -> str:
-    """Return the device that the caller's scopes ask for."""
-    if tf.executing_eagerly():
-        return str(_eager_context().device_name)
-    return str(tf.no_op().device)
+        return deliver(source, spec, nesting, home=self._device, device=device)

@@ -24,7 +24,7 @@ var smallGraph = flag.String("small", "", "a GraphDef that computes y from x")
 
 type feeds = map[tf.Output]*tf.Tensor
 
-// A round times count steps.
+// A round runs some steps, and returns the seconds that each took.
 type round func() []float64
 
 func must[V any](value V, err error) V {
@@ -117,7 +117,8 @@ func addPrefetch(ctx context.Context, client *plasma.Client, rounds map[string]r
 		values[i] = float32(i%7-3) / side
 	}
 	must(0, client.PutTensor(ctx, id, must(plasma.NewTensor(values, side, side)), plasma.Pinned()))
-	work := func(s *op.Scope, inputs []tf.Output) []tf.Output { // Preparing and computing are alike.
+	// The same work serves to prepare an element and to compute on it.
+	work := func(s *op.Scope, inputs []tf.Output) []tf.Output {
 		x := inputs[0]
 		for range 4 {
 			x = op.Tanh(s, op.MatMul(s, x, inputs[0]))
@@ -129,13 +130,15 @@ func addPrefetch(ctx context.Context, client *plasma.Client, rounds map[string]r
 		return []tf.Output{op.Sum(s, work(s, inputs)[0], op.Const(s, []int32{0, 1}))}
 	}
 	ids := make(chan plasma.ObjectID, steps)
-	prefetcher := graph.NewPrefetcher(s, graph.PrefetchConfig{Source: graph.FromObjects(ids, matrix, graph.ReadOptions{}), Prepare: work})
+	source := graph.FromObjects(ids, matrix, graph.ReadOptions{})
+	prefetcher := graph.NewPrefetcher(s, graph.PrefetchConfig{Source: source, Prepare: work})
 	name := graph.IDPlaceholder(s)
-	overlapped, inTurn := compute(prefetcher.Values), compute(work(s, graph.PlasmaToTensors(s, name, matrix, graph.ReadOptions{})))
+	overlapped := compute(prefetcher.Values)
+	inTurn := compute(work(s, graph.PlasmaToTensors(s, name, matrix, graph.ReadOptions{})))
 	oneIntraOpThread := []byte{0x10, 1}
 	session := must(tf.NewSession(must(s.Finalize()), &tf.SessionOptions{Config: oneIntraOpThread}))
 
-	// Each is timed as a whole, so that priming counts.
+	// All of a round's steps are timed together, so that the time to fill the prefetcher counts.
 	perStep := func(all func()) round {
 		return func() []float64 { return []float64{timed(1, all)()[0] / steps} }
 	}
@@ -146,7 +149,7 @@ func addPrefetch(ctx context.Context, client *plasma.Client, rounds map[string]r
 		}
 	}
 	rounds["one after the other"] = perStep(func() { inOrder(steps) })
-	// The most that two threads can give here, which may share a core's arithmetic units.
+	// This shows the most that two threads can gain on this machine, where they may share a physical core.
 	rounds["two independent halves"] = perStep(func() {
 		var halves sync.WaitGroup
 		for range 2 {

@@ -42,6 +42,7 @@ func main() {
 			if work == "put_get" {
 				times[i] = time.Since(start).Seconds()
 			}
+			// Compare all of the first object, and only the last page of the others.
 			if checked := max(0, size-4096) * min(i, 1); !bytes.Equal(object.Data()[checked:], data[checked:]) {
 				log.Fatal("the data differs")
 			}

@@ -14,7 +14,8 @@ import (
 )
 
 func main() {
-	if err := echo(os.Args[1], os.Args[2] == "list", plasma.ObjectID([]byte(os.Args[3])), plasma.ObjectID([]byte(os.Args[4]))); err != nil {
+	source, target := plasma.ObjectID([]byte(os.Args[3])), plasma.ObjectID([]byte(os.Args[4]))
+	if err := echo(os.Args[1], os.Args[2] == "list", source, target); err != nil {
 		log.Fatal(err)
 	}
 }

@@ -43,7 +43,9 @@ func export(home graph.Home) {
 	prefetcher := graph.NewPrefetcher(s, graph.PrefetchConfig{
 		Source: graph.FromObjects(make(chan plasma.ObjectID), []graph.Component{rows}, graph.ReadOptions{}),
 	})
-	area := graph.NewStagingArea(s.SubScope("area"), graph.StagingConfig{Home: home, Name: "area", Components: []graph.Component{rows}, Capacity: 3})
+	area := graph.NewStagingArea(s.SubScope("area"), graph.StagingConfig{
+		Home: home, Name: "area", Components: []graph.Component{rows}, Capacity: 3,
+	})
 	area.Put(s.SubScope("put"), prefetcher.Values...)
 	area.Peek(s, op.Const(s, int32(0)))
 	area.Size(s)
@@ -63,7 +65,8 @@ func run(folder string, id plasma.ObjectID) {
 	must(0, graph.LoadOps(""))
 	model := must(tf.LoadSavedModel(folder, []string{"serve"}, nil))
 	signature := model.Signatures["serving_default"]
-	feeds := map[tf.Output]*tf.Tensor{must(model.Graph.Output(signature.Inputs["object_id"].Name)): must(graph.IDTensor(id))}
+	input := must(model.Graph.Output(signature.Inputs["object_id"].Name))
+	feeds := map[tf.Output]*tf.Tensor{input: must(graph.IDTensor(id))}
 	fetch := must(model.Graph.Output(signature.Outputs["scaled"].Name))
 	fmt.Println(must(model.Session.Run(feeds, []tf.Output{fetch}, nil))[0].Value())
 }

@@ -10,28 +10,29 @@ import (
 	"sync"
 )
 
-// A Scheduler runs first what someone waits for, in the order in which one thread would work it out,
-// and then the oldest. So results are consumed, and can be freed, before more are produced: a fold
-// over N maps needs a few of their results at a time, where the order of arrival would need all N.
+// A Scheduler prefers the tasks that someone is waiting for, and their inputs, in depth-first order. It runs other
+// tasks oldest first. So a result is used, and can be freed, before many more are made: the sum of N mapped values
+// needs only a few of them at a time, where running the tasks in their order of arrival would need all N.
 type Scheduler struct {
-	mutex          sync.Mutex // Also guards its tasks.
-	spare          int        // How many more may run.
-	added, hurried int64
-	ready          queue
+	mutex              sync.Mutex // It also guards the fields of the scheduler's tasks.
+	freeWorkers        int        // The number of further tasks that may run now.
+	added, prioritized int64
+	ready              taskHeap
 }
 
 // A Task is work that was added to a Scheduler.
 type Task struct {
-	scheduler          *Scheduler
-	done               chan struct{}
-	run                func() // Nil once it has ended.
-	rank               int64  // The lowest runs first. It is negative once someone waits for the task.
-	depth, awaited     int
-	inputs, dependents []*Task
+	scheduler *Scheduler
+	done      chan struct{}
+	run       func() // It is nil once the task has ended.
+	// The ready task with the lowest rank runs first. The rank becomes negative once someone waits for the task.
+	rank                 int64
+	depth, pendingInputs int
+	inputs, dependents   []*Task
 }
 
 // New returns a scheduler that runs up to limit tasks at once. It needs no closing.
-func New(limit int) *Scheduler { return &Scheduler{spare: limit} }
+func New(limit int) *Scheduler { return &Scheduler{freeWorkers: limit} }
 
 // Wait returns once the task has ended, or with the context's error.
 func (t *Task) Wait(ctx context.Context) error {
@@ -41,7 +42,7 @@ func (t *Task) Wait(ctx context.Context) error {
 	default:
 	}
 	t.scheduler.mutex.Lock()
-	t.hurry()
+	t.prioritize()
 	heap.Init(&t.scheduler.ready)
 	t.scheduler.mutex.Unlock()
 	select {
@@ -52,20 +53,22 @@ func (t *Task) Wait(ctx context.Context) error {
 	}
 }
 
-// hurry ranks a task after its inputs, of which the one with the longest chain comes first.
-func (t *Task) hurry() {
+// prioritize moves a task ahead of all that no one waits for. Its inputs go ahead of it, and first among them the
+// one with the longest chain of inputs.
+func (t *Task) prioritize() {
 	if t.rank < 0 {
 		return
 	}
 	slices.SortStableFunc(t.inputs, func(a, b *Task) int { return b.depth - a.depth })
 	for _, input := range t.inputs {
-		input.hurry()
+		input.prioritize()
 	}
-	t.scheduler.hurried++
-	t.rank = math.MinInt64 + t.scheduler.hurried
+	t.scheduler.prioritized++
+	t.rank = math.MinInt64 + t.scheduler.prioritized
 }
 
-// Add returns at once. The tasks in after must be this scheduler's.
+// Add schedules run for when all the tasks in after have ended, and returns at once. They must belong to this
+// scheduler.
 func (s *Scheduler) Add(run func(), after ...*Task) *Task {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -75,10 +78,10 @@ func (s *Scheduler) Add(run func(), after ...*Task) *Task {
 		task.depth = max(task.depth, earlier.depth+1)
 		if earlier.run != nil {
 			task.inputs, earlier.dependents = append(task.inputs, earlier), append(earlier.dependents, task)
-			task.awaited++
+			task.pendingInputs++
 		}
 	}
-	if task.awaited == 0 {
+	if task.pendingInputs == 0 {
 		heap.Push(&s.ready, task)
 		s.dispatch()
 	}
@@ -86,7 +89,7 @@ func (s *Scheduler) Add(run func(), after ...*Task) *Task {
 }
 
 func (s *Scheduler) dispatch() {
-	for ; s.spare > 0 && len(s.ready) > 0; s.spare-- {
+	for ; s.freeWorkers > 0 && len(s.ready) > 0; s.freeWorkers-- {
 		go s.execute(heap.Pop(&s.ready).(*Task))
 	}
 }
@@ -97,23 +100,23 @@ func (s *Scheduler) execute(task *Task) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	for _, dependent := range task.dependents {
-		if dependent.awaited--; dependent.awaited == 0 {
+		if dependent.pendingInputs--; dependent.pendingInputs == 0 {
 			heap.Push(&s.ready, dependent)
 		}
 	}
 	task.run, task.inputs, task.dependents = nil, nil, nil
-	s.spare++
+	s.freeWorkers++
 	s.dispatch()
 }
 
-type queue []*Task
+type taskHeap []*Task
 
-func (q queue) Len() int           { return len(q) }
-func (q queue) Less(i, j int) bool { return q[i].rank < q[j].rank }
-func (q queue) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
-func (q *queue) Push(task any)     { *q = append(*q, task.(*Task)) }
+func (q taskHeap) Len() int           { return len(q) }
+func (q taskHeap) Less(i, j int) bool { return q[i].rank < q[j].rank }
+func (q taskHeap) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
+func (q *taskHeap) Push(task any)     { *q = append(*q, task.(*Task)) }
 
-func (q *queue) Pop() any {
+func (q *taskHeap) Pop() any {
 	last := len(*q) - 1
 	task := (*q)[last]
 	(*q)[last], *q = nil, (*q)[:last]

@@ -9,7 +9,7 @@ type Cache[K comparable, V any] struct {
 	limit, weight int64
 	dropped       func(V)
 	entries       map[K]*list.Element
-	byUse         list.List // Of entry, the most recent first.
+	byUse         list.List // It lists the entries, the most recently used first.
 }
 
 type entry[K comparable, V any] struct {
@@ -18,7 +18,7 @@ type entry[K comparable, V any] struct {
 	weight int64
 }
 
-// New returns a cache that passes to dropped each value that leaves it.
+// New returns a cache whose entries may weigh up to limit in all. It calls dropped with each value that leaves it.
 func New[K comparable, V any](limit int64, dropped func(V)) *Cache[K, V] {
 	return &Cache[K, V]{limit: limit, dropped: dropped, entries: map[K]*list.Element{}}
 }
@@ -26,7 +26,7 @@ func New[K comparable, V any](limit int64, dropped func(V)) *Cache[K, V] {
 // Len counts the entries.
 func (c *Cache[K, V]) Len() int { return len(c.entries) }
 
-// Get counts as a use.
+// Get returns the value of a key, if there is one, and marks it as the most recently used.
 func (c *Cache[K, V]) Get(key K) (value V, found bool) {
 	element, found := c.entries[key]
 	if !found {
@@ -36,7 +36,8 @@ func (c *Cache[K, V]) Get(key K) (value V, found bool) {
 	return element.Value.(entry[K, V]).value, true
 }
 
-// Add replaces any entry of that key. One that is over the limit by itself is dropped at once.
+// Add stores a value, and drops any earlier one of that key. A value that weighs more than the limit is dropped at
+// once.
 func (c *Cache[K, V]) Add(key K, value V, weight int64) {
 	c.Remove(key)
 	if weight > c.limit {
@@ -58,7 +59,7 @@ func (c *Cache[K, V]) Remove(key K) {
 	}
 }
 
-// SetLimit drops what no longer fits.
+// SetLimit changes the limit, and drops the entries that no longer fit.
 func (c *Cache[K, V]) SetLimit(limit int64) {
 	c.limit = limit
 	c.trim(limit)

@@ -1,5 +1,3 @@
-//go:build cgo
-
 package tffarray
 
 import (
@@ -12,12 +10,15 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/tfplasma/tfplasma/go/internal/federated/tffwire"
+	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfcode"
 	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfproto"
 	"github.com/tfplasma/tfplasma/go/plasma"
-	"github.com/tfplasma/tfplasma/go/tf"
 )
 
-// wireType is that of a list's numbers. Those of 16-bit floats are bit patterns.
+// maxStrings keeps the Go headers of an array's strings, at 16 bytes each, within the size of a message.
+const maxStrings = tffwire.MaxEncoding / 16
+
+// wireType says how an Array's list encodes each number. A 16-bit float is listed as the integer with its bits.
 func (d dtypeInfo) wireType() protowire.Type {
 	switch {
 	case d.kind < floatKind || d.width == 2:
@@ -28,7 +29,7 @@ func (d dtypeInfo) wireType() protowire.Type {
 	return protowire.Fixed64Type
 }
 
-// DecodeDType admits only those that TFF has.
+// DecodeDType returns the dtype that has this number in a message. It fails for a dtype that TFF lacks.
 func DecodeDType(number uint64) (plasma.DType, error) {
 	if number > math.MaxUint8 {
 		return 0, invalid("TFF has no tensors of dtype %d", number)
@@ -37,7 +38,8 @@ func DecodeDType(number uint64) (plasma.DType, error) {
 	return plasma.DType(number), err
 }
 
-// DecodeSizes stops at a rank that no tensor can have.
+// DecodeSizes reads a shape from a repeated field. To bound its memory, it stops once the shape has more
+// dimensions than any tensor can.
 func DecodeSizes(message tfproto.View, id protowire.Number) (sizes []int64) {
 	for size := range message.Numbers(id, protowire.VarintType) {
 		if sizes = append(sizes, int64(size)); len(sizes) > tffwire.MaxNesting {
@@ -47,7 +49,7 @@ func DecodeSizes(message tfproto.View, id protowire.Number) (sizes []int64) {
 	return sizes
 }
 
-// EncodeSizes adds a repeated field, and returns the message.
+// EncodeSizes adds a shape to the message as a repeated field, and returns the message.
 func EncodeSizes(message *tfproto.Message, id protowire.Number, sizes []int64) *tfproto.Message {
 	for _, size := range sizes {
 		message.Number(id, uint64(size))
@@ -55,7 +57,8 @@ func EncodeSizes(message *tfproto.Message, id protowire.Number, sizes []int64) *
 	return message
 }
 
-// Decode takes a list or content, at any rank. The tensor may refer to the message.
+// Decode reads an Array message, whose elements may be listed one by one or given as raw bytes. The tensor may
+// share the message's memory. Decode fails if the dtype, the shape and the elements do not fit together.
 func Decode(array tfproto.View) (tensor plasma.Tensor, err error) {
 	dtype, err := DecodeDType(array.Number(tffwire.ArrayDType))
 	if err != nil {
@@ -69,8 +72,8 @@ func Decode(array tfproto.View) (tensor plasma.Tensor, err error) {
 	if dtype == plasma.String {
 		var texts []string
 		for text := range list.Children(tffwire.OnlyField) {
-			if texts = append(texts, string(text.Data)); len(texts) > tffwire.MaxEncoding/16 {
-				return tensor, tf.ResourceExhausted.Errorf("an array has more than %d strings", tffwire.MaxEncoding/16)
+			if texts = append(texts, string(text.Data)); len(texts) > maxStrings {
+				return tensor, tfcode.ResourceExhausted.Errorf("an array has more than %d strings", maxStrings)
 			}
 		}
 		return plasma.NewStringTensor(texts, shape...)
@@ -86,11 +89,12 @@ func Decode(array tfproto.View) (tensor plasma.Tensor, err error) {
 	return plasma.TensorFromBytes(dtype, content, shape...)
 }
 
-// Aligned copies a tensor if plasma.Values cannot view it where it lies.
+// Aligned returns the tensor, or a copy of it if its bytes are not aligned well enough for plasma.Values.
 func Aligned(tensor plasma.Tensor) plasma.Tensor {
 	width := uintptr(max(dtypes[tensor.DType()].width, 1))
 	if uintptr(unsafe.Pointer(unsafe.SliceData(tensor.Bytes())))%width != 0 {
-		tensor, _ = plasma.TensorFromBytes(tensor.DType(), bytes.Clone(tensor.Bytes()), tensor.Shape()...) // It was valid before.
+		// This cannot fail, because the dtype, shape and size are those of a valid tensor.
+		tensor, _ = plasma.TensorFromBytes(tensor.DType(), bytes.Clone(tensor.Bytes()), tensor.Shape()...)
 	}
 	return tensor
 }
@@ -108,14 +112,16 @@ func decodeList(list tfproto.View, dtype plasma.DType) (content []byte, _ error)
 	return content, nil
 }
 
-// Encode writes the form that the client reads: a list for a scalar, strings or a literal,
-// and content for all else.
+// Encode writes an Array message in the form that TFF's client reads. The elements of a scalar, of a string tensor
+// and of a literal in a computation are listed one by one. All others are given as raw bytes, which the message
+// shares. Encode fails for a dtype that TFF lacks.
 func Encode(tensor plasma.Tensor, literal bool) (*tfproto.Message, error) {
 	info, err := infoOf(tensor.DType())
 	if err != nil {
 		return nil, err
 	}
-	array := tfproto.New().Number(tffwire.ArrayDType, uint64(tensor.DType())).Child(tffwire.ArrayShape, EncodeSizes(tfproto.New(), tffwire.ShapeSize, tensor.Shape()))
+	shape := EncodeSizes(tfproto.New(), tffwire.ShapeSize, tensor.Shape())
+	array := tfproto.New().Number(tffwire.ArrayDType, uint64(tensor.DType())).Child(tffwire.ArrayShape, shape)
 	list := tfproto.New()
 	switch {
 	case info.kind == stringKind:

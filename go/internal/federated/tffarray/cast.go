@@ -1,68 +1,33 @@
-//go:build cgo
-
 package tffarray
 
 import (
-	"bytes"
 	"cmp"
 	"reflect"
 
 	"github.com/tfplasma/tfplasma/go/internal/federated/tffwire"
 	"github.com/tfplasma/tfplasma/go/plasma"
-	"github.com/tfplasma/tfplasma/go/tf"
 )
 
-// New converts a plasma.Tensor, a *tf.Tensor, a scalar or nested slices to dtype, or if that is 0 to
-// the value's own.
-func New(value any, dtype plasma.DType) (tensor plasma.Tensor, err error) {
-	switch value := value.(type) {
-	case plasma.Tensor:
-		tensor = value
-	case *tf.Tensor:
-		tensor, err = copyBorrowed(value)
-	default:
-		return tensorOfGo(value, dtype)
+// New converts a plasma.Tensor, a scalar or nested slices to a tensor of that dtype. A dtype of 0 keeps the value's
+// own, which for int is int32. A plasma.Tensor that needs no cast is not copied. New fails for a dtype that TFF
+// lacks, for rows of unequal length, and for a cast that would change a number by more than
+// rounding it to a floating-point dtype.
+func New(value any, dtype plasma.DType) (plasma.Tensor, error) {
+	if text, ok := value.([]byte); ok && dtype == plasma.String {
+		value = string(text)
 	}
-	if err == nil {
-		_, err = infoOf(tensor.DType())
+	tensor, ok := value.(plasma.Tensor)
+	if !ok {
+		tensor, ok = copyRows(reflect.ValueOf(value))
 	}
+	if !ok {
+		return cast(value, shapeOfGo(value), cmp.Or(dtype, plasma.Int32))
+	}
+	_, err := infoOf(tensor.DType())
 	if err == nil && dtype != 0 && dtype != tensor.DType() {
 		return cast(ToGo(tensor), tensor.Shape(), dtype)
 	}
 	return tensor, err
-}
-
-// ToGo copies a tensor into a scalar or nested slices. It returns nil for one that is not valid.
-func ToGo(tensor plasma.Tensor) any {
-	converted, err := tf.FromPlasma(tensor)
-	if err != nil {
-		return nil
-	}
-	defer converted.Close()
-	return converted.Value()
-}
-
-// copyBorrowed takes no view, which would keep the collector from freeing the caller's tensor.
-func copyBorrowed(source *tf.Tensor) (tensor plasma.Tensor, err error) {
-	if source.DataType() == tf.String {
-		return source.ToPlasma()
-	}
-	var content bytes.Buffer
-	if _, err = source.WriteContentsTo(&content); err == nil {
-		tensor, err = plasma.TensorFromBytes(plasma.DType(source.DataType()), content.Bytes(), source.Shape()...)
-	}
-	return tensor, err
-}
-
-func tensorOfGo(value any, dtype plasma.DType) (plasma.Tensor, error) {
-	if text, ok := value.([]byte); ok && dtype == plasma.String {
-		value = string(text)
-	}
-	if direct, err := tf.NewTensor(value); err == nil {
-		defer direct.Close()
-		return New(direct, dtype)
-	}
-	return cast(value, shapeOfGo(value), cmp.Or(dtype, plasma.Int32))
 }
 
 func isList(v reflect.Value) bool { return v.Kind() == reflect.Slice || v.Kind() == reflect.Array }
@@ -74,7 +39,8 @@ func concrete(v reflect.Value) reflect.Value {
 	return v
 }
 
-// shapeOfGo takes each size from the first row.
+// shapeOfGo returns the shape of nested slices, which may be inside interfaces. It takes each size from the first
+// row.
 func shapeOfGo(value any) (shape []int64) {
 	for v := reflect.ValueOf(value); isList(v) && len(shape) <= tffwire.MaxNesting; v = concrete(v) {
 		if shape = append(shape, int64(v.Len())); v.Len() > 0 {
@@ -101,6 +67,7 @@ func eachScalar(v reflect.Value, shape []int64, visit func(reflect.Value) error)
 	return nil
 }
 
+// cast converts a scalar or nested slices one element at a time, and fails if the dtype cannot hold one of them.
 func cast(value any, shape []int64, dtype plasma.DType) (tensor plasma.Tensor, err error) {
 	info, err := infoOf(dtype)
 	if err != nil {
@@ -119,8 +86,8 @@ func cast(value any, shape []int64, dtype plasma.DType) (tensor plasma.Tensor, e
 		case info.kind == stringKind || info.kind == boolKind || !isNumber:
 			return invalid("a %v cannot be cast to %v", v.Kind(), dtype)
 		default:
-			var exact bool
-			if content, exact = n.appendTo(content, dtype, info); !exact {
+			var fits bool
+			if content, fits = n.appendTo(content, dtype, info); !fits {
 				return invalid("a cast to %v would change %v", dtype, v)
 			}
 		}

@@ -1,14 +1,12 @@
-//go:build cgo
-
-// Package tffarray makes TensorFlow Federated's tensors: of Go values, by casts that change nothing,
-// and to and from its Array message.
+// Package tffarray makes the tensors of TensorFlow Federated (TFF). It converts them to and from Go values and
+// TFF's Array message, and casts them.
 package tffarray
 
 import (
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfcode"
 	"github.com/tfplasma/tfplasma/go/plasma"
-	"github.com/tfplasma/tfplasma/go/tf"
 )
 
 type dtypeKind int
@@ -24,13 +22,13 @@ const (
 
 type dtypeInfo struct {
 	kind dtypeKind
-	// The bytes of one number. A complex element is two numbers.
+	// width is the size of one number in bytes. A complex element is two numbers.
 	width int
-	// The field of an Array that lists such numbers.
+	// list is the field of an Array message that lists elements of this dtype.
 	list protowire.Number
 }
 
-// TFF's sixteen.
+// dtypes describes the sixteen dtypes that TFF supports.
 var dtypes = map[plasma.DType]dtypeInfo{
 	plasma.Bool: {boolKind, 1, 3}, plasma.String: {stringKind, 0, 17},
 	plasma.Int8: {signedKind, 1, 4}, plasma.Int16: {signedKind, 2, 5},
@@ -52,7 +50,7 @@ func DTypeNamed(name string) plasma.DType {
 	return 0
 }
 
-func invalid(format string, args ...any) error { return tf.InvalidArgument.Errorf(format, args...) }
+func invalid(format string, args ...any) error { return tfcode.InvalidArgument.Errorf(format, args...) }
 
 func infoOf(dtype plasma.DType) (dtypeInfo, error) {
 	info, known := dtypes[dtype]
@@ -70,7 +68,7 @@ func (d dtypeInfo) appendBits(content []byte, bits uint64) []byte {
 	return content
 }
 
-// extend widens the low bits of a number to 64.
+// extend widens the low bits of a number to 64 bits, and keeps the sign of a signed integer.
 func (d dtypeInfo) extend(bits uint64) uint64 {
 	spare := 64 - 8*d.width
 	if d.kind == signedKind {

@@ -1,5 +1,3 @@
-//go:build cgo
-
 package tffarray
 
 import (
@@ -9,10 +7,10 @@ import (
 	"github.com/tfplasma/tfplasma/go/plasma"
 )
 
-// A number is a value of any numeric type, in each form that holds it exactly.
+// A number is a Go value of any numeric type. Its floating-point form is the nearest that there is. It also has an
+// exact integer form if isWhole.
 type number struct {
-	isFloat bool
-	float   complex128
+	float complex128
 
 	isWhole, negative bool
 	magnitude         uint64
@@ -27,15 +25,15 @@ func numberOf(v reflect.Value) (n number, ok bool) {
 	case v.CanUint():
 		n = number{isWhole: true, magnitude: v.Uint()}
 	case v.CanFloat():
-		n = number{isFloat: true, float: complex(v.Float(), 0)}
+		n = number{float: complex(v.Float(), 0)}
 	case v.CanComplex():
-		n = number{isFloat: true, float: v.Complex()}
+		n = number{float: v.Complex()}
 	default:
 		return n, false
 	}
 	if n.isWhole {
 		size := float64(n.magnitude)
-		if n.isFloat, n.float = size < 0x1p64 && uint64(size) == n.magnitude, complex(size, 0); n.negative {
+		if n.float = complex(size, 0); n.negative {
 			n.float = complex(-size, 0)
 		}
 	} else if size := math.Abs(real(n.float)); imag(n.float) == 0 && size < 0x1p64 && size == math.Trunc(size) {
@@ -44,7 +42,9 @@ func numberOf(v reflect.Value) (n number, ok bool) {
 	return n, true
 }
 
-func (n number) appendTo(content []byte, dtype plasma.DType, info dtypeInfo) (_ []byte, exact bool) {
+// appendTo adds the number to a tensor's bytes, and reports whether the dtype can hold it. A floating-point dtype
+// rounds it.
+func (n number) appendTo(content []byte, dtype plasma.DType, info dtypeInfo) (_ []byte, fits bool) {
 	if info.kind == signedKind || info.kind == unsignedKind {
 		bits := n.magnitude
 		if n.negative {
@@ -53,31 +53,47 @@ func (n number) appendTo(content []byte, dtype plasma.DType, info dtypeInfo) (_ 
 		readsNegative := info.kind == signedKind && int64(bits) < 0
 		return info.appendBits(content, bits), n.isWhole && info.extend(bits) == bits && readsNegative == n.negative
 	}
-	bits, exact := floatBits(real(n.float), dtype)
+	bits, fits := floatBits(real(n.float), dtype)
 	if content = info.appendBits(content, bits); info.kind == floatKind {
-		return content, n.isFloat && exact && imag(n.float) == 0
+		return content, fits && imag(n.float) == 0
 	}
-	bits, alsoExact := floatBits(imag(n.float), dtype)
-	return info.appendBits(content, bits), n.isFloat && exact && alsoExact
+	bits, alsoFits := floatBits(imag(n.float), dtype)
+	return info.appendBits(content, bits), fits && alsoFits
 }
 
-func floatBits(value float64, dtype plasma.DType) (_ uint64, exact bool) {
-	single := float32(value)
-	bits, isNaN := uint64(math.Float32bits(single)), math.IsNaN(value)
-	exact = float64(single) == value
+// floatBits encodes the nearest value that the dtype has. It reports false for a finite value that would become
+// infinite.
+func floatBits(value float64, dtype plasma.DType) (_ uint64, fits bool) {
 	switch dtype {
 	case plasma.Float64, plasma.Complex128:
 		return math.Float64bits(value), true
 	case plasma.BFloat16:
-		return bits >> 16, isNaN || exact && bits&0xffff == 0
+		return floatFormat{exponentBits: 8, fractionBits: 7}.encode(value)
 	case plasma.Float16:
-		sign := bits >> 16 & 0x8000
-		if isNaN || math.IsInf(value, 0) {
-			return sign | 0x7c00 | bits>>13&0x200, true
-		}
-		scaled := single * 0x1p-112 // The exponents' biases are 127 and 15.
-		magnitude := uint64(math.Float32bits(scaled)) &^ (1 << 31)
-		return sign | magnitude>>13, exact && scaled*0x1p112 == single && magnitude&0x1fff == 0 && magnitude>>13 < 0x7c00
+		return floatFormat{exponentBits: 5, fractionBits: 10}.encode(value)
 	}
-	return bits, isNaN || exact
+	return floatFormat{exponentBits: 8, fractionBits: 23}.encode(value)
+}
+
+// A floatFormat is an IEEE 754 binary format that is narrower than float64.
+type floatFormat struct{ exponentBits, fractionBits int }
+
+// encode is floatBits for this format. A value halfway between two goes to the even one.
+func (f floatFormat) encode(value float64) (_ uint64, fits bool) {
+	sign := math.Float64bits(value) >> 63 << (f.exponentBits + f.fractionBits)
+	infinity := (uint64(1)<<f.exponentBits - 1) << f.fractionBits
+	switch {
+	case value == 0:
+		return sign, true
+	case math.IsInf(value, 0):
+		return sign | infinity, true
+	case math.IsNaN(value):
+		return sign | infinity | 1<<(f.fractionBits-1), true
+	}
+	leastExponent := 2 - 1<<(f.exponentBits-1) // Subnormal numbers share it.
+	exponent := max(math.Ilogb(value), leastExponent)
+	significand := uint64(math.RoundToEven(math.Ldexp(math.Abs(value), f.fractionBits-exponent)))
+	// The significand's leading one adds 1 to the exponent's field, and 2 if rounding has carried.
+	magnitude := uint64(exponent-leastExponent)<<f.fractionBits + significand
+	return sign | magnitude, magnitude < infinity
 }

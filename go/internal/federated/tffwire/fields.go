@@ -1,26 +1,24 @@
-//go:build cgo
-
-// Package tffwire has the field numbers and limits of TensorFlow Federated's messages, and carries
-// them over gRPC. It knows nothing of the types and values that they stand for.
+// Package tffwire has the field numbers and limits of TensorFlow Federated's messages.
+// It knows nothing of the types and values that they stand for.
 package tffwire
 
 import (
 	"math"
 
+	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfcode"
 	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfproto"
-	"github.com/tfplasma/tfplasma/go/tf"
 )
 
-// The fields of package tensorflow_federated.v0's messages, each after its message's name.
+// These are the field numbers of the messages in tensorflow_federated.v0. Each name starts with that of its message.
 //
-//nolint:revive // A line for each message.
+//nolint:revive // The constants are grouped by message, and need no comment each.
 const (
 	ValueComputation, ValueStruct, ValueSequence, ValueFederated, ValueArray = 2, 3, 4, 5, 6
 
 	SequenceElementType, SequenceGraph = 2, 3
 	FederatedType, FederatedMember     = 1, 2
 
-	// Those of structs of values, types and computations, and of a block's locals.
+	// Structs of values, of types and of computations all use these numbers, and so do the locals of a block.
 	StructElement, ElementName, ElementValue = 1, 1, 2
 
 	ArrayDType, ArrayShape, ArrayContent = 1, 2, 18
@@ -49,7 +47,7 @@ const (
 
 	AnyTypeURL, AnyValue = 1, 2
 
-	// That of any message with just one.
+	// OnlyField is the number of the field in a message that has just one.
 	OnlyField = 1
 )
 
@@ -59,11 +57,13 @@ func Wrap(child *tfproto.Message) *tfproto.Message { return tfproto.New().Child(
 // WrapText makes a message whose only field is text.
 func WrapText(text string) *tfproto.Message { return tfproto.New().Text(OnlyField, text) }
 
-// Limits on a message.
+// These are the limits on a message.
 const (
-	MaxNesting  = 256           // Of a type, value or computation. No real one comes near.
-	MaxEncoding = math.MaxInt32 // Protocol buffers' own.
+	// MaxNesting is the greatest depth of a type, value or computation. No real one comes near it.
+	MaxNesting = 256
+	// MaxEncoding is the greatest size in bytes that protocol buffers allow.
+	MaxEncoding = math.MaxInt32
 )
 
-// ErrTooLarge is for a value that no message can hold.
-var ErrTooLarge = tf.ResourceExhausted.Errorf("the value is larger than a message's limit of %d bytes", MaxEncoding)
+// ErrTooLarge is returned for a value that does not fit in one message.
+var ErrTooLarge = tfcode.ResourceExhausted.Errorf("the value is larger than a message's limit of %d bytes", MaxEncoding)

@@ -86,19 +86,19 @@ func TestLiveRangesAreBackedAndNeverDisturbed(t *testing.T) {
 			},
 			"lock": func(t *rapid.T) {
 				piece := rapid.Int64Range(0, 1).Draw(t, "piece")
-				check.OK(t, a.Lock(piece))
+				check.OK(t, a.PageLock(piece))
 				locks = append(locks, piece)
 			},
 			"unlock": func(t *rapid.T) {
 				if len(locks) == 0 {
 					t.Skip("none")
 				}
-				a.Unlock(locks[0])
+				a.PageUnlock(locks[0])
 				locks = locks[1:]
 			},
 			"cool": func(*rapid.T) { a.coolTo(0) },
 			"": func(t *rapid.T) {
-				check.Equal(t, resident(t, a) >= a.Locked(), true)
+				check.Equal(t, resident(t, a) >= a.PageLocked(), true)
 				for _, b := range live {
 					for _, end := range ends(b) {
 						check.Equal(t, bytes.HasPrefix(b.mark, end), true)
@@ -110,7 +110,7 @@ func TestLiveRangesAreBackedAndNeverDisturbed(t *testing.T) {
 			a.Free(b.start, b.size())
 		}
 		for _, piece := range locks {
-			a.Unlock(piece)
+			a.PageUnlock(piece)
 		}
 		a.coolTo(0)
 		check.Equal(t, resident(t, a), 0)
@@ -171,4 +171,20 @@ func TestLargeRangesGetHugePages(t *testing.T) {
 	if !regexp.MustCompile(`ShmemPmdMapped: +\d{5,} kB`).Match(rollup) {
 		t.Fatalf("the range is not on huge pages:\n%s", rollup)
 	}
+}
+
+func TestPagesThatCannotBePunchedAreReused(t *testing.T) {
+	const capacity = 16 << 20
+	a, warnings := newArena(t, capacity), 0
+	a.file.punchMode = unix.FALLOC_FL_COLLAPSE_RANGE
+	a.OnPunchFailure = func(error) { warnings++ }
+	for round := range 5 {
+		offset, cold := allocate(t, a, capacity)
+		check.Equal(t, cold, round == 0)
+		a.Free(offset, capacity)
+		a.CoolIfIdle()
+		a.CoolIfIdle()
+	}
+	check.Equal(t, warnings, 1)
+	check.Equal(t, a.Resident(), resident(t, a))
 }

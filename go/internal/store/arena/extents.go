@@ -28,6 +28,13 @@ func roundUp(n, unit int64) int64   { return roundDown(n+unit-1, unit) }
 type extentSet struct {
 	byStart, bySize *btree.BTreeG[extent]
 	bytes           int64
+	stranded        int64 // This many of the bytes share a small page with others that are not in the set.
+}
+
+// strandedBytes returns how many bytes of e lie outside its whole pages.
+func (e extent) strandedBytes() int64 {
+	const smallPage = 4 << 10
+	return e.size() - max(e.inward(smallPage).size(), 0)
 }
 
 func newExtentSet() extentSet {
@@ -45,6 +52,7 @@ func (s *extentSet) insert(e extent) {
 		s.byStart.ReplaceOrInsert(e)
 		s.bySize.ReplaceOrInsert(e)
 		s.bytes += e.size()
+		s.stranded += e.strandedBytes()
 	}
 }
 
@@ -52,6 +60,7 @@ func (s *extentSet) erase(e extent) {
 	s.byStart.Delete(e)
 	s.bySize.Delete(e)
 	s.bytes -= e.size()
+	s.stranded -= e.strandedBytes()
 }
 
 // floor returns the last extent that starts at or before offset, or an empty one.

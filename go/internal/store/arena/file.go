@@ -22,12 +22,13 @@ type file struct {
 	fd        int
 	directory string // Empty for a memfd.
 	pageSize  int64
+	punchMode uint32 // Tests set one that the kernel refuses.
 	mapping   *shm.Mapping
 	inMemory  bool         // Whether its pages count against the limits on memory.
-	unchecked atomic.Int64 // Bytes backed since those were last found to have room.
+	unchecked atomic.Int64 // Bytes backed since the limits on memory were last checked.
 }
 
-// reservedBytes is how much of the system's pool of huge pages is free.
+// reservedBytes returns how much of the system's pool of reserved huge pages is free.
 func reservedBytes() int64 {
 	count := func(name string) int64 {
 		text, _ := os.ReadFile("/sys/kernel/mm/hugepages/hugepages-2048kB/" + name)
@@ -43,6 +44,7 @@ func createFile(directory string, reserved bool, capacity, size int64) (*file, e
 		return nil, fmt.Errorf("create the store's memory file: %w", err)
 	}
 	f := &file{handle: handle, fd: int(handle.Fd()), directory: directory, pageSize: int64(os.Getpagesize())}
+	f.punchMode = unix.FALLOC_FL_PUNCH_HOLE | unix.FALLOC_FL_KEEP_SIZE
 	if size, err = f.fitHugetlbfs(capacity, size); err == nil {
 		err = f.prepare(size)
 	}
@@ -52,7 +54,8 @@ func createFile(directory string, reserved bool, capacity, size int64) (*file, e
 	return f, nil
 }
 
-// fitHugetlbfs keeps a file there within the pool, because a Plasma client reserves all that it maps.
+// fitHugetlbfs returns the size to give the file. On hugetlbfs that is at most the free pool of huge
+// pages, because a Plasma client reserves all that it maps. It also sets inMemory and pageSize.
 func (f *file) fitHugetlbfs(capacity, size int64) (int64, error) {
 	var fs unix.Statfs_t
 	err := unix.Fstatfs(f.fd, &fs)
@@ -60,7 +63,8 @@ func (f *file) fitHugetlbfs(capacity, size int64) (int64, error) {
 		return size, err
 	}
 	if f.pageSize = fs.Bsize; f.pageSize != shm.HugePage {
-		return 0, fmt.Errorf("%s has pages of %s, and only those of 2 MiB are supported", f.directory, bytesize.Format(f.pageSize))
+		return 0, fmt.Errorf("%s has pages of %s, and only those of 2 MiB are supported",
+			f.directory, bytesize.Format(f.pageSize))
 	}
 	pool := reservedBytes()
 	if pool < capacity {
@@ -117,18 +121,21 @@ func (f *file) fallocate(mode uint32, e extent) error {
 
 // back gives e pages, so that touching it cannot raise SIGBUS. It never changes contents.
 func (f *file) back(e extent) error {
-	// Small steps, because a signal undoes a whole fallocate, and each one locks the file.
+	// Work one huge page at a time, because a signal undoes a whole fallocate, and each call locks the file.
 	for start := e.start; start < e.end; start = roundDown(start, shm.HugePage) + shm.HugePage {
-		if err := f.backStep(extent{start, min(e.end, roundDown(start, shm.HugePage)+shm.HugePage)}, e.end-start, start == e.start); err != nil {
+		step := extent{start, min(e.end, roundDown(start, shm.HugePage)+shm.HugePage)}
+		if err := f.backStep(step, e.end-start, start == e.start); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// backStep backs the start of a range that has left bytes to go.
+// backStep backs step, which lies within one huge page. It is part of a range that has left bytes to
+// go, counting its own, and first says whether it begins that range.
 func (f *file) backStep(step extent, left int64, first bool) error {
-	// What goes unchecked must fit in memlimit's reserve. A long range was checked whole at its start.
+	// The limits on memory are checked only every few MiB, which memlimit's reserve covers. Later steps
+	// are checked less often, because the whole range was checked at its first.
 	interval := int64(shm.HugePage)
 	if !first {
 		interval *= 4
@@ -152,8 +159,8 @@ func (f *file) checkMemory(size int64) error {
 	return memlimit.Check(size)
 }
 
-// tryHugePage works even where transparent huge pages are off for shared memory.
-// Collapsing needs one small page to start from, and Linux 6.1.
+// tryHugePage makes e one huge page if it can, even where transparent huge pages are off for shared
+// memory. MADV_COLLAPSE needs one small page to start from, and Linux 6.1.
 func (f *file) tryHugePage(e extent) {
 	if f.fallocate(0, extent{e.start, e.start + f.pageSize}) == nil {
 		_ = unix.Madvise(f.mapping.Bytes[e.start:e.end], unix.MADV_COLLAPSE)
@@ -165,7 +172,7 @@ func (f *file) punch(e extent) error {
 	if e = e.inward(f.pageSize); e.size() <= 0 {
 		return nil
 	}
-	return f.fallocate(unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, e)
+	return f.fallocate(f.punchMode, e)
 }
 
 // room returns the free bytes of the file system, if it has a size.

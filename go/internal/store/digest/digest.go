@@ -1,30 +1,32 @@
 // Package digest computes Plasma's hashes of objects, when someone first asks for them.
 //
-// It works on the event loop, a slice in each round. Another goroutine would have to hold the
-// object, and so could make a put fail that should have evicted it.
+// It works on the event loop, a little in each round. Another goroutine would have to hold the object,
+// and that could make a put fail that should have evicted it.
 package digest
 
 import (
 	"encoding/binary"
+	"math"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/tfplasma/tfplasma/go/internal/store/objects"
 	"github.com/tfplasma/tfplasma/go/internal/store/protocol"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 const (
 	bytesPerRound = 512 << 10
-	objectCost    = 256 // What looking at one object takes of a round.
+	objectCost    = 256 // Looking at an object counts as this many of a round's bytes.
 
-	// Data of this size and more is hashed as eight equal chunks and a remainder.
+	// Plasma hashes data of this size and more as eight equal chunks and a remainder.
 	chunkedSize = 1 << 20
 	chunks      = 8
 )
 
-// Ensure calls done, perhaps at once, when each of the objects has a digest, is unsealed or has
-// gone. It gives up, and does not call done, once wanted returns false.
-func Ensure(store protocol.Store, infos []objects.Info, wanted func() bool, done func()) {
+// Ensure calls done, perhaps at once, when each object in infos has a digest, is unsealed or has been
+// removed. It gives up, and does not call done, once wanted returns false.
+func Ensure(store protocol.Store, infos []wire.Info, wanted func() bool, done func()) {
 	var h hasher
 	var round func()
 	round = func() {
@@ -38,7 +40,7 @@ func Ensure(store protocol.Store, infos []objects.Info, wanted func() bool, done
 				return
 			}
 			if unhashed {
-				store.Table.SetDigest(infos[0].ID, objects.Digest(binary.LittleEndian.AppendUint64(nil, h.whole.Sum64())))
+				store.Table.SetDigest(infos[0].ID, h.sum())
 			}
 		}
 		done()
@@ -46,7 +48,8 @@ func Ensure(store protocol.Store, infos []objects.Info, wanted func() bool, done
 	round()
 }
 
-// A hasher remembers how far it has got. It keeps no slice, because a spill moves an object.
+// A hasher hashes one object over several rounds. It keeps a position and no slice, because the object
+// moves if it is written to disk and read back.
 type hasher struct {
 	whole, chunk xxhash.Digest
 	started      bool
@@ -86,4 +89,16 @@ func (h *hasher) advance(data, metadata []byte, budget *int) bool {
 		}
 	}
 	return true
+}
+
+// Of returns the digest of an object. It may run on any goroutine.
+func Of(data, metadata []byte) objects.Digest {
+	var h hasher
+	budget := math.MaxInt
+	h.advance(data, metadata, &budget)
+	return h.sum()
+}
+
+func (h *hasher) sum() objects.Digest {
+	return objects.Digest(binary.LittleEndian.AppendUint64(nil, h.whole.Sum64()))
 }

@@ -1,7 +1,7 @@
 // Package eventloop runs callbacks for ready descriptors on one goroutine.
 //
-// The store's state belongs to that goroutine, so it needs no locks, and one poll finds everything
-// that any client has sent. Only Post and Stop may be called from other goroutines.
+// The store's state belongs to that goroutine, so it needs no locks, and one poll finds everything that
+// any client has sent. Only Post and Stop may be called from other goroutines.
 package eventloop
 
 import (
@@ -16,16 +16,16 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/spin"
 )
 
-// pollPeriod is how long hot sources may keep descriptors waiting.
+// pollPeriod is the longest that descriptors go unpolled while the loop is busy with hot sources.
 const pollPeriod = 5 * time.Microsecond
 
-// A Loop works in rounds: it polls, calls the handler of every ready descriptor, serves every hot
-// source, and then calls what the round before gave to AfterNextRound. Between rounds it only serves
-// the hot sources, which takes no system call.
+// A Loop works in rounds. In each it polls the descriptors, calls the handler of every ready one, serves
+// every hot Source, and then calls the functions that the previous round gave to AfterNextRound.
+// Between rounds it only serves the hot sources, which takes no system call.
 type Loop struct {
 	epoll    int
-	wake     int // An eventfd.
-	handlers map[int32]func(events uint32)
+	wake     int // The eventfd through which Post wakes the loop.
+	watches  map[int32]watch
 	events   []unix.EpollEvent
 	round    uint64
 	deferred []func()
@@ -37,12 +37,17 @@ type Loop struct {
 
 	background sync.WaitGroup
 
-	mu     sync.Mutex
+	mu     sync.Mutex // Guards posted and closed.
 	posted []func()
 	closed bool
 }
 
-// New returns a loop that is not yet running.
+type watch struct {
+	handler func(events uint32)
+	round   uint64 // It began in this round.
+}
+
+// New returns a loop that is not yet running. It fails if the process is out of descriptors.
 func New() (*Loop, error) {
 	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
@@ -52,19 +57,26 @@ func New() (*Loop, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("eventfd: %w", err), unix.Close(epoll))
 	}
-	l := &Loop{epoll: epoll, wake: wake, handlers: map[int32]func(uint32){}, spinning: spin.Policy{Limit: spin.ForRequest}}
+	l := &Loop{
+		epoll:    epoll,
+		wake:     wake,
+		watches:  map[int32]watch{},
+		spinning: spin.Policy{Limit: spin.ForRequest},
+	}
 	if err := l.Watch(wake, l.runPosted); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
 	return l, nil
 }
 
-// Watch calls handler in each round in which fd is readable or has hung up.
+// Watch calls handler, with epoll's events, in each round in which fd is readable or has hung up.
+// It fails if epoll refuses fd.
 func (l *Loop) Watch(fd int, handler func(events uint32)) error {
-	if err := unix.EpollCtl(l.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(fd)}); err != nil {
+	event := unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(fd)}
+	if err := unix.EpollCtl(l.epoll, unix.EPOLL_CTL_ADD, fd, &event); err != nil {
 		return fmt.Errorf("epoll_ctl: %w", err)
 	}
-	l.handlers[int32(fd)] = handler
+	l.watches[int32(fd)] = watch{handler, l.round}
 	return nil
 }
 
@@ -73,19 +85,19 @@ func (l *Loop) SetEvents(fd int, events uint32) {
 	_ = unix.EpollCtl(l.epoll, unix.EPOLL_CTL_MOD, fd, &unix.EpollEvent{Events: events, Fd: int32(fd)}) // Cannot fail.
 }
 
-// Unwatch must come before fd is closed.
+// Unwatch stops watching fd. Call it before closing fd.
 func (l *Loop) Unwatch(fd int) {
 	_ = unix.EpollCtl(l.epoll, unix.EPOLL_CTL_DEL, fd, nil) // Cannot fail.
-	delete(l.handlers, int32(fd))
+	delete(l.watches, int32(fd))
 }
 
-// Round numbers the current round.
+// Round returns the number of the current round.
 func (l *Loop) Round() uint64 { return l.round }
 
 // AfterNextRound calls f once every descriptor that is ready now has been handled.
 func (l *Loop) AfterNextRound(f func()) { l.deferred = append(l.deferred, f) }
 
-// Post calls f on the loop, unless that has stopped.
+// Post calls f on the loop's goroutine. If the loop has stopped, f is never called.
 func (l *Loop) Post(f func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -95,7 +107,10 @@ func (l *Loop) Post(f func()) {
 	}
 }
 
-// Background runs work on its own goroutine, and then passes its result to then on the loop.
+// After calls f on the loop once the delay has passed, unless the loop has stopped by then.
+func (l *Loop) After(delay time.Duration, f func()) { time.AfterFunc(delay, func() { l.Post(f) }) }
+
+// Background runs work on a goroutine of its own, and then calls then with its result, on the loop.
 func (l *Loop) Background(work func() error, then func(error)) {
 	l.background.Go(func() {
 		err := work()
@@ -106,7 +121,7 @@ func (l *Loop) Background(work func() error, then func(error)) {
 // Stop makes Run return.
 func (l *Loop) Stop() { l.Post(func() { l.stopped = true }) }
 
-// Run runs rounds until Stop.
+// Run runs rounds until Stop is called, or epoll fails.
 func (l *Loop) Run() error {
 	for !l.stopped {
 		ready, err := l.await()
@@ -117,8 +132,9 @@ func (l *Loop) Run() error {
 		l.deferred = nil
 		l.round++
 		for _, event := range ready {
-			if handler := l.handlers[event.Fd]; handler != nil {
-				handler(event.Events)
+			// A watch that began in this round has reused a number, and the event is its predecessor's.
+			if w, found := l.watches[event.Fd]; found && w.round != l.round {
+				w.handler(event.Events)
 			}
 		}
 		l.serveHot()
@@ -129,7 +145,7 @@ func (l *Loop) Run() error {
 	return nil
 }
 
-// Close waits for background work. Run must have returned.
+// Close waits for background work, and closes the loop's descriptors. Run must have returned.
 func (l *Loop) Close() error {
 	l.background.Wait()
 	l.mu.Lock()
@@ -141,20 +157,20 @@ func (l *Loop) Close() error {
 // await serves the hot sources until a round is due, and returns every ready descriptor.
 func (l *Loop) await() ([]unix.EpollEvent, error) {
 	l.now = spin.Now()
-	for spell := l.spinning.Begin(l.now); len(l.deferred) == 0; l.now = spin.Now() {
+	for wait := l.spinning.Begin(l.now); len(l.deferred) == 0; l.now = spin.Now() {
 		timeout := 0
 		switch {
 		case l.serveHot():
-			spell.End(l.now)
-			spell = l.spinning.Begin(spin.Now())
-		case !spell.Again(l.now):
+			wait.End(l.now)
+			wait = l.spinning.Begin(spin.Now())
+		case !wait.Again(l.now):
 			if l.cool(l.now); len(l.hot) == 0 {
 				timeout = -1
 			}
 		}
 		if len(l.deferred) == 0 && (len(l.hot) == 0 || l.now-l.polledAt >= pollPeriod) {
 			if ready, err := l.poll(timeout); len(ready) > 0 || err != nil {
-				spell.End(l.now)
+				wait.End(l.now)
 				return ready, err
 			}
 		}
@@ -163,8 +179,8 @@ func (l *Loop) await() ([]unix.EpollEvent, error) {
 }
 
 func (l *Loop) poll(timeout int) ([]unix.EpollEvent, error) {
-	l.cool(l.now - lingering)
-	l.events = slices.Grow(l.events[:0], len(l.handlers))[:len(l.handlers)]
+	l.cool(l.now - hotPeriod)
+	l.events = slices.Grow(l.events[:0], len(l.watches))[:len(l.watches)]
 	for {
 		count, err := unix.EpollWait(l.epoll, l.events, timeout)
 		if !errors.Is(err, unix.EINTR) {

@@ -7,21 +7,23 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/spin"
 )
 
-// lingering is how long a source is polled after its last work, while others keep the loop awake.
-const lingering = spin.ForRequest
+// hotPeriod is how long a source stays hot after its last work, if other work keeps the loop awake.
+const hotPeriod = spin.ForRequest
 
-// A Source is polled in memory while it is hot. A cold one must make a descriptor ready.
+// A Source is work that can be found by reading memory, such as requests in a ring. While it is "hot",
+// the loop polls it. Otherwise it is asleep, and new work must make a descriptor ready, whose handler
+// calls Heat.
 type Source struct {
 	// Serve does what work there is, and reports whether there was any.
 	Serve func() bool
-	// Sleep arranges to be woken, and reports false if there is work after all.
+	// Sleep asks to be woken through a descriptor. It returns false if there is work after all.
 	Sleep func() bool
 
 	hot      bool
 	lastWork time.Duration
 }
 
-// Heat has s served in this round, and from then on until it sleeps.
+// Heat makes s hot. It is served in this round, and from then on until it sleeps.
 func (l *Loop) Heat(s *Source) {
 	if s.lastWork = l.now; !s.hot {
 		s.hot, l.hot = true, append(l.hot, s)

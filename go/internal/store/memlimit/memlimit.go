@@ -1,5 +1,5 @@
-// Package memlimit says how much more memory this process can take. Linux answers a process that
-// takes too much by killing it, and not with an error, so the store has to look first.
+// Package memlimit says how much more memory this process can take. Linux kills a process that takes too
+// much, and returns no error, so the store has to check first.
 package memlimit
 
 import (
@@ -14,10 +14,10 @@ import (
 
 // A Limit is one bound on memory.
 type Limit struct {
-	// Name is for people.
+	// Name describes the limit in error messages.
 	Name string
 	Size int64
-	// Room is what is left, counting the file cache that Linux would drop.
+	// Room is how many bytes are left, counting the file cache that Linux would drop.
 	Room int64
 }
 
@@ -28,7 +28,9 @@ type layout struct {
 }
 
 var (
-	version1 = layout{"memory.limit_in_bytes", "memory.usage_in_bytes", []string{"total_inactive_file", "total_active_file"}}
+	version1 = layout{
+		"memory.limit_in_bytes", "memory.usage_in_bytes", []string{"total_inactive_file", "total_active_file"},
+	}
 	version2 = layout{"memory.max", "memory.current", []string{"inactive_file", "active_file"}}
 )
 
@@ -37,13 +39,19 @@ type group struct {
 	layout
 }
 
-var ownGroups = sync.OnceValue(func() []group { return groupsIn(read("/proc/self/cgroup"), read("/proc/self/mountinfo")) })
+var ownGroups = sync.OnceValue(func() []group {
+	return groupsIn(read("/proc/self/cgroup"), read("/proc/self/mountinfo"))
+})
 
 // Limits returns the machine's limit, and those of this process's control groups.
 func Limits() []Limit { return limitsOf(read("/proc/meminfo"), ownGroups()) }
 
 func limitsOf(meminfo string, groups []group) []Limit {
-	machine := Limit{"the machine's memory", sum(meminfo, "MemTotal:") << 10, sum(meminfo, "MemAvailable:", "SwapFree:") << 10}
+	machine := Limit{
+		Name: "the machine's memory",
+		Size: sum(meminfo, "MemTotal:") << 10,
+		Room: sum(meminfo, "MemAvailable:", "SwapFree:") << 10,
+	}
 	if machine.Size == 0 {
 		machine.Size, machine.Room = math.MaxInt64, math.MaxInt64
 	}
@@ -60,7 +68,8 @@ func limitsOf(meminfo string, groups []group) []Limit {
 	return limits
 }
 
-// groupsIn finds the directories of a process's memory group and of those above it.
+// groupsIn finds a process's memory control group and those above it, given the texts of its
+// /proc/PID/cgroup and /proc/PID/mountinfo.
 func groupsIn(memberships, mounts string) (groups []group) {
 	for membership := range strings.Lines(memberships) {
 		fields := strings.SplitN(strings.TrimSpace(membership), ":", 3)
@@ -89,6 +98,7 @@ func groupsIn(memberships, mounts string) (groups []group) {
 
 func hasMemory(list string) bool { return slices.Contains(strings.Split(list, ","), "memory") }
 
+// ancestry returns the group at path and those above it, as far as a mount of root shows them.
 func ancestry(root, mountPoint, path string, files layout) (groups []group) {
 	relative, err := filepath.Rel(root, path)
 	if err != nil || !filepath.IsLocal(relative) {

@@ -6,7 +6,8 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/store/stats"
 )
 
-// A collector describes nothing in advance, because queues come and go.
+// A collector turns a report of the store into metrics. It describes none in advance, because queues come and
+// go.
 type collector struct{ source Source }
 
 func (collector) Describe(chan<- *prometheus.Desc) {}
@@ -17,34 +18,37 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 		metrics <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
 		return
 	}
+	const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
 	add := func(kind prometheus.ValueType, name, help string, value float64, labels prometheus.Labels) {
 		metrics <- prometheus.MustNewConstMetric(prometheus.NewDesc("tfplasma_"+name, help, nil, labels), kind, value)
 	}
-	gauge := func(name, help string, value int64) { add(prometheus.GaugeValue, name, help, float64(value), nil) }
-	counter := func(name, help string, value int64) { add(prometheus.CounterValue, name, help, float64(value), nil) }
-	gauge("capacity_bytes", "The most that objects and elements may take.", store.Capacity)
-	gauge("used_bytes", "What objects and elements take.", store.Used)
-	gauge("evictable_bytes", "Used by objects that are neither held nor pinned.", store.Evictable)
-	gauge("staged_bytes", "Used by what is in staging areas and barriers.", store.Staged)
-	gauge("resident_bytes", "Shared memory taken from the system, used or kept for reuse.", store.Resident)
-	gauge("locked_bytes", "Resident memory that is kept in place for GPUs.", store.Locked)
-	gauge("objects", "Objects, sealed or not.", int64(store.Objects))
-	gauge("connections", "Connections of clients.", int64(store.Connections))
-	counter("writes_total", "Objects and elements created.", store.Writes)
-	counter("written_bytes_total", "Their bytes.", store.WrittenBytes)
-	counter("reads_total", "Objects and elements handed to readers.", store.Reads)
-	counter("read_bytes_total", "Their bytes.", store.ReadBytes)
-	counter("evictions_total", "Objects evicted.", store.Evictions)
-	counter("refusals_total", "Creates that found no room.", store.Refusals)
+	addGauge := func(name, help string, value int64) { add(gauge, name, help, float64(value), nil) }
+	addCounter := func(name, help string, value int64) { add(counter, name, help, float64(value), nil) }
+	addGauge("capacity_bytes", "The most that objects and elements may take.", store.Capacity)
+	addGauge("used_bytes", "What objects and elements take.", store.Used)
+	addGauge("evictable_bytes", "Used by objects that are neither held nor pinned.", store.Evictable)
+	addGauge("spilled_bytes", "The objects that are only on the disk.", store.Spilled)
+	addGauge("staged_bytes", "Used by what is in staging areas and barriers.", store.Staged)
+	addGauge("resident_bytes", "Shared memory taken from the system, used or kept for reuse.", store.Resident)
+	addGauge("locked_bytes", "Resident memory that is kept in place for GPUs.", store.PageLocked)
+	addGauge("objects", "Objects, sealed or not.", int64(store.Objects))
+	addGauge("connections", "Connections of clients.", int64(store.Connections))
+	addCounter("writes_total", "Objects and elements created.", store.Writes)
+	addCounter("written_bytes_total", "Their bytes.", store.WrittenBytes)
+	addCounter("reads_total", "Objects and elements handed to readers.", store.Reads)
+	addCounter("read_bytes_total", "Their bytes.", store.ReadBytes)
+	addCounter("evictions_total", "Objects evicted.", store.Evictions)
+	addCounter("refusals_total", "Creates that found no room.", store.Refusals)
 	for _, q := range store.Queues {
 		queue := prometheus.Labels{"queue": q.Name}
-		add(prometheus.GaugeValue, "queue_ready", "Elements that can be taken.", float64(q.Ready), queue)
-		add(prometheus.GaugeValue, "queue_incomplete", "A barrier's keys that lack a component.", float64(q.Incomplete), queue)
-		add(prometheus.GaugeValue, "queue_capacity", "An area's most elements, or 0 for no limit.", float64(q.Capacity), queue)
+		add(gauge, "queue_ready", "Elements that can be taken.", float64(q.Ready), queue)
+		add(gauge, "queue_incomplete", "A barrier's keys that lack a component.", float64(q.Incomplete), queue)
+		add(gauge, "queue_capacity", "An area's most elements, or 0 for no limit.", float64(q.Capacity), queue)
 		for name, side := range map[string]stats.Side{"writers": q.Writers, "readers": q.Readers} {
 			labels := prometheus.Labels{"queue": q.Name, "side": name}
-			add(prometheus.CounterValue, "queue_elements_total", "Elements or rows written and taken.", float64(side.Elements), labels)
-			add(prometheus.CounterValue, "queue_wait_seconds_total", "Time for which at least one of this side waited.", side.WaitSeconds, labels)
+			add(counter, "queue_elements_total", "Elements or rows written and taken.", float64(side.Elements), labels)
+			add(counter, "queue_wait_seconds_total", "Time for which at least one of this side waited.",
+				side.WaitSeconds, labels)
 		}
 	}
 }

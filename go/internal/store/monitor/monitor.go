@@ -20,18 +20,19 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/store/stats"
 )
 
-const patience = 2 * time.Second
+const reportTimeout = 2 * time.Second
 
-// A Source describes the store.
+// A Source returns a report of the store, or an error if the context ends first.
 type Source func(context.Context) (stats.Store, error)
 
 func (s Source) report() (stats.Store, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), reportTimeout)
 	defer cancel()
 	return s(ctx)
 }
 
-// Listen takes a port, which means loopback, or a host and a port.
+// Listen opens a TCP listener at address, which is HOST:PORT or a port alone. A port alone listens on
+// loopback.
 func Listen(address string) (net.Listener, error) {
 	if port := strings.TrimPrefix(address, ":"); !strings.Contains(port, ":") {
 		address = "127.0.0.1:" + port
@@ -39,10 +40,11 @@ func Listen(address string) (net.Listener, error) {
 	return net.Listen("tcp", address)
 }
 
-// Serve returns when the listener is closed.
+// Serve answers HTTP requests from listener. It returns an error when the listener is closed or fails.
 func Serve(listener net.Listener, source Source) error {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{source}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collector{source}, collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
@@ -55,8 +57,16 @@ func Serve(listener net.Listener, source Source) error {
 	routes.HandleFunc("/debug/pprof/", pprof.Index)
 	routes.HandleFunc("/debug/pprof/profile", pprof.Profile)
 	routes.HandleFunc("/debug/pprof/trace", pprof.Trace)
-	routes.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "/metrics\n/healthz\n/debug/pprof/") })
-	server := http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
-	// Anyone on the machine can connect here, and must not take the descriptors of the store's clients.
+	routes.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintln(w, "/metrics\n/healthz\n/debug/pprof/")
+	})
+	server := http.Server{
+		Handler:           routes,
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       time.Minute,
+		ErrorLog:          log.New(io.Discard, "", 0),
+	}
+	// Anyone on the machine can connect here. The limit keeps them from using up the descriptors that the
+	// store's clients need.
 	return server.Serve(netutil.LimitListener(listener, 16))
 }

@@ -9,123 +9,66 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
+// handle starts one request, by calling the Handle method for its kind.
 func (p *Peer) handle(r protocol.Request) {
-	body := wire.NewReader(r.Body)
-	switch cancel := p.cancels[r.Number]; {
-	case r.Kind == wire.Release:
-		handle, count := body.Handle(), body.U64()
-		if body.Bool() {
-			p.session.Abandon(handle)
-		}
-		p.session.Release(handle, count)
-		p.member.Released(handle)
-	case r.Kind == wire.GiveUp:
-		p.member.Undo(r.Number)
-	case r.Kind == wire.Unlock:
-		if piece := body.I64(); body.Err() == nil {
-			p.unlock(piece)
-		}
-	case r.Kind == wire.Forked:
-		// A parent's claim that differs from the kernel's comes from another PID namespace.
-		if parent, child := int32(body.U32()), int32(body.U32()); parent == p.session.PID {
-			p.session.PID = child
-		}
-	case r.Kind == wire.Cancel:
-		if cancel != nil {
-			cancel()
-		}
-	case cancel != nil:
+	if wire.HasReply(r.Kind) && p.cancels[r.Number] != nil {
 		p.fail(r.Number, status.Errorf(status.InvalidArgument, "request number %d is in use", r.Number))
-	default:
-		if err := p.start(r.Kind, r.Number, body); err != nil {
-			p.fail(r.Number, err)
-		}
+		return
+	}
+	body := p.newReader(r)
+	if err := wire.Dispatch(p, r.Kind, r.Number, &body); err != nil {
+		p.fail(r.Number, err)
 	}
 }
 
-// start replies to a request, at once or later, unless it returns an error.
-func (p *Peer) start(kind, request uint32, body wire.Reader) error {
-	switch kind {
-	case wire.Create:
-		return p.create(request, body)
-	case wire.Seal:
-		return p.seal(request, body)
-	case wire.Abort:
-		return p.abort(request, body)
-	case wire.Put:
-		return p.put(request, body)
-	case wire.Get:
-		return p.get(request, body)
-	case wire.Contains:
-		return p.contains(request, body)
-	case wire.Delete:
-		return p.delete(request, body)
-	case wire.Pin:
-		return p.pin(request, body)
-	case wire.List:
-		return p.list(request)
-	case wire.Adopt:
-		return p.adopt(request, body)
-	case wire.Reclaim:
-		return p.reclaim(request, body)
-	case wire.Evict:
-		return p.evict(request, body)
-	case wire.SetQuota:
-		return p.setQuota(request, body)
-	case wire.Hash:
-		return p.hash(request, body)
-	case wire.Describe:
-		return p.describe(request)
-	case wire.Inspect:
-		return p.inspect(request)
-	case wire.Survey:
-		return p.survey(request, body)
-	case wire.Lock:
-		return p.lock(request, body)
-	case wire.Open:
-		return p.open(request, body)
-	case wire.Offer:
-		return p.offer(request, body)
-	case wire.Commit:
-		return p.commit(request, body)
-	case wire.Take:
-		return p.take(request, body)
-	case wire.Control:
-		return p.control(request, body)
-	}
-	return status.Errorf(status.Unimplemented, "this store does not know requests of kind %d", kind)
+// newReader returns a reader of r's body. A list of IDs that it decodes is valid until the next request is
+// read.
+func (p *Peer) newReader(r protocol.Request) wire.Reader {
+	body := wire.NewReader(r.Body)
+	body.ReuseIDs(&p.ids)
+	return body
 }
 
 // dependsOnReleases reports whether a release by another client could change the answer to r.
 func (p *Peer) dependsOnReleases(r protocol.Request) bool {
-	body := wire.NewReader(r.Body)
+	body := p.newReader(r)
 	switch r.Kind {
-	case wire.List, wire.Evict, wire.Describe, wire.Inspect:
+	case wire.KindOfList, wire.KindOfEvict, wire.KindOfDescribe, wire.KindOfInspect:
 		return true
-	case wire.Get:
-		body.Bool()
-		return p.Table.HasSpilled() && p.Table.AnySpilled(p.readIDs(&body))
-	case wire.Create, wire.Put:
-		id, size := body.ID(), body.I64()+body.I64()
-		return !p.session.Fits(size) || p.session.HeldByOthers(id)
-	case wire.Contains, wire.Reclaim:
-		return p.session.HeldByOthers(body.ID())
-	case wire.Delete:
-		return slices.ContainsFunc(p.readIDs(&body), p.session.HeldByOthers)
+	case wire.KindOfGet:
+		return p.Table.HasSpilled() && p.Table.AnySpilled(wire.ReadGetRequest(&body).IDs)
+	case wire.KindOfCreate, wire.KindOfPut: // A put starts with the fields of a create.
+		create := wire.ReadCreateRequest(&body)
+		return !p.session.Fits(create.DataSize+create.MetadataSize) || p.session.HeldByOthers(create.ID)
+	case wire.KindOfContains:
+		return p.session.HeldByOthers(wire.ReadContainsRequest(&body).ID)
+	case wire.KindOfReclaim:
+		return p.session.HeldByOthers(wire.ReadReclaimRequest(&body).ID)
+	case wire.KindOfDelete:
+		// To look at many IDs would take longer than to wait for a round.
+		return len(r.Body) > objects.SliceSize*len(wire.ID{}) ||
+			slices.ContainsFunc(wire.ReadDeleteRequest(&body).IDs, p.session.HeldByOthers)
 	}
 	return false
 }
 
-// readIDs returns memory that the next call reuses.
-func (p *Peer) readIDs(body *wire.Reader) []objects.ID {
-	ids := body.IDs(p.ids)
-	if cap(ids)*len(objects.ID{}) <= maxKeptScratch {
-		p.ids = ids
+// HandleCancel ends the wait of the request with this number, if it has no reply yet.
+func (p *Peer) HandleCancel(number uint32, _ wire.CancelRequest) {
+	if cancel := p.cancels[number]; cancel != nil {
+		cancel()
 	}
-	return ids
 }
 
-// answer ends a request that may have waited.
+// HandleForked records that the connection now belongs to a forked child, so that listings name that process.
+func (p *Peer) HandleForked(_ uint32, r wire.ForkedRequest) {
+	// If the client and the kernel disagree on the parent's ID, the client is in another PID namespace, and
+	// the child's ID would mean nothing here.
+	if r.ParentPID == p.session.PID {
+		p.session.PID = r.ChildPID
+	}
+}
+
+// answer replies with frame, or with err if that is not nil, to a request that may have waited.
 func (p *Peer) answer(request uint32, frame wire.Frame, err error) {
 	delete(p.cancels, request)
 	if err != nil {
@@ -135,7 +78,30 @@ func (p *Peer) answer(request uint32, frame wire.Frame, err error) {
 	}
 }
 
-// acknowledge sends an empty reply, unless there is an error to return.
+// replyInSlices answers a request with the frame that work extends, in about count steps. The client's further
+// requests wait meanwhile. appendItem, if it is not nil, shows what one step adds.
+func (p *Peer) replyInSlices(
+	request uint32, count int, appendItem func(wire.Frame) wire.Frame, work func(wire.Frame, func()) wire.Frame,
+) {
+	if count <= objects.SliceSize {
+		p.reply(request, work(p.ok(), func() {}))
+		return
+	}
+	size := wire.HeaderSize
+	if appendItem != nil { // To grow a large frame would be one long step.
+		size += (count + count/16) * len(appendItem(nil))
+	}
+	p.longReplies++
+	p.Table.InSlices(count, func(step func()) {
+		frame := work(wire.NewFrame(make([]byte, 0, size), uint32(status.OK)), step)
+		if p.longReplies--; !p.closed {
+			p.transport.SendOwned(frame.Finish(request))
+			p.Resume()
+		}
+	})
+}
+
+// acknowledge sends an empty reply if err is nil. Otherwise it returns err, for handle to send.
 func (p *Peer) acknowledge(request uint32, err error) error {
 	if err == nil {
 		p.reply(request, p.ok())

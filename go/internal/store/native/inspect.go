@@ -8,38 +8,36 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// maxSurveyed bytes of description keep a survey from holding up the loop.
+// maxSurveyed is the most bytes of metadata that a survey parses for one object, so that it cannot delay
+// other clients.
 const maxSurveyed = 4 << 10
 
-func (p *Peer) inspect(request uint32) error {
+// HandleInspect reports on the store in JSON.
+func (p *Peer) HandleInspect(request uint32, _ wire.InspectRequest) error {
 	encoded, err := json.Marshal(p.Report())
 	if err == nil {
-		p.reply(request, append(p.ok(), encoded...))
+		p.reply(request, wire.InspectReply{JSON: encoded}.Frame(p.frame))
 	}
 	return err
 }
 
-func (p *Peer) survey(request uint32, body wire.Reader) error {
-	ids := p.readIDs(&body)
-	if body.Err() != nil {
-		return body.Err()
-	}
-	if len(ids) > wire.MaxSurveyIDs {
-		return status.Errorf(status.InvalidArgument, "a survey may name at most %d ids, not %d", wire.MaxSurveyIDs, len(ids))
+// HandleSurvey describes the tensors in objects.
+func (p *Peer) HandleSurvey(request uint32, r wire.SurveyRequest) error {
+	if len(r.IDs) > wire.MaxSurveyIDs {
+		return status.Errorf(status.InvalidArgument, "a survey may name at most %d ids, not %d",
+			wire.MaxSurveyIDs, len(r.IDs))
 	}
 	frame := p.ok()
-	for _, id := range ids {
+	for _, id := range r.IDs {
 		var tensors []layout.Tensor
 		if data, metadata, ok := p.Table.Contents(id); ok && len(metadata) <= maxSurveyed {
-			tensors, _ = layout.Parse(data, metadata) // None if it holds something else.
+			tensors, _ = layout.Parse(data, metadata) // An object that is not tensors is described as having none.
 		}
-		frame = frame.U32(uint32(len(tensors)))
+		var contents wire.Contents
 		for _, t := range tensors {
-			frame = frame.U8(uint8(t.DType)).U32(uint32(len(t.Shape)))
-			for _, size := range t.Shape {
-				frame = frame.I64(size)
-			}
+			contents.Tensors = append(contents.Tensors, wire.TensorType{DType: t.DType, Dimensions: t.Shape})
 		}
+		frame = contents.Append(frame)
 	}
 	p.reply(request, frame)
 	return nil

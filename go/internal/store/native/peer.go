@@ -13,51 +13,57 @@ import (
 )
 
 const (
-	maxWorking     = 8 // Requests of one peer for which the store backs or hashes memory.
+	// maxWorking is how many requests of one client may have memory prepared or hashed at once.
+	maxWorking = 8
+	// maxKeptScratch is the size of the largest buffer that is kept for the next reply.
 	maxKeptScratch = 4 << 10
 )
 
-// A Peer is one client.
+// A Peer serves one client.
 type Peer struct {
 	protocol.Store
-	*protocol.Queue
+	*protocol.RequestQueue
 	transport protocol.Transport
 	session   *objects.Session
 	member    *queues.Member
 	greeted   bool
 
-	cancels map[uint32]func() // Of the requests that have started and have no reply yet.
-	locks   map[int64]int     // By piece of the arena.
-	working int
-	closed  bool
+	cancels     map[uint32]func() // By number, how to cancel each request that has no reply yet.
+	pageLocks   map[int64]int     // How many page-locks the client has on each piece of the arena.
+	working     int               // How many requests count against maxWorking.
+	longReplies int               // How many replies are being made in slices.
+	closed      bool
 
-	frame []byte       // Scratch for replies.
-	ids   []objects.ID // Scratch for requests.
+	frame []byte    // A buffer that replies reuse.
+	ids   []wire.ID // A buffer that the decoding of requests reuses.
 }
 
 // NewPeer starts to serve the process pid.
 func NewPeer(store protocol.Store, transport protocol.Transport, pid int32) *Peer {
-	p := &Peer{Store: store, transport: transport, session: store.Table.NewSession(pid), cancels: map[uint32]func(){}, locks: map[int64]int{}}
+	p := &Peer{
+		Store: store, transport: transport, session: store.Table.NewSession(pid),
+		cancels: map[uint32]func(){}, pageLocks: map[int64]int{},
+	}
 	p.member = store.Queues.NewMember(p.session)
-	p.Queue = protocol.NewQueue(store.Loop, transport, protocol.Handler{
+	p.RequestQueue = protocol.NewRequestQueue(store.Loop, transport, protocol.Handler{
 		Handle:            p.handle,
 		DependsOnReleases: p.dependsOnReleases,
-		Busy:              func() bool { return p.working >= maxWorking },
+		Busy:              func() bool { return p.working >= maxWorking || p.longReplies > 0 },
 	})
 	return p
 }
 
-// Close lets go of all that the client had.
+// Close ends the client's waits and releases all that it holds.
 func (p *Peer) Close() {
 	p.closed = true
 	p.Clear()
-	p.outlastDevice()
+	p.endPageLocksLater()
 	p.member.Close()
 	p.session.Close()
 }
 
-// Receive handles the whole messages at the start of input, and returns their size.
-// After an error the stream makes no sense: the client has been told, and only Close may follow.
+// Receive handles the complete messages at the start of input, and returns how many bytes they took. An error
+// means that the client broke the protocol. It has been told so, and only Close may follow.
 func (p *Peer) Receive(input []byte) (consumed int, err error) {
 	if !p.greeted {
 		if len(input) < wire.HelloSize {
@@ -77,7 +83,8 @@ func (p *Peer) Receive(input []byte) (consumed int, err error) {
 		if header.Size > uint64(len(rest)) {
 			break
 		}
-		if request := (protocol.Request{Kind: header.Kind, Number: header.Request, Body: rest[:header.Size]}); header.Kind == wire.Release {
+		request := protocol.Request{Kind: header.Kind, Number: header.Request, Body: rest[:header.Size]}
+		if header.Kind == wire.KindOfRelease {
 			p.handle(request)
 		} else {
 			p.Admit(request)
@@ -95,9 +102,10 @@ func (p *Peer) greet(version uint64) error {
 	}
 	p.greeted = true
 	welcome := func(version uint32) []byte {
-		return p.ok().Welcome(wire.Welcome{
-			Version: version, Session: p.session.ID, Capacity: p.Table.Capacity(), FileSize: int64(len(p.Arena.Bytes())),
-		}).Finish(0)
+		return wire.Welcome{
+			Version: version, Session: p.session.ID, Capacity: p.Table.Capacity(),
+			FileSize: int64(len(p.Arena.Bytes())),
+		}.Append(p.ok()).Finish(0)
 	}
 	if version < wire.RingVersion || !p.transport.SendWithFDAndRing(welcome(wire.RingVersion), p.Arena.FD()) {
 		p.transport.SendWithFD(welcome(wire.SocketVersion), p.Arena.FD())
@@ -105,7 +113,8 @@ func (p *Peer) greet(version uint64) error {
 	return nil
 }
 
-// startWork notes a request that takes the store's time. Its cancel must call finishWork.
+// startWork counts a request against maxWorking, and records how to cancel it. The caller must lower
+// p.working again when the work ends, usually by finishWork.
 func (p *Peer) startWork(request uint32, cancel func()) {
 	p.working++
 	p.cancels[request] = cancel

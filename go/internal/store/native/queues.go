@@ -3,9 +3,7 @@ package native
 import (
 	"bytes"
 
-	"github.com/tfplasma/tfplasma/go/internal/store/objects"
 	"github.com/tfplasma/tfplasma/go/internal/store/queues"
-	"github.com/tfplasma/tfplasma/go/internal/transport/queuewire"
 	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
@@ -18,26 +16,44 @@ func (p *Peer) waiting(request uint32, cancel queues.Cancel) error {
 	return nil
 }
 
-func (p *Peer) open(request uint32, body wire.Reader) error {
-	spec, complete := queuewire.ReadSpec(&body), body.Bool()
-	if body.Err() != nil {
-		return body.Err()
-	}
-	return p.waiting(request, p.member.Open(spec, complete, func(known queues.Spec, err error) {
-		p.answer(request, queuewire.AppendSpec(p.ok(), known), err)
+// HandleOpen replies with what the store knows of a queue.
+func (p *Peer) HandleOpen(request uint32, r wire.OpenRequest) error {
+	return p.waiting(request, p.member.Open(r.Spec, request, r.WaitForComponents, func(known wire.Spec, err error) {
+		p.answer(request, wire.OpenReply{Spec: known}.Frame(p.frame), err)
 	}))
 }
 
-// offer also commits, if the request carries the data.
-func (p *Peer) offer(request uint32, body wire.Reader) error {
-	spec, offer, data := queuewire.ReadSpec(&body), queuewire.ReadOffer(&body), bytes.Clone(body.Rest())
-	if body.Err() != nil {
-		return body.Err()
+// HandleOffer makes room for an element. If the request carries the data, it also commits the element.
+func (p *Peer) HandleOffer(request uint32, r wire.OfferRequest) error {
+	return p.offer(request, r, func(ref wire.Ref, err error) {
+		p.answer(request, wire.OfferReply{Ref: ref}.Frame(p.frame), err)
+	})
+}
+
+// HandleCall sends a call to a service, and replies with its answer.
+func (p *Peer) HandleCall(request uint32, r wire.CallRequest) error {
+	if r.Spec.Kind != wire.Service || r.Offer.Component == wire.Reply || len(r.Data) == 0 {
+		return status.Errorf(status.InvalidArgument, "a call must be to a service, and carry its data")
 	}
+	return p.offer(request, wire.OfferRequest(r), func(_ wire.Ref, err error) {
+		if err != nil {
+			p.answer(request, nil, err)
+			return
+		}
+		delete(p.cancels, request)
+		r.Spec.Components = nil
+		take := wire.Take{Count: 1, Epoch: wire.AnyEpoch, Reader: r.Offer.Producer}
+		_ = p.HandleTake(request, wire.TakeRequest{Spec: r.Spec, Take: take}) // It reports its own errors.
+	})
+}
+
+func (p *Peer) offer(request uint32, r wire.OfferRequest, done func(wire.Ref, error)) error {
+	offer, data := r.Offer, bytes.Clone(r.Data)
 	if len(data) != 0 && (int64(len(data)) != offer.DataSize || len(data) > wire.InlineLimit) {
-		return status.Errorf(status.InvalidArgument, "an offer declares %d bytes but carries %d", offer.DataSize, len(data))
+		return status.Errorf(status.InvalidArgument, "an offer declares %d bytes but carries %d",
+			offer.DataSize, len(data))
 	}
-	return p.waiting(request, p.member.Offer(spec, request, offer, func(ref objects.Ref, err error) {
+	return p.waiting(request, p.member.Offer(r.Spec, request, offer, func(ref wire.Ref, err error) {
 		if err == nil {
 			memory := p.Arena.Bytes()[ref.Offset:]
 			copy(memory, data)
@@ -47,34 +63,74 @@ func (p *Peer) offer(request uint32, body wire.Reader) error {
 				p.session.Release(ref.Handle, 1)
 			}
 		}
-		p.answer(request, p.ok().Ref(ref), err)
+		done(ref, err)
 	}))
 }
 
-func (p *Peer) commit(request uint32, body wire.Reader) error {
-	handle := body.Handle()
-	if body.Err() != nil {
-		return body.Err()
-	}
-	return p.acknowledge(request, p.member.Commit(handle))
+// HandleCommit adds a filled draft to its queue.
+func (p *Peer) HandleCommit(request uint32, r wire.CommitRequest) error {
+	return p.acknowledge(request, p.member.Commit(r.Handle))
 }
 
-func (p *Peer) take(request uint32, body wire.Reader) error {
-	spec, take := queuewire.ReadSpec(&body), queuewire.ReadTake(&body)
-	if body.Err() != nil {
-		return body.Err()
-	}
-	return p.waiting(request, p.member.Take(spec, request, take, func(taken queues.Taken, err error) {
-		p.answer(request, queuewire.AppendTaken(p.ok(), taken), err)
+// HandleTake hands over ready items of a queue.
+func (p *Peer) HandleTake(request uint32, r wire.TakeRequest) error {
+	return p.waiting(request, p.member.Take(r.Spec, request, r.Take, func(taken wire.Taken, err error) {
+		p.answer(request, wire.TakeReply{Taken: taken}.Frame(p.frame), err)
 	}))
 }
 
-func (p *Peer) control(request uint32, body wire.Reader) error {
-	spec, action, producer, text := queuewire.ReadSpec(&body), queues.Action(body.U8()), body.U64(), body.Text()
-	if body.Err() != nil {
-		return body.Err()
-	}
-	return p.waiting(request, p.member.Control(spec, action, producer, text, func(a, b int64, err error) {
-		p.answer(request, p.ok().I64(a).I64(b), err)
+// HandleGiveUp undoes the take or offer with this number.
+func (p *Peer) HandleGiveUp(request uint32, _ wire.GiveUpRequest) { p.member.Undo(request) }
+
+// HandleControl applies an action to a queue.
+func (p *Peer) HandleControl(request uint32, r wire.ControlRequest) error {
+	return p.waiting(request, p.member.Control(request, r, func(reply wire.ControlReply, err error) {
+		p.answer(request, reply.Frame(p.frame), err)
 	}))
+}
+
+// HandleListen starts to send the client notices.
+func (p *Peer) HandleListen(uint32, wire.ListenRequest) {
+	p.member.Notify = func(request uint32, text string) {
+		p.reply(request, append(wire.NewFrame(p.frame, wire.Notice), text...))
+	}
+}
+
+// HandleLeave closes an iterator.
+func (p *Peer) HandleLeave(_ uint32, r wire.LeaveRequest) {
+	p.member.Leave(r.Spec.Name, r.Reader, r.Iterator)
+}
+
+// HandlePlan sets the next pass over a sequence.
+func (p *Peer) HandlePlan(request uint32, r wire.PlanRequest) error {
+	return p.acknowledge(request, p.member.Plan(r.Spec, r.Plan))
+}
+
+// HandleLease gives a worker positions of a sequence to make.
+func (p *Peer) HandleLease(request uint32, r wire.LeaseRequest) error {
+	return p.waiting(request, p.member.Lease(request, r, func(lease wire.Lease, err error) {
+		p.answer(request, wire.LeaseReply{Lease: lease}.Frame(p.frame), err)
+	}))
+}
+
+// HandleSettle records that a position of a sequence gets no element.
+func (p *Peer) HandleSettle(request uint32, r wire.SettleRequest) error {
+	return p.acknowledge(request, p.member.Settle(r))
+}
+
+// HandleProgress replies with how far a sequence has been read.
+func (p *Peer) HandleProgress(request uint32, r wire.ProgressRequest) error {
+	progress, err := p.member.Progress(r.Spec)
+	p.answer(request, wire.ProgressReply{Progress: progress}.Frame(p.frame), err)
+	return nil
+}
+
+// HandleRefuse records that a server cannot answer a batch.
+func (p *Peer) HandleRefuse(request uint32, r wire.RefuseRequest) error {
+	return p.acknowledge(request, p.member.Refuse(r))
+}
+
+// HandleAddGroups gives a staging area reader groups.
+func (p *Peer) HandleAddGroups(request uint32, r wire.AddGroupsRequest) error {
+	return p.acknowledge(request, p.member.AddGroups(r.Spec, r.Groups))
 }

@@ -10,28 +10,25 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-func (p *Peer) create(request uint32, body wire.Reader) error {
-	id, dataSize, metadataSize := body.ID(), body.I64(), body.I64()
-	if body.Err() != nil {
-		return body.Err()
-	}
-	_, err := p.allocate(request, id, dataSize, metadataSize, func(ref objects.Ref) {
-		p.reply(request, p.ok().Ref(ref))
+// HandleCreate makes a draft, and replies once its memory is ready.
+func (p *Peer) HandleCreate(request uint32, r wire.CreateRequest) error {
+	_, err := p.allocate(request, r.ID, r.DataSize, r.MetadataSize, func(ref wire.Ref) {
+		p.reply(request, wire.CreateReply{Ref: ref}.Frame(p.frame))
 	})
 	return err
 }
 
-func (p *Peer) put(request uint32, body wire.Reader) error {
-	id, dataSize, metadataSize, pin, contents := body.ID(), body.I64(), body.I64(), body.Bool(), body.Rest()
-	if body.Err() != nil {
-		return body.Err()
+// HandlePut creates, fills and seals an object.
+func (p *Peer) HandlePut(request uint32, r wire.PutRequest) error {
+	contents, pin := r.Contents, r.Pin
+	if r.DataSize+r.MetadataSize != int64(len(contents)) {
+		return status.Errorf(status.InvalidArgument, "a put declares %d and %d bytes but carries %d",
+			r.DataSize, r.MetadataSize, len(contents))
 	}
-	if dataSize+metadataSize != int64(len(contents)) {
-		return status.Errorf(status.InvalidArgument, "a put declares %d and %d bytes but carries %d", dataSize, metadataSize, len(contents))
-	}
-	ready, err := p.allocate(request, id, dataSize, metadataSize, func(ref objects.Ref) {
+	ready, err := p.allocate(request, r.ID, r.DataSize, r.MetadataSize, func(ref wire.Ref) {
 		copy(p.Arena.Bytes()[ref.Offset:], contents)
-		_ = p.session.Seal(objects.Seal{Handle: ref.Handle, Pin: pin}) // It is this session's, unsealed and backed.
+		// This cannot fail, because the draft is this session's and its memory is ready.
+		_ = p.session.Seal(objects.Seal{Handle: ref.Handle, Pin: pin})
 		p.session.Release(ref.Handle, 1)
 		p.reply(request, p.ok())
 	})
@@ -41,9 +38,12 @@ func (p *Peer) put(request uint32, body wire.Reader) error {
 	return err
 }
 
-// allocate creates an object and calls then when its memory is ready, which may be at once.
-func (p *Peer) allocate(request uint32, id objects.ID, dataSize, metadataSize int64, then func(objects.Ref)) (ready bool, err error) {
-	finish := func(ref objects.Ref, err error) {
+// allocate creates a draft, and passes it to the function then once its memory is ready, which may be at
+// once.
+func (p *Peer) allocate(
+	request uint32, id wire.ID, dataSize, metadataSize int64, then func(wire.Ref),
+) (ready bool, err error) {
+	finish := func(ref wire.Ref, err error) {
 		p.finishWork(request)
 		if err != nil {
 			p.fail(request, err)
@@ -65,129 +65,128 @@ func (p *Peer) allocate(request uint32, id objects.ID, dataSize, metadataSize in
 	return ready, err
 }
 
-func (p *Peer) seal(request uint32, body wire.Reader) error {
-	handle, pin := body.Handle(), body.Bool()
-	if body.Err() != nil {
-		return body.Err()
-	}
-	return p.acknowledge(request, p.session.Seal(objects.Seal{Handle: handle, Pin: pin}))
+// HandleSeal publishes a draft.
+func (p *Peer) HandleSeal(request uint32, r wire.SealRequest) error {
+	return p.acknowledge(request, p.session.Seal(objects.Seal{Handle: r.Handle, Pin: r.Pin}))
 }
 
-func (p *Peer) abort(request uint32, body wire.Reader) error {
-	handle := body.Handle()
-	if body.Err() != nil {
-		return body.Err()
-	}
-	if p.member.Abort(handle) {
+// HandleAbort discards the draft of an object or of an element.
+func (p *Peer) HandleAbort(request uint32, r wire.AbortRequest) error {
+	if p.member.Abort(r.Handle) {
 		return p.acknowledge(request, nil)
 	}
-	return p.acknowledge(request, p.session.Abort(handle))
+	return p.acknowledge(request, p.session.Abort(r.Handle))
 }
 
-func (p *Peer) get(request uint32, body wire.Reader) error {
-	wait, ids := body.Bool(), p.readIDs(&body)
-	if body.Err() != nil {
-		return body.Err()
+// HandleGet takes holds on objects, and waits for them if the client asks.
+func (p *Peer) HandleGet(request uint32, r wire.GetRequest) error {
+	isMissing := func(id wire.ID) bool { return !p.Table.Contains(id) }
+	if len(r.IDs) > objects.SliceSize || r.Wait && slices.ContainsFunc(r.IDs, isMissing) || p.Table.AnyOnDisk(r.IDs) {
+		return p.await(request, r)
 	}
-	if wait && slices.ContainsFunc(ids, func(id objects.ID) bool { return !p.Table.Contains(id) }) {
-		return p.await(request, ids)
+	if err := p.Table.CheckHolds(len(r.IDs)); err != nil {
+		return err
 	}
-	frame := p.ok()
-	for _, id := range ids {
-		frame = frame.Result(p.session.Get(id))
+	frame := p.ok() // Appending each result avoids allocating the slice of a GetReply.
+	for _, id := range r.IDs {
+		frame = p.session.Get(id).Append(frame)
 	}
 	p.reply(request, frame)
 	return nil
 }
 
-func (p *Peer) await(request uint32, ids []objects.ID) error {
-	wait, err := p.session.Await(ids, func(results []objects.Result) {
-		frame := p.ok()
-		for _, result := range results {
-			frame = frame.Result(result)
-		}
-		p.answer(request, frame, nil)
+func (p *Peer) await(request uint32, r wire.GetRequest) error {
+	wait, err := p.session.Await(r.IDs, func(results []wire.Result) {
+		delete(p.cancels, request)
+		p.replyInSlices(request, len(results), wire.Result{}.Append, func(frame wire.Frame, step func()) wire.Frame {
+			for _, result := range results {
+				frame = result.Append(frame)
+				step()
+			}
+			return frame
+		})
 	})
 	if wait != nil {
-		p.cancels[request] = wait.End
+		if p.cancels[request] = wait.End; !r.Wait {
+			wait.End()
+		}
 	}
 	return err
 }
 
-func (p *Peer) contains(request uint32, body wire.Reader) error {
-	id := body.ID()
-	if body.Err() != nil {
-		return body.Err()
+// HandleRelease ends holds on an object.
+func (p *Peer) HandleRelease(_ uint32, r wire.ReleaseRequest) {
+	if r.Reclaimable {
+		p.session.Abandon(r.Handle)
 	}
-	p.reply(request, p.ok().Bool(p.Table.Contains(id)))
+	p.session.Release(r.Handle, r.Count)
+	p.member.Released(r.Handle)
+}
+
+// HandleContains says whether a sealed object has the ID.
+func (p *Peer) HandleContains(request uint32, r wire.ContainsRequest) error {
+	p.reply(request, wire.ContainsReply{Found: p.Table.Contains(r.ID)}.Frame(p.frame))
 	return nil
 }
 
-func (p *Peer) delete(request uint32, body wire.Reader) error {
-	for _, id := range p.readIDs(&body) { // None if the body is malformed.
-		p.Table.Delete(id)
-	}
-	return p.acknowledge(request, body.Err())
-}
-
-func (p *Peer) pin(request uint32, body wire.Reader) error {
-	id, pinned := body.ID(), body.Bool()
-	if body.Err() != nil {
-		return body.Err()
-	}
-	return p.acknowledge(request, p.Table.Pin(id, pinned))
-}
-
-func (p *Peer) list(request uint32) error {
-	frame := p.ok()
-	for info := range p.Table.All() {
-		frame = frame.Info(info)
-	}
-	p.reply(request, frame)
+// HandleDelete removes objects.
+func (p *Peer) HandleDelete(request uint32, r wire.DeleteRequest) error {
+	p.replyInSlices(request, len(r.IDs), nil, func(frame wire.Frame, step func()) wire.Frame {
+		for _, id := range r.IDs {
+			p.Table.Delete(id)
+			step()
+		}
+		return frame
+	})
 	return nil
 }
 
-func (p *Peer) adopt(request uint32, body wire.Reader) error {
-	parent, handles := body.U64(), make([]objects.Handle, body.Count(8))
-	for i := range handles {
-		handles[i] = body.Handle()
-	}
-	if body.Err() != nil {
-		return body.Err()
-	}
-	return p.acknowledge(request, p.session.Adopt(parent, handles))
+// HandlePin pins or unpins an object.
+func (p *Peer) HandlePin(request uint32, r wire.PinRequest) error {
+	return p.acknowledge(request, p.Table.Pin(r.ID, r.Pinned))
 }
 
-func (p *Peer) reclaim(request uint32, body wire.Reader) error {
-	id := body.ID()
-	if body.Err() != nil {
-		return body.Err()
-	}
-	ref, err := p.session.Reclaim(id)
+// HandleList describes every object.
+func (p *Peer) HandleList(request uint32, _ wire.ListRequest) error {
+	typical := wire.Info{Holders: make([]int32, 1)}
+	p.replyInSlices(request, p.Table.Len(), typical.Append, func(frame wire.Frame, step func()) wire.Frame {
+		for info := range p.Table.All(step) {
+			frame = info.Append(frame)
+		}
+		return frame
+	})
+	return nil
+}
+
+// HandleAdopt copies another connection's holds, for a process that is about to fork.
+func (p *Peer) HandleAdopt(request uint32, r wire.AdoptRequest) error {
+	p.Queues.CloseLanesOf(r.Session) // Until then, what it holds in a lane is unknown to the table.
+	return p.acknowledge(request, p.session.Adopt(r.Session, r.Handles))
+}
+
+// HandleReclaim brings back an abandoned draft.
+func (p *Peer) HandleReclaim(request uint32, r wire.ReclaimRequest) error {
+	ref, err := p.session.Reclaim(r.ID)
 	if err == nil {
-		p.reply(request, p.ok().Ref(ref))
+		p.reply(request, wire.ReclaimReply{Ref: ref}.Frame(p.frame))
 	}
 	return err
 }
 
-func (p *Peer) evict(request uint32, body wire.Reader) error {
-	p.reply(request, p.ok().I64(p.Table.Evict(body.I64()))) // Of nothing if the body is malformed.
+// HandleEvict evicts objects, and says how many bytes that freed.
+func (p *Peer) HandleEvict(request uint32, r wire.EvictRequest) error {
+	p.reply(request, wire.EvictReply{Freed: p.Table.Evict(r.Bytes)}.Frame(p.frame))
 	return nil
 }
 
-func (p *Peer) setQuota(request uint32, body wire.Reader) error {
-	limit := body.I64()
-	if body.Err() != nil {
-		return body.Err()
-	}
-	return p.acknowledge(request, p.session.SetQuota(limit))
+// HandleSetQuota reserves part of the capacity for the client.
+func (p *Peer) HandleSetQuota(request uint32, r wire.SetQuotaRequest) error {
+	return p.acknowledge(request, p.session.SetQuota(r.Bytes))
 }
 
-func (p *Peer) hash(request uint32, body wire.Reader) error {
-	id := body.ID()
-	if body.Err() != nil {
-		return body.Err()
-	}
+// HandleHash replies with an object's digest, which it may first have to compute.
+func (p *Peer) HandleHash(request uint32, r wire.HashRequest) error {
+	id := r.ID
 	handle, err := p.Table.HandleOf(id)
 	if err != nil {
 		return err
@@ -199,10 +198,10 @@ func (p *Peer) hash(request uint32, body wire.Reader) error {
 		p.fail(request, status.Errorf(status.WaitEnded, "the hashing of object %s was cancelled", id))
 	})
 	wanted := func() bool { return !cancelled && !p.closed }
-	digest.Ensure(p.Store, []objects.Info{{ID: id, Handle: handle}}, wanted, func() {
+	digest.Ensure(p.Store, []wire.Info{{ID: id, Handle: handle}}, wanted, func() {
 		p.finishWork(request)
 		if sum, ok := p.Table.Digest(id, handle); ok {
-			p.reply(request, append(p.ok(), sum[:]...))
+			p.reply(request, wire.HashReply{Digest: sum[:]}.Frame(p.frame))
 		} else {
 			p.fail(request, status.Errorf(status.NotFound, "object %s went while it was being hashed", id))
 		}
@@ -210,7 +209,8 @@ func (p *Peer) hash(request uint32, body wire.Reader) error {
 	return nil
 }
 
-func (p *Peer) describe(request uint32) error {
-	p.reply(request, append(p.ok(), p.Table.String()...))
+// HandleDescribe replies with a summary of the table for people to read.
+func (p *Peer) HandleDescribe(request uint32, _ wire.DescribeRequest) error {
+	p.reply(request, wire.DescribeReply{Text: []byte(p.Table.String())}.Frame(p.frame))
 	return nil
 }

@@ -3,6 +3,7 @@ package objects
 import (
 	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
 	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // Eviction says how much a create that does not fit may evict.
@@ -10,19 +11,31 @@ type Eviction uint8
 
 // The policies of eviction.
 const (
-	EvictEnough Eviction = iota
-	EvictAFifth          // Of the capacity at least, as Plasma does.
+	EvictEnough Eviction = iota // Evict just enough for the new object.
+	EvictAFifth                 // Evict at least a fifth of the capacity, as Plasma does.
 	EvictNothing
 )
 
 // Fits reports whether the session can create size more bytes without an eviction.
 func (s *Session) Fits(size int64) bool {
-	return size <= s.table.capacity-s.table.used && (s.quota == nil || size <= s.quota.limit-s.quota.used)
+	t := s.table
+	return size <= t.capacity-t.used && t.records.has(objectCost) &&
+		(s.quota == nil || size <= s.quota.limit-s.quota.used)
 }
 
-// CheckRoom returns the error of a create of size bytes, if evictions could not make it fit.
+// CheckRoom returns the error that a create of size bytes would get, or nil if evictions can make it fit.
 func (s *Session) CheckRoom(size int64, policy Eviction) error {
+	if policy != EvictNothing && s.table.mustApply(size) {
+		return nil
+	}
+	s.table.reportShortage(size)
 	return s.table.checkRoom(size, policy, s.quota.overflow(size))
+}
+
+func (t *Table) reportShortage(size int64) {
+	if size > t.capacity-t.used {
+		t.OnShortage()
+	}
 }
 
 func (t *Table) checkRoom(size int64, policy Eviction, overflow []*object) error {
@@ -33,7 +46,7 @@ func (t *Table) checkRoom(size int64, policy Eviction, overflow []*object) error
 	var freeing int64
 	if policy != EvictNothing {
 		for _, o := range overflow {
-			if o.idle() {
+			if t.mayEvict(o) {
 				freeing += o.Size()
 			}
 		}
@@ -43,25 +56,34 @@ func (t *Table) checkRoom(size int64, policy Eviction, overflow []*object) error
 	}
 	if freeing < shortfall {
 		return status.Errorf(status.ResourceExhausted,
-			"store full: need %s (%d bytes); of its capacity of %s (%d bytes), %s is used and %s is held, pinned, unsealed or in a quota",
-			bytesize.Format(size), size, bytesize.Format(t.capacity), t.capacity, bytesize.Format(t.used), bytesize.Format(t.used-t.lru.bytes))
+			"store full: need %s (%d bytes); of its capacity of %s (%d bytes), "+
+				"%s is used and %s is held, pinned, unsealed or in a quota",
+			bytesize.Format(size), size, bytesize.Format(t.capacity), t.capacity,
+			bytesize.Format(t.used), bytesize.Format(t.used-t.lru.bytes))
 	}
 	return t.memory.CheckRoom(size, freeing)
 }
 
-// makeRoom evicts until size bytes fit in the store and in q, which may be nil.
-// It evicts nothing if they never would.
-func (t *Table) makeRoom(size int64, policy Eviction, q *quota) error {
+// makeRoom evicts objects until size bytes fit in the store and in the quota q, which may be nil. If that is
+// impossible, or the budget has no room for the object's bookkeeping, it evicts nothing and returns an error.
+func (t *Table) makeRoom(size, bookkeeping int64, policy Eviction, q *quota) error {
 	if q != nil && size > q.limit {
 		return status.Errorf(status.ResourceExhausted, "an object of %s exceeds this client's quota of %s",
 			bytesize.Format(size), bytesize.Format(q.limit))
+	}
+	t.reportShortage(size)
+	if err := t.CheckBookkeeping(bookkeeping); err != nil {
+		return err
+	}
+	if policy == EvictNothing && !t.records.has(objectCost) {
+		return t.records.errSpent(objectCost, "objects")
 	}
 	overflow := q.overflow(size)
 	if err := t.checkRoom(size, policy, overflow); err != nil || policy == EvictNothing {
 		return err
 	}
 	for _, o := range overflow {
-		if t.leaveQuota(o); o.idle() {
+		if t.leaveQuota(o); t.mayEvict(o) {
 			t.evict(o)
 		}
 	}
@@ -84,19 +106,23 @@ func (t *Table) Evict(size int64) (freed int64) {
 	return freed
 }
 
-// Refresh makes an object the most recently used.
-func (t *Table) Refresh(id ID) {
+// Refresh marks an object as the most recently used, so that it is evicted last. It ignores an unknown ID.
+func (t *Table) Refresh(id wire.ID) {
 	if o := t.objects.get(id); o != nil {
 		t.refreshInQuota(o)
-		t.settle(o)
+		t.restoreInvariants(o)
 	}
 }
 
-func (o *object) idle() bool { return o.holders == 0 && !o.pinned && !o.backing }
+func (t *Table) mayEvict(o *object) bool {
+	return o.holders == 0 && !o.pinned && !o.preparing && !t.isUnsaved(o)
+}
 
 func (t *Table) evict(o *object) {
 	t.totals.Evictions++
 	switch {
+	case o.state == sealed && t.disk != nil:
+		t.leaveMemory(o)
 	case o.state == sealed && t.spill != nil:
 		t.spillOut(o)
 	case o.state == sealed:
@@ -105,23 +131,24 @@ func (t *Table) evict(o *object) {
 	default:
 		t.remove(o)
 	}
-	t.settle(o)
+	t.restoreInvariants(o)
 }
 
-// recentIDs remembers the last few thousand IDs added, in two generations.
-type recentIDs struct{ current, previous map[ID]bool }
+// recentIDs remembers the last few thousand IDs that were added. When the current set is full, it replaces
+// the previous one, whose IDs are forgotten.
+type recentIDs struct{ current, previous map[wire.ID]bool }
 
-func (r *recentIDs) add(id ID) {
+func (r *recentIDs) add(id wire.ID) {
 	const generation = 4096
 	if r.current == nil || len(r.current) >= generation {
-		r.previous, r.current = r.current, map[ID]bool{}
+		r.previous, r.current = r.current, map[wire.ID]bool{}
 	}
 	r.current[id] = true
 }
 
-func (r *recentIDs) forget(id ID) {
+func (r *recentIDs) forget(id wire.ID) {
 	delete(r.current, id)
 	delete(r.previous, id)
 }
 
-func (r *recentIDs) has(id ID) bool { return r.current[id] || r.previous[id] }
+func (r *recentIDs) has(id wire.ID) bool { return r.current[id] || r.previous[id] }

@@ -1,138 +1,150 @@
 package objects
 
-import "github.com/tfplasma/tfplasma/go/internal/transport/status"
-
-// MaxIDs is the most IDs in one request.
-const MaxIDs = 1 << 20
-
-// CheckIDCount refuses a request that names more than MaxIDs.
-func CheckIDCount(count int) error {
-	if count > MaxIDs {
-		return status.Errorf(status.InvalidArgument, "a request may name at most %d ids, not %d", MaxIDs, count)
-	}
-	return nil
-}
-
-// maxAwaiting bounds the memory that one session's waits take.
-const maxAwaiting = 2 * MaxIDs
-
-// Presence says whether a get found an object, and if not, why.
-type Presence uint8
-
-// The native protocol carries these numbers.
-const (
-	Found Presence = iota
-	Absent
-	Unsealed
-	Evicted // Recently; later it is Absent.
-	NoRoom  // It is spilled, and does not fit back in. No get waits for it.
+import (
+	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// A Result answers one ID of a get. If the object was Found, the session has one more hold on it.
-type Result struct {
-	Ref
-	Presence Presence
-}
+// maxAwaiting is the most IDs that one session may wait for at once. It bounds the memory that waits take.
+const maxAwaiting = 2 * wire.MaxIDs
 
 // A Wait is a get that lacks some of its objects. It holds those that it has found.
 type Wait struct {
 	session *Session
-	results []Result
-	waiters []waiter // One for each result; linked while that is missing.
+	results []wire.Result
+	waiters []waiter // There is one for each result. It is in Table.waiters while its object is missing.
 	missing int
-	done    func([]Result)
+	loading int // This many of the missing objects are on their way from the disk. No timeout ends the wait for those.
+	stage   waitStage
+	ended   bool // End was called, perhaps before the first look at every ID.
+	done    func([]wire.Result)
 }
 
-// A waiter is one missing ID of a Wait, in the list of all that wait for that ID.
+type waitStage uint8
+
+const (
+	looking waitStage = iota // It is taking its first look at each ID.
+	waiting
+	answering
+	answered
+)
+
+// A waiter stands for one missing ID of a Wait. All the waiters for an ID form a linked list.
 type waiter struct {
-	id             ID
-	wait           *Wait
+	id             wire.ID
+	wait           *Wait // It is nil unless the waiter is in its list.
 	index          int
+	loading        bool
 	previous, next *waiter
 }
 
-// pending reports whether a wait goes on for this result.
-func (r Result) pending() bool { return r.Presence != Found && r.Presence != NoRoom }
+// stillAwaited reports whether a Wait goes on waiting for this result's object.
+func stillAwaited(r wire.Result) bool { return r.Presence != wire.Found && r.Presence != wire.NoRoom }
 
-// Get holds the object if it is sealed.
-func (s *Session) Get(id ID) Result {
+// Get takes a hold on a sealed object. If there is none, the result's Presence says why.
+func (s *Session) Get(id wire.ID) wire.Result {
 	o := s.table.sealed(id)
 	switch {
 	case o == nil:
-		return Result{Presence: s.table.whyMissing(id)}
+		return wire.Result{Presence: s.table.whyMissing(id)}
+	case o.spilled && s.table.disk != nil: // Only Await can bring it back.
+		return wire.Result{Presence: wire.Unsealed}
 	case o.spilled && s.table.restore(o) != nil:
-		return Result{Presence: NoRoom}
+		return wire.Result{Presence: wire.NoRoom}
 	}
 	s.hold(o)
 	s.table.totals.Reads++
 	s.table.totals.ReadBytes += o.Size()
-	return Result{o.Ref, Found}
+	return wire.Result{Presence: wire.Found, Ref: o.Ref}
 }
 
-// Await gets the objects, and calls done once when all are sealed or the Wait is ended.
-// The Wait is nil if done has already been called.
-func (s *Session) Await(ids []ID, done func([]Result)) (*Wait, error) {
+// Await gets the objects, and calls done once: when all are sealed, or when the Wait is ended. It returns a
+// nil Wait if it has already called done. The caller must leave ids alone until then, unless there are at most
+// SliceSize. It fails with ResourceExhausted if there would be too many holds or waits.
+func (s *Session) Await(ids []wire.ID, done func([]wire.Result)) (*Wait, error) {
+	t := s.table
 	if s.awaiting+len(ids) > maxAwaiting {
 		return nil, status.Errorf(status.ResourceExhausted, "one connection may wait for at most %d ids", maxAwaiting)
 	}
-	w := &Wait{session: s, results: make([]Result, len(ids)), waiters: make([]waiter, len(ids)), done: done}
-	for i, id := range ids {
-		if w.results[i] = s.Get(id); w.results[i].pending() {
-			w.waiters[i] = waiter{id: id, wait: w, index: i}
-			s.table.link(&w.waiters[i])
-			w.missing++
-		}
+	if err := t.CheckClaim(int64(len(ids)) * awaitedCost); err != nil {
+		return nil, err
 	}
-	if w.missing == 0 {
-		done(w.results)
-		return nil, nil
-	}
+	w := &Wait{session: s, results: make([]wire.Result, len(ids)), waiters: make([]waiter, len(ids)), done: done}
 	s.waits[w] = struct{}{}
 	s.awaiting += len(ids)
+	t.Claim(int64(len(ids)) * awaitedCost)
+	t.InSlices(len(ids), func(step func()) {
+		for i := 0; i < len(ids) && !s.closed; i++ {
+			if w.results[i] = s.Get(ids[i]); stillAwaited(w.results[i]) {
+				w.waiters[i] = waiter{id: ids[i], wait: w, index: i}
+				t.linkWaiter(&w.waiters[i])
+				w.missing++
+				t.awaitLoading(&w.waiters[i])
+			}
+			step()
+		}
+		w.stage = waiting
+		w.endIfDue()
+	})
+	if w.stage == answered {
+		return nil, nil
+	}
 	return w, nil
 }
 
-// End answers the wait with what it has found. It must not have been answered.
-func (w *Wait) End() {
-	w.detach()
-	w.done(w.results)
-}
-
-func (w *Wait) detach() {
-	s := w.session
-	for i := range w.results {
-		if w.results[i].pending() {
-			s.table.unlinkWaiter(&w.waiters[i])
-			w.results[i].Presence = s.table.whyMissing(w.waiters[i].id)
-		}
+func (w *Wait) endIfDue() {
+	if w.stage == waiting && (w.missing == 0 || w.ended) {
+		w.End()
 	}
-	delete(s.waits, w)
-	s.awaiting -= len(w.results)
 }
 
-func (t *Table) whyMissing(id ID) Presence {
+// End answers the wait with the objects that are there, once those on the disk are back. Further calls do nothing.
+func (w *Wait) End() {
+	if w.ended = true; w.stage != waiting || w.loading > 0 && !w.session.closed {
+		return
+	}
+	w.stage = answering
+	s, t := w.session, w.session.table
+	t.InSlices(len(w.waiters), func(step func()) {
+		for i := 0; i < len(w.waiters) && w.missing > 0; i++ {
+			if entry := &w.waiters[i]; entry.wait != nil {
+				t.unlinkWaiter(entry)
+				w.results[i].Presence = t.whyMissing(entry.id)
+			}
+			step()
+		}
+		w.stage = answered
+		delete(s.waits, w)
+		s.awaiting -= len(w.results)
+		t.Claim(-int64(len(w.results)) * awaitedCost)
+		if !s.closed {
+			w.done(w.results)
+		}
+	})
+}
+
+func (t *Table) whyMissing(id wire.ID) wire.Presence {
 	switch {
 	case t.objects.get(id) != nil:
-		return Unsealed
+		return wire.Unsealed
 	case t.evicted.has(id):
-		return Evicted
+		return wire.Evicted
 	}
-	return Absent
+	return wire.Absent
 }
 
-// wake hands a newly sealed object to all that wait for it.
+// wake hands a newly sealed object to every Wait that lacks it.
 func (t *Table) wake(o *object) {
 	for entry := t.waiters[o.id]; entry != nil; entry = t.waiters[o.id] {
-		t.unlinkWaiter(entry)
 		w := entry.wait
-		w.results[entry.index] = w.session.Get(o.id)
-		if w.missing--; w.missing == 0 {
-			w.End()
+		if t.unlinkWaiter(entry); !w.session.closed {
+			w.results[entry.index] = w.session.Get(o.id)
 		}
+		w.endIfDue()
 	}
 }
 
-func (t *Table) link(entry *waiter) {
+func (t *Table) linkWaiter(entry *waiter) {
 	if entry.next = t.waiters[entry.id]; entry.next != nil {
 		entry.next.previous = entry
 	}
@@ -151,4 +163,7 @@ func (t *Table) unlinkWaiter(entry *waiter) {
 	if entry.next != nil {
 		entry.next.previous = entry.previous
 	}
+	entry.stopLoading()
+	entry.wait.missing--
+	entry.wait = nil
 }

@@ -1,62 +1,53 @@
 package objects
 
-import "encoding/hex"
-
-// An ID names an object, from its creation until it is deleted, evicted or aborted.
-type ID [20]byte
-
-func (id ID) String() string { return hex.EncodeToString(id[:]) }
-
-// A Handle names one object for good, whatever later objects take its ID.
-type Handle uint64
+import "github.com/tfplasma/tfplasma/go/internal/transport/wire"
 
 // A Digest is Plasma's hash of an object.
 type Digest [8]byte
 
-// A Ref tells a holder where an object lies. Its metadata follows its data.
-type Ref struct {
-	Handle       Handle
-	Offset       int64
-	DataSize     int64
-	MetadataSize int64
-}
-
-// Size is what the object takes of the capacity.
-func (r Ref) Size() int64 { return r.DataSize + r.MetadataSize }
-
 type state uint8
 
 const (
-	created state = iota // Its writer is filling it.
+	draft state = iota // Its writer is filling it.
 	sealed
 	abandoned // It has lost its ID, but its writer may still reclaim it.
-	removed   // It has lost its ID, and waits for its last holder.
+	removed   // It has lost its ID, and is freed when its last hold ends.
 )
 
-// An object takes 112 bytes, which is one of the sizes that Go allocates.
-type object struct {
-	Ref
-	id        ID
-	state     state
-	pinned    bool
-	doomed    bool // Deleted while held.
-	backing   bool // Its memory is not ready.
-	unnamed   bool // It belongs to a queue, and never had an ID.
-	spilled   bool // Its bytes are in Table.spill, and it takes none of the capacity.
-	hasDigest bool
-	inQuota   bool // It is on a quota's list, in place of the LRU's.
-	digest    Digest
-	holders   int32    // Sessions, however many holds each has.
-	writer    *Session // Until it is sealed or removed.
+// A listing says which list an object is on, if it is on any.
+type listing uint8
 
-	createdAt, sealedAt int64 // Unix nanoseconds.
-	older, newer        *object
+const (
+	lruList listing = iota
+	quotaList
+	unsavedList
+)
+
+// An object is the table's record of some bytes in the store. It takes 112 bytes, exactly one of the sizes
+// that Go allocates, so a new field costs more than its own size.
+type object struct {
+	wire.Ref
+	id            wire.ID
+	state         state
+	pinned        bool
+	pendingDelete bool // It was deleted, and is removed when its last hold ends.
+	preparing     bool // Its pages are still being allocated, or it is being saved or loaded.
+	unnamed       bool // It belongs to a queue, and never had an ID.
+	spilled       bool // Its bytes are in Table.spill or on the disk, and it takes none of the capacity.
+	hasDigest     bool
+	list          listing
+	digest        Digest
+	holders       int32    // How many sessions hold it, however many holds each has.
+	writer        *Session // It is nil once the object is sealed or removed.
+
+	createdAt, sealedAt int64   // Times are nanoseconds since 1970.
+	older, newer        *object // Its neighbours in the LRU list.
 }
 
-// An lru lists the objects that may be evicted, in the order in which they became so.
+// An lru lists the objects that may be evicted, from the least to the most recently used.
 type lru struct {
 	oldest, newest *object
-	bytes          int64
+	count, bytes   int64
 }
 
 func (l *lru) push(o *object) {
@@ -67,6 +58,7 @@ func (l *lru) push(o *object) {
 		l.oldest = o
 	}
 	l.newest = o
+	l.count++
 	l.bytes += o.Size()
 }
 
@@ -86,5 +78,6 @@ func (l *lru) drop(o *object) {
 		l.newest = o.older
 	}
 	o.older, o.newer = nil, nil
+	l.count--
 	l.bytes -= o.Size()
 }

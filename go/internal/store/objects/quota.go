@@ -7,11 +7,11 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 )
 
-// unreservedShare of the capacity is kept from quotas.
+// unreservedShare is the part of the capacity that quotas may not reserve.
 const unreservedShare = 0.3
 
-// A quota lists the objects that one session has created, oldest first. Only that session's
-// creates evict them. Methods of a nil quota do nothing.
+// A quota lists the objects that one session has created, oldest first. Only that session's creates evict
+// them. A nil quota means that the session has none.
 type quota struct {
 	limit, used int64
 	order       list.List
@@ -23,8 +23,11 @@ type quotaEntry struct {
 	element *list.Element
 }
 
-// SetQuota keeps the newest limit bytes that the session creates from now on from other sessions'
-// evictions, and evicts its older ones. It can be called once.
+// SetQuota reserves limit bytes for the objects that the session creates from now on. Other sessions cannot
+// evict those, and this session's creates evict its own oldest ones to stay within the limit.
+//
+// It fails with InvalidArgument for a negative limit, and with ResourceExhausted if the session already has a
+// quota or too little of the capacity would be left.
 func (s *Session) SetQuota(limit int64) error {
 	t := s.table
 	switch {
@@ -32,42 +35,43 @@ func (s *Session) SetQuota(limit int64) error {
 		return status.Errorf(status.InvalidArgument, "a quota cannot be %d bytes", limit)
 	case s.quota != nil:
 		return status.Errorf(status.ResourceExhausted, "this client already has a quota")
-	case float64(t.capacity-t.reserved-limit) < unreservedShare*float64(t.capacity):
-		return status.Errorf(status.ResourceExhausted, "a quota of %s, beside others of %s, would leave under 30%% of the capacity of %s",
-			bytesize.Format(limit), bytesize.Format(t.reserved), bytesize.Format(t.capacity))
+	case float64(t.capacity-t.quotaBytes-limit) < unreservedShare*float64(t.capacity):
+		return status.Errorf(status.ResourceExhausted,
+			"a quota of %s, beside others of %s, would leave under 30%% of the capacity of %s",
+			bytesize.Format(limit), bytesize.Format(t.quotaBytes), bytesize.Format(t.capacity))
 	}
-	t.reserved += limit
+	t.quotaBytes += limit
 	s.quota = &quota{limit: limit}
 	return nil
 }
 
-// endQuota hands the objects to the LRU list, newest first as Plasma does.
+// endQuota moves the quota's objects to the LRU list, newest first, as Plasma does.
 func (s *Session) endQuota() {
 	if s.quota == nil {
 		return
 	}
-	s.table.reserved -= s.quota.limit
+	s.table.quotaBytes -= s.quota.limit
 	for s.quota.order.Len() > 0 {
 		o := s.quota.order.Back().Value.(*object)
 		s.table.leaveQuota(o)
-		s.table.settle(o)
+		s.table.restoreInvariants(o)
 	}
 }
 
 func (t *Table) joinQuota(q *quota, o *object) {
 	if q != nil {
-		o.inQuota, t.quotaEntries[o] = true, quotaEntry{q, q.order.PushBack(o)}
+		o.list, t.quotaEntries[o] = quotaList, quotaEntry{q, q.order.PushBack(o)}
 		q.used += o.Size()
 	}
 }
 
 func (t *Table) refreshInQuota(o *object) {
-	if entry := t.quotaEntries[o]; o.inQuota {
+	if entry := t.quotaEntries[o]; o.list == quotaList {
 		entry.order.MoveToBack(entry.element)
 	}
 }
 
-// overflow returns the objects that must leave for size more bytes to fit.
+// overflow returns the oldest objects, which must leave the quota for size more bytes to fit in it.
 func (q *quota) overflow(size int64) (leaving []*object) {
 	if q == nil {
 		return nil
@@ -81,10 +85,10 @@ func (q *quota) overflow(size int64) (leaving []*object) {
 }
 
 func (t *Table) leaveQuota(o *object) {
-	if o.inQuota {
+	if o.list == quotaList {
 		entry := t.quotaEntries[o]
 		delete(t.quotaEntries, o)
 		entry.order.Remove(entry.element)
-		o.inQuota, entry.used = false, entry.used-o.Size()
+		o.list, entry.used = lruList, entry.used-o.Size()
 	}
 }

@@ -6,12 +6,18 @@ import (
 	"slices"
 
 	"github.com/tfplasma/tfplasma/go/internal/store/stats"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// Report fills in what the table knows. The holds of the session keeper count as staged.
+// Report fills in the parts of store that the table knows. keeper is the session through which the queues
+// hold their elements. It is no client, and its holds count as staged bytes.
 func (t *Table) Report(store *stats.Store, keeper *Session) {
 	store.Totals, store.Objects, store.Connections = t.totals, t.objects.len(), len(t.sessions)-1
 	store.Capacity, store.Used, store.Evictable, store.Staged = t.capacity, t.used, t.lru.bytes, keeper.heldBytes
+	if d := t.disk; d != nil {
+		store.Evictable += d.unsaved.bytes + d.savingBytes
+		store.Spilled = d.onlyOnDiskBytes
+	}
 	processes := map[int32]stats.Process{}
 	for _, s := range t.sessions {
 		if s == keeper {
@@ -25,13 +31,18 @@ func (t *Table) Report(store *stats.Store, keeper *Session) {
 		}
 		processes[s.PID] = p
 	}
-	store.Processes = slices.SortedFunc(maps.Values(processes), func(a, b stats.Process) int { return cmp.Compare(a.PID, b.PID) })
+	store.Processes = slices.SortedFunc(maps.Values(processes), func(a, b stats.Process) int {
+		return cmp.Compare(a.PID, b.PID)
+	})
 }
 
 // awaited returns an object that the session waits for, and the process that is writing it.
 func (s *Session) awaited() (id string, writer int32) {
 	for w := range s.waits {
-		missing := w.waiters[slices.IndexFunc(w.results, Result.pending)].id
+		if w.missing == 0 {
+			continue
+		}
+		missing := w.waiters[slices.IndexFunc(w.waiters, func(entry waiter) bool { return entry.wait != nil })].id
 		if o := s.table.objects.get(missing); o != nil && o.writer != nil {
 			writer = o.writer.PID
 		}
@@ -40,11 +51,11 @@ func (s *Session) awaited() (id string, writer int32) {
 	return "", 0
 }
 
-// Contents returns a sealed object's data and metadata, without counting that as a use.
-// They are valid until the table next changes.
-func (t *Table) Contents(id ID) (data, metadata []byte, ok bool) {
+// Contents returns a sealed object's data and metadata, which are valid until the table next changes. It does
+// not affect the order of eviction. ok is false if there is no such object, or it is only on the disk.
+func (t *Table) Contents(id wire.ID) (data, metadata []byte, ok bool) {
 	o := t.sealed(id)
-	if o == nil {
+	if o == nil || o.spilled && t.disk != nil {
 		return nil, nil, false
 	}
 	contents := t.bytes(o)

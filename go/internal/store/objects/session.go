@@ -1,21 +1,25 @@
 package objects
 
-import "github.com/tfplasma/tfplasma/go/internal/transport/status"
+import (
+	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
+)
 
 // A Session is what one connection holds and waits for. Close undoes all of it.
 type Session struct {
-	// ID is never reused.
+	// ID identifies the session. No other session of the table ever has it.
 	ID uint64
 	// PID is the client's process, for listings.
 	PID int32
 
 	table     *Table
-	holds     map[Handle]hold
+	holds     map[wire.Handle]hold
 	heldBytes int64
 	waits     map[*Wait]struct{}
-	awaiting  int // The IDs of all waits.
-	abandoned map[ID]*object
+	awaiting  int // How many IDs its waits name, in all.
+	abandoned map[wire.ID]*object
 	quota     *quota
+	closed    bool
 }
 
 type hold struct {
@@ -26,29 +30,34 @@ type hold struct {
 // NewSession starts a session for the process pid.
 func (t *Table) NewSession(pid int32) *Session {
 	t.lastSession++
-	s := &Session{ID: t.lastSession, PID: pid, table: t, holds: map[Handle]hold{}, waits: map[*Wait]struct{}{}}
+	s := &Session{ID: t.lastSession, PID: pid, table: t, holds: map[wire.Handle]hold{}, waits: map[*Wait]struct{}{}}
 	t.sessions[s.ID] = s
 	return s
 }
 
-// Close ends the session's waits unanswered, releases its holds, and aborts its unsealed objects.
+// Close drops the session's waits without answering them, releases its holds, and aborts its drafts.
 func (s *Session) Close() {
+	s.closed = true
 	for w := range s.waits {
-		w.detach()
+		w.End()
 	}
-	s.endQuota()
-	for handle, h := range s.holds {
-		s.Release(handle, h.count)
-	}
-	for id := range s.abandoned {
-		s.discardAbandoned(id)
-	}
-	delete(s.table.sessions, s.ID)
+	s.table.InSlices(len(s.holds)+len(s.abandoned), func(step func()) {
+		s.endQuota()
+		for handle, h := range s.holds {
+			s.Release(handle, h.count)
+			step()
+		}
+		for id := range s.abandoned {
+			s.discardAbandoned(id)
+			step()
+		}
+		delete(s.table.sessions, s.ID)
+	})
 }
 
-// Release gives up count holds. A writer's last release of an unsealed object aborts it.
-// Holds that the session lacks are ignored.
-func (s *Session) Release(handle Handle, count uint64) {
+// Release ends count of the session's holds on an object, or all of them if it has fewer. A writer's last
+// release of a draft aborts it.
+func (s *Session) Release(handle wire.Handle, count uint64) {
 	h, ok := s.holds[handle]
 	if !ok {
 		return
@@ -59,16 +68,18 @@ func (s *Session) Release(handle Handle, count uint64) {
 	}
 	delete(s.holds, handle)
 	h.object.holders--
+	s.table.Claim(-holdCost)
 	s.heldBytes -= h.object.Size()
-	if h.object.state == created && h.object.writer == s {
+	if h.object.state == draft && h.object.writer == s {
 		s.table.remove(h.object)
 	}
-	s.table.settle(h.object)
+	s.table.restoreInvariants(h.object)
 }
 
-// Adopt takes one hold on each of the objects, which the session parent must hold.
-// It is how a forked child keeps the views that it inherits. It does not make s their writer.
-func (s *Session) Adopt(parent uint64, handles []Handle) error {
+// Adopt takes one hold on each of the objects, so that a forked child keeps the views that it inherits. It
+// does not make s the writer of any draft. It fails with NotFound unless the session whose ID is parent holds
+// them all.
+func (s *Session) Adopt(parent uint64, handles []wire.Handle) error {
 	from := s.table.sessions[parent]
 	if from == nil {
 		return status.Errorf(status.NotFound, "the store has no connection %d", parent)
@@ -84,10 +95,11 @@ func (s *Session) Adopt(parent uint64, handles []Handle) error {
 	return nil
 }
 
-// Share gives the session to one hold on an object that s holds.
-func (s *Session) Share(handle Handle, to *Session) { to.hold(s.holds[handle].object) }
+// Share gives another session one hold on an object that s holds.
+func (s *Session) Share(handle wire.Handle, to *Session) { to.hold(s.holds[handle].object) }
 
-// KeepUnsealed returns a new session that holds the memory which s may write. It writes nothing.
+// KeepUnsealed returns a new session that holds every unsealed object that s holds. Closing s then still
+// aborts its drafts, but their memory is not reused until the new session closes too.
 func (s *Session) KeepUnsealed() *Session {
 	keeper := s.table.NewSession(s.PID)
 	for _, h := range s.holds {
@@ -99,10 +111,10 @@ func (s *Session) KeepUnsealed() *Session {
 }
 
 // Holds reports whether the session holds the object.
-func (s *Session) Holds(handle Handle) bool { return s.holds[handle].count > 0 }
+func (s *Session) Holds(handle wire.Handle) bool { return s.holds[handle].count > 0 }
 
 // HeldByOthers reports whether another session holds the object.
-func (s *Session) HeldByOthers(id ID) bool {
+func (s *Session) HeldByOthers(id wire.ID) bool {
 	o := s.table.objects.get(id)
 	if o == nil {
 		return false
@@ -116,7 +128,8 @@ func (s *Session) hold(o *object) {
 	s.holds[o.Handle] = hold{o, count + 1}
 	if count == 0 {
 		o.holders++
+		s.table.Claim(holdCost)
 		s.heldBytes += o.Size()
-		s.table.settle(o)
+		s.table.restoreInvariants(o)
 	}
 }

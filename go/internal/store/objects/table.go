@@ -5,75 +5,109 @@ package objects
 import (
 	"github.com/tfplasma/tfplasma/go/internal/store/stats"
 	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// Memory is where objects lie. See arena.Arena.
+// Memory hands out the ranges in which objects lie. arena.Arena implements it, and documents the methods.
 type Memory interface {
-	Allocate(size int64) (offset int64, back func() error, err error)
+	Allocate(size int64) (offset int64, prepare func() error, err error)
 	Free(offset, size int64)
 	CheckRoom(size, freeing int64) error
 	Bytes() []byte
 }
 
-// Background runs work on another goroutine, and then passes its result to then, serialized
-// with the table's other calls.
+// Background runs work on another goroutine, and passes its result to the function then. That call must not
+// overlap any other call of the table.
 type Background func(work func() error, then func(error))
 
 // A Table is all the objects of one store.
 //
-// An object is created, then sealed, and at last removed; an abort skips the seal.
+// An object starts as a draft, is sealed, and is at last removed. An abort skips the seal. These always hold:
 //
 //  1. An object's memory is freed only when it is removed and no session holds it.
 //  2. The LRU list has exactly the sealed or abandoned objects in memory that are neither held,
-//     pinned, nor within a quota.
-//  3. used is the size of every object whose memory is not freed, and is at most capacity.
+//     pinned, nor within a quota. With a disk it has the pinned ones too, but only those that are saved.
+//  3. used is the total size of the objects whose memory is not freed, and is at most capacity.
 //  4. A call that returns an error has changed nothing.
 type Table struct {
-	// OnRoom is called whenever Room may have grown. It must not call the table.
+	// OnRoom is called whenever the result of Room may have grown. It must not call the table.
 	OnRoom func()
+	// OnShortage is called before a create that does not fit evicts anything or fails. It may release objects.
+	OnShortage func()
+	// Later, if it is set, calls f once other clients have had a turn. Without it, long work is done at once.
+	Later func(f func())
 
 	memory     Memory
 	background Background
 	capacity   int64
 	used       int64
+	// records is the bookkeeping for what is stored, and claims that for holds and waits.
+	records, claims budget
 
 	objects      index
 	lru          lru
 	evicted      recentIDs
-	waiters      map[ID]*waiter
+	waiters      map[wire.ID]*waiter
 	sessions     map[uint64]*Session
 	watchers     map[*watcher]struct{}
-	spill        map[ID][]byte     // Nil unless evicted objects are kept.
-	onFree       map[Handle]func() // Of the unnamed objects.
+	spill        map[wire.ID][]byte // It is nil unless evicted objects are kept.
+	disk         *spilling          // It is nil unless objects spill to a disk.
+	spillFreed   int64              // This many spilled bytes have gone since the last Compact.
+	unnamed      map[wire.Handle]unnamedRecord
 	quotaEntries map[*object]quotaEntry
-	reserved     int64 // By quotas.
+	quotaBytes   int64 // The sum of all the quotas' limits.
 
 	totals      stats.Totals
-	lastHandle  Handle
+	lastHandle  wire.Handle
 	lastSession uint64
+}
+
+// An unnamedRecord has the parts of an unnamed object's Request that matter when it is freed.
+type unnamedRecord struct {
+	freed       func()
+	bookkeeping int64
 }
 
 // NewTable returns an empty table for capacity bytes of data and metadata.
 func NewTable(capacity int64, memory Memory, background Background) *Table {
 	return &Table{
 		OnRoom:       func() {},
-		onFree:       map[Handle]func(){},
+		OnShortage:   func() {},
+		unnamed:      map[wire.Handle]unnamedRecord{},
+		records:      budget{limit: leastBudget + capacity},
+		claims:       budget{limit: (leastBudget + capacity) / 2},
 		quotaEntries: map[*object]quotaEntry{},
 		memory:       memory,
 		background:   background,
 		capacity:     capacity,
 		objects:      newIndex(),
-		waiters:      map[ID]*waiter{},
+		waiters:      map[wire.ID]*waiter{},
 		sessions:     map[uint64]*Session{},
 		watchers:     map[*watcher]struct{}{},
 	}
 }
 
-// Capacity is the most bytes that the table's objects may take.
+// Capacity returns the most bytes that the table's objects may take.
 func (t *Table) Capacity() int64 { return t.capacity }
 
+// Len returns how many objects have an ID.
+func (t *Table) Len() int { return t.objects.len() }
+
+// Memory returns the memory in which the objects lie.
+func (t *Table) Memory() Memory { return t.memory }
+
+// AllocateNow takes size bytes of Memory that the capacity does not count, and waits for their pages. It fails as
+// Memory does.
+func (t *Table) AllocateNow(size int64) (offset int64, err error) {
+	offset, prepare, err := t.memory.Allocate(size)
+	if err == nil && prepare != nil {
+		err = prepare()
+	}
+	return offset, err
+}
+
 // Contains reports whether a sealed object has this ID.
-func (t *Table) Contains(id ID) bool { return t.sealed(id) != nil }
+func (t *Table) Contains(id wire.ID) bool { return t.sealed(id) != nil }
 
 // A Deletion says what Delete did.
 type Deletion uint8
@@ -86,17 +120,17 @@ const (
 	DeferredHeld
 )
 
-// Delete removes an object, pinned or not: at once, or when its last holder lets go.
-// Until then it can still be read.
-func (t *Table) Delete(id ID) Deletion {
+// Delete removes an object, pinned or not, and says what happened. An object that is held is removed when its
+// last hold ends, and can still be read until then.
+func (t *Table) Delete(id wire.ID) Deletion {
 	o := t.objects.get(id)
 	if o == nil {
 		return Unknown
 	}
-	o.doomed = true
-	t.settle(o)
+	o.pendingDelete = true
+	t.restoreInvariants(o)
 	switch o.state {
-	case created:
+	case draft:
 		return DeferredUnsealed
 	case sealed:
 		return DeferredHeld
@@ -104,27 +138,28 @@ func (t *Table) Delete(id ID) Deletion {
 	return Deleted
 }
 
-// Pin keeps a sealed object from eviction, or ends that. Pins do not nest.
-func (t *Table) Pin(id ID, pinned bool) error {
-	o, err := t.find(id)
+// Pin keeps a sealed object from eviction, or allows its eviction again. Pins are not counted, so one unpin
+// ends them all. It fails with NotFound if there is no such object.
+func (t *Table) Pin(id wire.ID, pinned bool) error {
+	o, err := t.findSealed(id)
 	if err != nil {
 		return err
 	}
 	if o.pinned != pinned {
 		o.pinned = pinned
-		t.settle(o)
+		t.restoreInvariants(o)
 	}
 	return nil
 }
 
-func (t *Table) sealed(id ID) *object {
+func (t *Table) sealed(id wire.ID) *object {
 	if o := t.objects.get(id); o != nil && o.state == sealed {
 		return o
 	}
 	return nil
 }
 
-func (t *Table) find(id ID) (*object, error) {
+func (t *Table) findSealed(id wire.ID) (*object, error) {
 	if o := t.sealed(id); o != nil {
 		return o, nil
 	}
@@ -138,7 +173,7 @@ func (t *Table) bytes(o *object) []byte {
 	return t.memory.Bytes()[o.Offset:][:o.Size()]
 }
 
-// remove takes its ID from o. The caller then settles it.
+// remove frees the ID of o, but not its memory. The caller must then call restoreInvariants.
 func (t *Table) remove(o *object) {
 	switch {
 	case o.unnamed:
@@ -154,21 +189,34 @@ func (t *Table) remove(o *object) {
 	o.state, o.writer = removed, nil
 }
 
-// settle restores the invariants after a change to o.
-func (t *Table) settle(o *object) {
+// restoreInvariants must follow every change to o. It frees o, or puts it on or off the LRU list, as the
+// rules above Table require.
+func (t *Table) restoreInvariants(o *object) {
+	if o.list == unsavedList {
+		t.disk.unsaved.drop(o)
+		o.list = lruList
+	}
 	t.lru.drop(o)
-	if o.holders > 0 || o.backing {
+	if o.holders > 0 {
 		return
 	}
-	if o.doomed && o.state != removed {
+	if o.pendingDelete && o.state != removed {
 		t.remove(o)
 	}
+	if o.state == removed && !o.preparing && t.disk != nil {
+		t.disk.forget(o)
+	}
 	switch {
+	case o.preparing:
 	case o.state == removed && o.spilled:
-		delete(t.spill, o.id)
+		t.dropSpilled(o)
 	case o.state == removed:
 		t.free(o)
-	case !o.pinned && !o.spilled && !o.inQuota:
+	case o.spilled || o.list == quotaList:
+	case t.isUnsaved(o):
+		o.list = unsavedList
+		t.disk.unsaved.push(o)
+	case !o.pinned || t.disk != nil:
 		t.lru.push(o)
 		t.OnRoom()
 	}
@@ -177,13 +225,15 @@ func (t *Table) settle(o *object) {
 func (t *Table) free(o *object) {
 	t.memory.Free(o.Offset, o.Size())
 	t.used -= o.Size()
+	t.records.used -= objectCost
 	if o.unnamed {
-		freed := t.onFree[o.Handle]
-		delete(t.onFree, o.Handle)
-		freed()
+		record := t.unnamed[o.Handle]
+		delete(t.unnamed, o.Handle)
+		t.records.used -= record.bookkeeping
+		record.freed()
 	}
 	t.OnRoom()
 }
 
-// Room is the size of the largest object that could be created now, with evictions.
+// Room returns the size of the largest object that could be created now, with evictions.
 func (t *Table) Room() int64 { return t.capacity - t.used + t.lru.bytes }

@@ -9,9 +9,10 @@ import (
 
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// testMemory counts bytes, and lets a test decide when and how backing ends.
+// testMemory counts bytes, and lets a test decide when and how the preparation of an object's memory ends.
 type testMemory struct {
 	allocated int64
 	cold      bool
@@ -42,7 +43,7 @@ func newTable(capacity int64) (*Table, *testMemory) {
 	return NewTable(capacity, m, func(work func() error, then func(error)) { m.finish = func() { then(work()) } }), m
 }
 
-func put(t check.T, s *Session, id ID, size int64) {
+func put(t check.T, s *Session, id wire.ID, size int64) {
 	ref, _, err := s.Create(Request{ID: id, DataSize: size}, nil)
 	check.OK(t, err)
 	check.OK(t, s.Seal(Seal{Handle: ref.Handle}))
@@ -51,13 +52,13 @@ func put(t check.T, s *Session, id ID, size int64) {
 
 // A modelObject restates the rules as plainly as possible.
 type modelObject struct {
-	id                            ID
-	handle                        Handle
-	size                          int64
-	named, sealed, pinned, doomed bool
-	writer                        int
-	holds                         [3]uint64
-	idleSince                     int
+	id                                   wire.ID
+	handle                               wire.Handle
+	size                                 int64
+	named, sealed, pinned, pendingDelete bool
+	writer                               int
+	holds                                [3]uint64
+	idleSince                            int
 }
 
 func (o *modelObject) held() bool      { return o.holds != [3]uint64{} }
@@ -68,7 +69,7 @@ type model struct {
 	clock   int
 }
 
-func (m *model) named(id ID) *modelObject {
+func (m *model) named(id wire.ID) *modelObject {
 	if i := slices.IndexFunc(m.objects, func(o *modelObject) bool { return o.named && o.id == id }); i >= 0 {
 		return m.objects[i]
 	}
@@ -92,10 +93,12 @@ func (m *model) release(o *modelObject, session int) {
 	}
 }
 
-// settle drops dead objects, and dates those that are not evictable.
+// settle drops the objects that should be gone, and marks those that cannot be evicted as just used.
 func (m *model) settle() {
 	m.clock++
-	m.objects = slices.DeleteFunc(m.objects, func(o *modelObject) bool { return !o.held() && (o.doomed || !o.named) })
+	m.objects = slices.DeleteFunc(m.objects, func(o *modelObject) bool {
+		return !o.held() && (o.pendingDelete || !o.named)
+	})
 	for _, o := range m.objects {
 		if !o.evictable() {
 			o.idleSince = m.clock
@@ -110,7 +113,7 @@ func (m *model) evictOldest() {
 			oldest = o
 		}
 	}
-	oldest.doomed = true
+	oldest.pendingDelete = true
 	m.settle()
 }
 
@@ -121,7 +124,7 @@ func TestAgreesWithAModel(t *testing.T) {
 		sessions := [3]*Session{table.NewSession(0), table.NewSession(1), table.NewSession(2)}
 		var m model
 		anySession := func() int { return rapid.IntRange(0, 2).Draw(t, "session") }
-		anyID := func() ID { return ID{rapid.ByteRange(0, 7).Draw(t, "id")} }
+		anyID := func() wire.ID { return wire.ID{rapid.ByteRange(0, 7).Draw(t, "id")} }
 		anyHold := func() (*modelObject, int) {
 			held := slices.DeleteFunc(slices.Clone(m.objects), func(o *modelObject) bool { return !o.held() })
 			if len(held) == 0 {
@@ -184,13 +187,13 @@ func TestAgreesWithAModel(t *testing.T) {
 			"adopt": func(t *rapid.T) {
 				o, parent := anyHold()
 				child := anySession()
-				check.OK(t, sessions[child].Adopt(sessions[parent].ID, []Handle{o.handle}))
+				check.OK(t, sessions[child].Adopt(sessions[parent].ID, []wire.Handle{o.handle}))
 				o.holds[child]++
 			},
 			"get": func(t *rapid.T) {
 				s, id := anySession(), anyID()
 				o := m.named(id)
-				found := sessions[s].Get(id).Presence == Found
+				found := sessions[s].Get(id).Presence == wire.Found
 				check.Equal(t, found, o != nil && o.sealed)
 				if found {
 					o.holds[s]++
@@ -200,7 +203,7 @@ func TestAgreesWithAModel(t *testing.T) {
 				id := anyID()
 				table.Delete(id)
 				if o := m.named(id); o != nil {
-					o.doomed = true
+					o.pendingDelete = true
 				}
 			},
 			"pin": func(t *rapid.T) {
@@ -214,13 +217,13 @@ func TestAgreesWithAModel(t *testing.T) {
 			"": func(t *rapid.T) {
 				m.settle()
 				check.Equal(t, memory.allocated, m.used())
-				got, want := map[ID][4]bool{}, map[ID][4]bool{}
-				for info := range table.All() {
+				got, want := map[wire.ID][4]bool{}, map[wire.ID][4]bool{}
+				for info := range table.All(func() {}) {
 					got[info.ID] = [4]bool{info.Sealed, info.Pinned, info.PendingDelete, len(info.Holders) > 0}
 				}
 				for _, o := range m.objects {
 					if o.named {
-						want[o.id] = [4]bool{o.sealed, o.pinned, o.doomed, o.held()}
+						want[o.id] = [4]bool{o.sealed, o.pinned, o.pendingDelete, o.held()}
 					}
 				}
 				check.Equal(t, got, want)
@@ -229,7 +232,7 @@ func TestAgreesWithAModel(t *testing.T) {
 		for _, s := range sessions {
 			s.Close()
 		}
-		for info := range table.All() {
+		for info := range table.All(func() {}) {
 			table.Delete(info.ID)
 		}
 		check.Equal(t, memory.allocated, 0)
@@ -239,30 +242,30 @@ func TestAgreesWithAModel(t *testing.T) {
 func TestWaitsEndWithTheLastSealOrSayWhatIsMissing(t *testing.T) {
 	table, _ := newTable(10)
 	reader, writer := table.NewSession(1), table.NewSession(2)
-	a, b, evicted, unsealed := ID{1}, ID{2}, ID{3}, ID{4}
-	var got []Presence
-	record := func(results []Result) {
+	a, b, evicted, unsealed := wire.ID{1}, wire.ID{2}, wire.ID{3}, wire.ID{4}
+	var got []wire.Presence
+	record := func(results []wire.Result) {
 		for _, result := range results {
 			got = append(got, result.Presence)
 		}
 	}
 	put(t, writer, evicted, 10)
-	_, err := reader.Await([]ID{a, a, b}, record)
+	_, err := reader.Await([]wire.ID{a, a, b}, record)
 	check.OK(t, err)
 	put(t, writer, a, 1)
 	check.Equal(t, got, nil)
 	put(t, writer, b, 1)
-	check.Equal(t, got, []Presence{Found, Found, Found})
+	check.Equal(t, got, []wire.Presence{wire.Found, wire.Found, wire.Found})
 
 	got = nil
-	wait, err := reader.Await([]ID{a, evicted, unsealed, {9}}, record)
+	wait, err := reader.Await([]wire.ID{a, evicted, unsealed, {9}}, record)
 	check.OK(t, err)
 	_, _, err = writer.Create(Request{ID: unsealed, DataSize: 1}, nil)
 	check.OK(t, err)
 	wait.End()
-	check.Equal(t, got, []Presence{Found, Evicted, Unsealed, Absent})
+	check.Equal(t, got, []wire.Presence{wire.Found, wire.Evicted, wire.Unsealed, wire.Absent})
 
-	_, err = reader.Await([]ID{{9}}, func([]Result) { t.Error("a closed session was answered") })
+	_, err = reader.Await([]wire.ID{{9}}, func([]wire.Result) { t.Error("a closed session was answered") })
 	check.OK(t, err)
 	reader.Close()
 	check.Equal(t, len(table.waiters), 0)
@@ -272,7 +275,9 @@ func TestMemoryThatIsBeingBackedIsNotFreed(t *testing.T) {
 	table, memory := newTable(10)
 	memory.cold = true
 	s := table.NewSession(1)
-	ref, ready, err := s.Create(Request{ID: ID{1}, DataSize: 10}, func(Ref, error) { t.Error("a closed session was answered") })
+	ref, ready, err := s.Create(Request{ID: wire.ID{1}, DataSize: 10}, func(wire.Ref, error) {
+		t.Error("a closed session was answered")
+	})
 	check.OK(t, err)
 	check.Equal(t, ready, false)
 	check.Fails(t, s.Seal(Seal{Handle: ref.Handle}), status.FailedPrecondition)
@@ -286,16 +291,16 @@ func TestAFullDiskChangesNothing(t *testing.T) {
 	full := errors.New("disk full")
 	table, memory := newTable(10)
 	s := table.NewSession(1)
-	put(t, s, ID{1}, 5)
+	put(t, s, wire.ID{1}, 5)
 	memory.cold, memory.backErr, memory.roomErr = true, full, full
 
-	_, _, err := s.Create(Request{ID: ID{2}, DataSize: 6}, nil)
+	_, _, err := s.Create(Request{ID: wire.ID{2}, DataSize: 6}, nil)
 	check.Fails(t, err, full)
-	_, _, err = s.Create(Request{ID: ID{2}, DataSize: 5}, func(_ Ref, late error) { err = late })
+	_, _, err = s.Create(Request{ID: wire.ID{2}, DataSize: 5}, func(_ wire.Ref, late error) { err = late })
 	check.OK(t, err)
 	memory.finish()
 	check.Fails(t, err, full)
 
-	check.Equal(t, len(slices.Collect(table.All())), 1)
+	check.Equal(t, len(slices.Collect(table.All(func() {}))), 1)
 	check.Equal(t, []int64{table.used, memory.allocated}, []int64{5, 5})
 }

@@ -1,25 +1,38 @@
 package objects
 
-// A Change is some objects that were sealed together, or a sealed one that was removed.
-// Each Info has its ID, handle and sizes. The watchers share it.
+import "github.com/tfplasma/tfplasma/go/internal/transport/wire"
+
+// A Change tells watchers that some objects were sealed together, or that a sealed one was removed. Each Info
+// has only its ID, handle and sizes. All watchers get the same slice, and must not modify it.
 type Change struct {
 	Removed bool
-	Objects []Info
+	Objects []wire.Info
 }
 
-type watcher struct{ tell func(Change) }
+type watcher struct {
+	tell func(Change)
+	// told has the objects whose changes came while the watcher was still being told of the earlier objects.
+	told map[wire.Handle]bool
+}
 
-// Watch calls tell for each sealed object now, and then for each change until stop.
-// tell must not create, hold or remove objects.
+// Watch calls tell for each object that is sealed now, and for each change, until stop is called. Of more than
+// SliceSize objects, some come after changes. tell must not create, hold or remove objects.
 func (t *Table) Watch(tell func(Change)) (stop func()) {
-	for o := range t.objects.all() {
-		if o.state == sealed {
-			tell(changeOf(false, o))
-		}
-	}
-	w := &watcher{tell}
+	w := &watcher{tell, map[wire.Handle]bool{}}
 	t.watchers[w] = struct{}{}
-	return func() { delete(t.watchers, w) }
+	t.InSlices(t.Len(), func(step func()) {
+		for o := range t.objects.all() {
+			if o.state == sealed && !w.told[o.Handle] {
+				w.tell(changeOf(false, o))
+			}
+			step()
+		}
+		w.told = nil
+	})
+	return func() {
+		delete(t.watchers, w)
+		w.tell = func(Change) {}
+	}
 }
 
 func (t *Table) announce(removed bool, all ...*object) {
@@ -28,6 +41,11 @@ func (t *Table) announce(removed bool, all ...*object) {
 	}
 	change := changeOf(removed, all...)
 	for w := range t.watchers {
+		if w.told != nil {
+			for _, o := range all {
+				w.told[o.Handle] = true
+			}
+		}
 		w.tell(change)
 	}
 }
@@ -35,7 +53,9 @@ func (t *Table) announce(removed bool, all ...*object) {
 func changeOf(removed bool, all ...*object) Change {
 	change := Change{Removed: removed}
 	for _, o := range all {
-		change.Objects = append(change.Objects, Info{ID: o.id, Handle: o.Handle, DataSize: o.DataSize, MetadataSize: o.MetadataSize, Sealed: true})
+		change.Objects = append(change.Objects, wire.Info{
+			ID: o.id, Handle: o.Handle, DataSize: o.DataSize, MetadataSize: o.MetadataSize, Sealed: true,
+		})
 	}
 	return change
 }

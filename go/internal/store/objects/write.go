@@ -5,22 +5,28 @@ import (
 	"time"
 
 	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // A Request describes an object to create.
 type Request struct {
-	ID                     ID
+	ID                     wire.ID
 	DataSize, MetadataSize int64
 	Eviction               Eviction
-	// Freed, if set, makes an object with no ID, which lasts while it is held. It is called then.
+	// If Freed is set, the object has no ID, and lasts only while it is held. Freed is called when its memory
+	// is freed.
 	Freed func()
+	// Bookkeeping is how many bytes of heap the caller keeps for an object with no ID, until it is freed.
+	Bookkeeping int64
 }
 
-// Create makes an unsealed object, evicting others if it must, and holds it once.
+// Create makes a draft, evicting other objects if it must, and holds it once. It fails with InvalidArgument
+// for a bad size, AlreadyExists if the ID is taken, and ResourceExhausted if there is no room.
 //
-// If ready is false, its memory is still being prepared, and backed is called later unless the
-// object has been released or aborted by then. If backed gets an error, the object is gone.
-func (s *Session) Create(r Request, backed func(Ref, error)) (ref Ref, ready bool, err error) {
+// If ready is false, the draft's memory is still being prepared, and only the ref's handle is final. onReady is
+// then called later, unless the draft has been released or aborted meanwhile.
+// If onReady gets an error, the draft is gone.
+func (s *Session) Create(r Request, onReady func(wire.Ref, error)) (ref wire.Ref, ready bool, err error) {
 	t := s.table
 	if r.DataSize < 0 || r.MetadataSize < 0 || r.DataSize > math.MaxInt64-r.MetadataSize {
 		return ref, false, status.Errorf(status.InvalidArgument,
@@ -35,57 +41,69 @@ func (s *Session) Create(r Request, backed func(Ref, error)) (ref Ref, ready boo
 		s.discardAbandoned(r.ID)
 	}
 	size := r.DataSize + r.MetadataSize
-	if err := t.makeRoom(size, r.Eviction, quota); err != nil {
-		t.totals.Refusals++
-		return ref, false, err
-	}
-	offset, back, err := t.memory.Allocate(size)
-	if err != nil {
-		return ref, false, err
+	mayWait := !unnamed && r.Eviction != EvictNothing && (quota == nil || size <= quota.limit)
+	applies := mayWait && t.mustApply(size)
+	var offset int64
+	var prepare func() error
+	if !applies {
+		if err := t.makeRoom(size, r.Bookkeeping, r.Eviction, quota); err != nil {
+			t.totals.Refusals++
+			return ref, false, err
+		}
+		if offset, prepare, err = t.memory.Allocate(size); err != nil {
+			return ref, false, err
+		}
 	}
 	t.lastHandle++
 	o := &object{
-		Ref:       Ref{t.lastHandle, offset, r.DataSize, r.MetadataSize},
+		Ref:       wire.Ref{Handle: t.lastHandle, Offset: offset, DataSize: r.DataSize, MetadataSize: r.MetadataSize},
 		id:        r.ID,
 		writer:    s,
-		backing:   back != nil,
+		preparing: prepare != nil,
 		createdAt: time.Now().UnixNano(),
 	}
 	if o.unnamed = unnamed; unnamed {
-		t.onFree[o.Handle] = r.Freed
+		t.unnamed[o.Handle] = unnamedRecord{r.Freed, r.Bookkeeping}
 	} else {
 		t.objects.add(o)
 		t.evicted.forget(o.id)
 	}
-	t.used += size
 	t.totals.Writes++
 	t.totals.WrittenBytes += size
+	if applies {
+		s.hold(o)
+		t.apply(o, func(err error) { s.finishPreparing(o, err, onReady) })
+		return o.Ref, false, nil
+	}
+	t.used += size
+	t.Record(objectCost + r.Bookkeeping)
 	t.joinQuota(quota, o)
 	s.hold(o)
-	if o.backing {
-		t.background(back, func(err error) { s.finishBacking(o, err, backed) })
+	if o.preparing {
+		t.background(prepare, func(err error) { s.finishPreparing(o, err, onReady) })
 	}
-	return o.Ref, !o.backing, nil
+	t.spillAhead()
+	return o.Ref, !o.preparing, nil
 }
 
-// CheckUnused returns an error if an object has this ID.
-func (t *Table) CheckUnused(id ID) error {
+// CheckUnused fails with AlreadyExists if an object has this ID.
+func (t *Table) CheckUnused(id wire.ID) error {
 	o, detail := t.objects.get(id), ""
 	switch {
 	case o == nil:
 		return nil
-	case o.state == created:
+	case o.state == draft:
 		detail = ", unsealed"
-	case o.doomed:
+	case o.pendingDelete:
 		detail = ": it was deleted, but a client still holds it"
 	}
 	return status.Errorf(status.AlreadyExists, "object %s already exists%s", o.id, detail)
 }
 
-func (s *Session) finishBacking(o *object, err error, backed func(Ref, error)) {
-	wanted := o.state == created
-	o.backing = false
-	if err != nil { // Memory has taken the range back.
+func (s *Session) finishPreparing(o *object, err error, onReady func(wire.Ref, error)) {
+	wanted := o.state == draft
+	o.preparing = false
+	if err != nil { // Memory has already freed the range, so the object must count as empty.
 		s.table.leaveQuota(o)
 		s.table.used -= o.Size()
 		s.table.totals.Refusals++
@@ -96,33 +114,33 @@ func (s *Session) finishBacking(o *object, err error, backed func(Ref, error)) {
 		}
 		o.DataSize, o.MetadataSize = 0, 0
 	}
-	s.table.settle(o)
+	s.table.restoreInvariants(o)
 	if !wanted {
 		return
 	}
 	if err != nil {
 		s.Release(o.Handle, math.MaxUint64)
 	}
-	backed(o.Ref, err)
+	onReady(o.Ref, err)
 }
 
 // A Seal says how to seal an object.
 type Seal struct {
-	Handle Handle
+	Handle wire.Handle
 	Pin    bool
-	Digest *Digest // If the client has computed it.
+	Digest *Digest // It is nil unless the client has computed it.
 }
 
-// Seal makes the session's unsealed objects readable, all or none, and answers the waits for them.
-// The holds stay. No object may be named twice.
+// Seal publishes the session's drafts, and answers the waits for them. The session keeps its holds. If one of
+// them is not a draft of this session, it fails and seals none. No draft may be named twice.
 func (s *Session) Seal(seals ...Seal) error {
 	all := make([]*object, 0, 1)
 	for _, seal := range seals {
-		o, err := s.unsealed(seal.Handle)
+		o, err := s.ownDraft(seal.Handle)
 		if err != nil {
 			return err
 		}
-		if o.backing {
+		if o.preparing {
 			return status.Errorf(status.FailedPrecondition, "object %s is still being created", o.id)
 		}
 		all = append(all, o)
@@ -140,16 +158,17 @@ func (s *Session) Seal(seals ...Seal) error {
 	return nil
 }
 
-// Abort frees the ID of the session's unsealed object. The hold stays, and with it the memory.
-func (s *Session) Abort(handle Handle) error {
-	o, err := s.unsealed(handle)
+// Abort discards one of the session's drafts and frees its ID. The session keeps its hold, so the memory is
+// not reused yet. It fails if handle is not a draft of this session.
+func (s *Session) Abort(handle wire.Handle) error {
+	o, err := s.ownDraft(handle)
 	if err == nil {
 		s.table.remove(o)
 	}
 	return err
 }
 
-func (s *Session) unsealed(handle Handle) (*object, error) {
+func (s *Session) ownDraft(handle wire.Handle) (*object, error) {
 	o := s.holds[handle].object
 	switch {
 	case o == nil:
@@ -158,7 +177,7 @@ func (s *Session) unsealed(handle Handle) (*object, error) {
 		return nil, status.Errorf(status.FailedPrecondition, "handle %d belongs to a staging area or barrier", handle)
 	case o.state == sealed:
 		return nil, status.Errorf(status.FailedPrecondition, "object %s is already sealed", o.id)
-	case o.state != created:
+	case o.state != draft:
 		return nil, status.Errorf(status.FailedPrecondition, "object %s was aborted", o.id)
 	case o.writer != s:
 		return nil, status.Errorf(status.FailedPrecondition, "object %s was created by another process", o.id)

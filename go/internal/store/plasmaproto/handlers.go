@@ -10,11 +10,13 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/store/objects"
 	"github.com/tfplasma/tfplasma/go/internal/store/protocol"
 	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 func (p *Peer) handle(message protocol.Request) {
 	if message.Kind == createAndSeal || message.Kind == createAndSealBatch {
-		message.Body = bytes.Clone(message.Body) // Its contents may have to wait for memory.
+		// The request may wait for memory, and the buffer that it arrived in will be reused meanwhile.
+		message.Body = bytes.Clone(message.Body)
 	}
 	r, _ := parseRequest(message.Kind, message.Body) // Receive has checked it.
 	kind, b := int64(message.Kind), p.builder
@@ -49,8 +51,11 @@ func (p *Peer) handle(message protocol.Request) {
 		}
 		p.reply(kind, b.table(b.id(r.ids[0]), present))
 	case list:
-		infos := slices.Collect(p.Table.All())
-		digest.Ensure(p.Store, infos, func() bool { return !p.closed }, func() { p.reply(kind, b.listing(p.Table, infos)) })
+		p.Table.InSlices(p.Table.Len(), func(step func()) {
+			infos := slices.AppendSeq(make([]wire.Info, 0, p.Table.Len()), p.Table.All(step))
+			reply := func() { p.reply(kind, b.listing(p.Table, infos)) }
+			digest.Ensure(p.Store, infos, func() bool { return !p.closed }, reply)
+		})
 	case evict:
 		p.reply(kind, b.table(p.Table.Evict(r.number)))
 	case setOptions:
@@ -65,13 +70,15 @@ func (p *Peer) handle(message protocol.Request) {
 	}
 }
 
+// creation returns the store's request to create the i-th object.
 func (r request) creation(i int) objects.Request {
-	return objects.Request{ID: r.ids[i], DataSize: r.contents[i].dataSize, MetadataSize: r.contents[i].metadataSize, Eviction: r.eviction}
+	c := r.contents[i]
+	return objects.Request{ID: r.ids[i], DataSize: c.dataSize, MetadataSize: c.metadataSize, Eviction: r.eviction}
 }
 
 func (p *Peer) create(r request) {
 	id := r.ids[0]
-	finish := func(ref objects.Ref, err error) {
+	finish := func(ref wire.Ref, err error) {
 		b := p.builder
 		if err != nil {
 			p.reply(create, b.table(b.id(id), spec{}, errorCode(err)))
@@ -84,7 +91,7 @@ func (p *Peer) create(r request) {
 		})
 	}
 	if r.device != 0 {
-		finish(objects.Ref{}, status.ResourceExhausted)
+		finish(wire.Ref{}, status.ResourceExhausted)
 	} else if ref, ready, err := p.session.Create(r.creation(0), finish); ready || err != nil {
 		finish(ref, err)
 	}
@@ -97,7 +104,7 @@ func (p *Peer) createAndSeal(r request, done func(error)) {
 		return
 	}
 	var seals []objects.Seal
-	fill := func(ref objects.Ref, err error) error {
+	fill := func(ref wire.Ref, err error) error {
 		if err == nil {
 			c, memory := r.contents[len(seals)], p.Arena.Bytes()[ref.Offset:]
 			copy(memory[copy(memory, c.data):], c.metadata)
@@ -108,7 +115,8 @@ func (p *Peer) createAndSeal(r request, done func(error)) {
 	var proceed func(error)
 	proceed = func(err error) {
 		for err == nil && len(seals) < len(r.ids) {
-			ref, ready, createErr := p.session.Create(r.creation(len(seals)), func(ref objects.Ref, err error) { proceed(fill(ref, err)) })
+			resume := func(ref wire.Ref, err error) { proceed(fill(ref, err)) }
+			ref, ready, createErr := p.session.Create(r.creation(len(seals)), resume)
 			if !ready && createErr == nil {
 				return
 			}
@@ -125,9 +133,9 @@ func (p *Peer) createAndSeal(r request, done func(error)) {
 	proceed(nil)
 }
 
-// checkBatch finds what would fail a later object before an earlier one has evicted anything.
+// checkBatch refuses a batch that would fail part of the way through, before it has evicted anything.
 func (p *Peer) checkBatch(r request) error {
-	seen := map[objects.ID]bool{}
+	seen := map[wire.ID]bool{}
 	for _, id := range r.ids {
 		if seen[id] || p.Table.CheckUnused(id) != nil {
 			return status.AlreadyExists
@@ -137,16 +145,18 @@ func (p *Peer) checkBatch(r request) error {
 	return p.session.CheckRoom(r.size(), r.eviction)
 }
 
-func (p *Peer) get(ids []objects.ID, timeoutMs int64) {
-	// One request at a time is within the limit on waits.
-	wait, _ := p.session.Await(ids, func(results []objects.Result) { p.answerGet(ids, results) })
+func (p *Peer) get(ids []wire.ID, timeoutMs int64) {
+	wait, err := p.session.Await(ids, func(results []wire.Result) { p.answerGet(ids, results) })
 	switch {
+	case err != nil: // The reply cannot carry an error, and to call the objects missing would be wrong.
+		p.transport.Hangup()
 	case wait == nil || timeoutMs == -1:
 	case timeoutMs <= 0:
 		wait.End()
 	default:
 		stopped := false
-		timer := time.AfterFunc(time.Duration(min(timeoutMs, math.MaxInt64/int64(time.Millisecond)))*time.Millisecond, func() {
+		timeout := time.Duration(min(timeoutMs, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
+		timer := time.AfterFunc(timeout, func() {
 			p.Loop.Post(func() {
 				if !stopped {
 					wait.End()
@@ -160,12 +170,12 @@ func (p *Peer) get(ids []objects.ID, timeoutMs int64) {
 	}
 }
 
-func (p *Peer) answerGet(ids []objects.ID, results []objects.Result) {
+func (p *Peer) answerGet(ids []wire.ID, results []wire.Result) {
 	p.stopTimer()
 	specs := make([]spec, len(ids))
 	var segments []int32
 	for i, result := range results {
-		if result.Presence != objects.Found {
+		if result.Presence != wire.Found {
 			specs[i].DataSize = -1
 			continue
 		}

@@ -1,5 +1,5 @@
-// Package plasmaproto serves the protocol of Arrow's Plasma 11, over the same objects as the
-// native one. docs/protocol.md describes it. It does no I/O of its own, and runs on the event loop.
+// Package plasmaproto serves the protocol of Arrow's Plasma 11, over the same objects as the native
+// protocol. docs/protocol.md describes it. It does no I/O of its own, and runs on the event loop.
 package plasmaproto
 
 import (
@@ -18,36 +18,37 @@ const Opening = "\x00\x00\x00\x00\x00\x00\x00\x00"
 
 const headerSize = 24
 
-// A Peer is one Plasma client. Replies have no numbers, so it serves one request at a time.
+// A Peer serves one Plasma client. A reply does not say which request it answers, so a Peer handles
+// one request at a time.
 type Peer struct {
 	protocol.Store
-	*protocol.Queue
+	*protocol.RequestQueue
 	transport protocol.Transport
 	session   *objects.Session
 	builder   builder
 
-	holds        map[objects.ID]hold // One release ends all the holds on an ID.
-	mapped       map[int32]int64     // The length of each segment that the client has been sent.
+	holds        map[wire.ID]hold // One release ends all the holds on an ID.
+	mapped       map[int32]int64  // The length of each segment that the client has been sent.
 	subscription *subscription
 
 	replying      bool // A request has started, and has no reply yet.
-	expectsOutlet bool // The next byte carries a subscriber's socket.
+	expectsOutlet bool // The next byte carries the socket on which a subscriber wants notifications.
 	stopTimer     func()
 	closed        bool
 }
 
 type hold struct {
-	handle objects.Handle
+	handle wire.Handle
 	count  uint64
 }
 
-// NewPeer starts to serve the process pid.
+// NewPeer returns a Peer that serves store to the process pid, and replies through transport.
 func NewPeer(store protocol.Store, transport protocol.Transport, pid int32) *Peer {
 	p := &Peer{
 		Store: store, transport: transport, session: store.Table.NewSession(pid), builder: newBuilder(),
-		holds: map[objects.ID]hold{}, mapped: map[int32]int64{}, stopTimer: func() {},
+		holds: map[wire.ID]hold{}, mapped: map[int32]int64{}, stopTimer: func() {},
 	}
-	p.Queue = protocol.NewQueue(store.Loop, transport, protocol.Handler{
+	p.RequestQueue = protocol.NewRequestQueue(store.Loop, transport, protocol.Handler{
 		Handle:            p.handle,
 		DependsOnReleases: p.dependsOnReleases,
 		Busy:              func() bool { return p.replying },
@@ -55,7 +56,7 @@ func NewPeer(store protocol.Store, transport protocol.Transport, pid int32) *Pee
 	return p
 }
 
-// Close lets go of all that the client had.
+// Close ends the client's holds, waits and subscription.
 func (p *Peer) Close() {
 	p.closed = true
 	p.Clear()
@@ -66,7 +67,8 @@ func (p *Peer) Close() {
 	p.session.Close()
 }
 
-// Receive handles the whole messages at the start of input, and returns their size.
+// Receive handles the whole messages at the start of input, and returns their size. It fails on a
+// malformed message, and the caller must then close the connection.
 func (p *Peer) Receive(input []byte) (consumed int, err error) {
 	for n := 1; n > 0 && err == nil; consumed += n {
 		n, err = p.receiveOne(input[consumed:])
@@ -105,6 +107,8 @@ func (p *Peer) receiveOne(input []byte) (consumed int, err error) {
 	return headerSize + int(size), err
 }
 
+// dependsOnReleases reports whether the answer could change with a release that another client has
+// sent but the store has not yet read.
 func (p *Peer) dependsOnReleases(message protocol.Request) bool {
 	r, _ := parseRequest(message.Kind, message.Body) // Receive has checked it.
 	switch message.Kind {
@@ -118,11 +122,11 @@ func (p *Peer) dependsOnReleases(message protocol.Request) bool {
 	return false
 }
 
-func (p *Peer) hold(id objects.ID, handle objects.Handle) {
+func (p *Peer) hold(id wire.ID, handle wire.Handle) {
 	p.holds[id] = hold{handle, p.holds[id].count + 1}
 }
 
-func (p *Peer) release(id objects.ID) {
+func (p *Peer) release(id wire.ID) {
 	if h, held := p.holds[id]; held {
 		delete(p.holds, id)
 		p.session.Release(h.handle, h.count)

@@ -8,9 +8,10 @@ import (
 
 	"github.com/tfplasma/tfplasma/go/internal/store/objects"
 	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// Plasma's error codes. Outside a delete's reply, those above outOfMemory abort the client.
+// These are Plasma's error codes. A client aborts on one above outOfMemory, except in a delete's reply.
 const (
 	ok = iota
 	objectExists
@@ -44,7 +45,7 @@ type offset = flatbuffers.UOffsetT
 // A spec tells a client where an object lies.
 type spec struct {
 	segment int32
-	objects.Ref
+	wire.Ref
 }
 
 // A builder writes Plasma's flatbuffers. The client checks nothing for null, so every string and
@@ -53,7 +54,8 @@ type builder struct{ *flatbuffers.Builder }
 
 func newBuilder() builder { return builder{flatbuffers.NewBuilder(0)} }
 
-// table writes a table whose fields are, in order: offsets, int32s, int64s, bools or a spec.
+// table writes a table with these fields, in order. Each is an offset, an int32, an int64, a bool, a
+// spec, or nil to leave it out.
 func (b builder) table(fields ...any) offset {
 	b.StartObject(len(fields))
 	for i, field := range fields {
@@ -94,9 +96,9 @@ func vector[T any](b builder, items []T, itemSize int, prepend func(T)) offset {
 	return b.EndVector(len(items))
 }
 
-func (b builder) id(id objects.ID) offset { return b.CreateByteString(id[:]) }
+func (b builder) id(id wire.ID) offset { return b.CreateByteString(id[:]) }
 
-func (b builder) ids(ids []objects.ID) offset {
+func (b builder) ids(ids []wire.ID) offset {
 	strings := make([]offset, len(ids))
 	for i, id := range ids {
 		strings[i] = b.id(id)
@@ -104,9 +106,9 @@ func (b builder) ids(ids []objects.ID) offset {
 	return b.CreateVectorOfTables(strings)
 }
 
-// digestOf is empty exactly if the object is unsealed. It is zeros if the object went before
-// anyone hashed it.
-func (b builder) digestOf(table *objects.Table, info objects.Info) offset {
+// digestOf writes an object's digest, which is empty only if the object is unsealed. It is zeros if the
+// object was removed before anyone hashed it.
+func (b builder) digestOf(table *objects.Table, info wire.Info) offset {
 	if !info.Sealed {
 		return b.CreateByteString(nil)
 	}
@@ -114,7 +116,7 @@ func (b builder) digestOf(table *objects.Table, info objects.Info) offset {
 	return b.CreateByteString(digest[:])
 }
 
-func (b builder) listing(table *objects.Table, infos []objects.Info) offset {
+func (b builder) listing(table *objects.Table, infos []wire.Info) offset {
 	entries := make([]offset, len(infos))
 	for i, info := range infos {
 		created, duration := info.CreatedAt/int64(time.Second), int64(-1)
@@ -131,7 +133,7 @@ func (b builder) notification(table *objects.Table, change objects.Change) offse
 	entries := make([]offset, len(change.Objects))
 	for i, info := range change.Objects {
 		if change.Removed {
-			info = objects.Info{ID: info.ID}
+			info = wire.Info{ID: info.ID}
 		}
 		entries[i] = b.table(b.id(info.ID), info.DataSize, info.MetadataSize, nil, nil, nil,
 			b.digestOf(table, info), change.Removed)
@@ -139,8 +141,8 @@ func (b builder) notification(table *objects.Table, change objects.Change) offse
 	return b.table(b.CreateVectorOfTables(entries))
 }
 
-// finish returns the message after a header of the given numbers and its size.
-// It is valid until the builder is next used.
+// finish returns the message whose root table is root. Before it come the header's numbers and then the
+// message's size, as int64s. The result is valid until the builder is next used.
 func (b *builder) finish(root offset, header ...int64) []byte {
 	b.Finish(root)
 	size := len(b.FinishedBytes())
@@ -150,7 +152,7 @@ func (b *builder) finish(root offset, header ...int64) []byte {
 		b.PlaceInt64(number)
 	}
 	message := b.Bytes[b.Head():]
-	if len(b.Bytes) > 4<<10 { // An idle connection keeps little memory.
+	if len(b.Bytes) > 4<<10 { // Drop a large buffer, so that an idle connection keeps little memory.
 		*b = newBuilder()
 	} else {
 		b.Reset()

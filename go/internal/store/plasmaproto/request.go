@@ -8,9 +8,10 @@ import (
 	flatbuffers "github.com/google/flatbuffers/go"
 
 	"github.com/tfplasma/tfplasma/go/internal/store/objects"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// The types of Plasma's requests. A reply's type is its request's plus one.
+// These are the types of Plasma's requests. A reply's type is its request's plus one.
 const (
 	disconnect         = 0
 	create             = 1
@@ -31,9 +32,9 @@ const (
 	refreshLRU         = 34
 )
 
-// A request is any of Plasma's, checked. Its slices point into the message.
+// A request has the checked fields of any of Plasma's requests. Its slices point into the message.
 type request struct {
-	ids      []objects.ID
+	ids      []wire.ID
 	number   int64 // A timeout, a quota, or bytes to evict.
 	eviction objects.Eviction
 	device   int32
@@ -53,7 +54,7 @@ func (r request) size() (bytes int64) {
 	return bytes
 }
 
-// malformed is the panic of a field that makes no sense.
+// malformed is what the table's methods panic with when a field is invalid. parseRequest recovers it.
 type malformed string
 
 func parseRequest(kind uint32, body []byte) (r request, err error) {
@@ -62,7 +63,7 @@ func parseRequest(kind uint32, body []byte) (r request, err error) {
 		case nil:
 		case malformed:
 			err = errors.New(string(cause))
-		default: // The flatbuffers package leaves bounds to Go's checks.
+		default: // The flatbuffers package checks no bounds, so a damaged message makes it panic.
 			err = fmt.Errorf("a message of type %d is damaged", kind)
 		}
 	}()
@@ -143,7 +144,7 @@ func (t table) vector(field int) (items [][]byte) {
 		return nil
 	}
 	first, count := t.Vector(offset), t.VectorLen(offset)
-	if err := objects.CheckIDCount(count); err != nil {
+	if err := wire.CheckIDCount(count); err != nil {
 		panic(malformed(err.Error()))
 	}
 	for i := range flatbuffers.UOffsetT(count) {
@@ -152,16 +153,16 @@ func (t table) vector(field int) (items [][]byte) {
 	return items
 }
 
-func toID(bytes []byte) objects.ID {
-	if len(bytes) != len(objects.ID{}) {
+func toID(bytes []byte) wire.ID {
+	if len(bytes) != len(wire.ID{}) {
 		panic(malformed(fmt.Sprintf("an object id must have 20 bytes, not %d", len(bytes))))
 	}
-	return objects.ID(bytes)
+	return wire.ID(bytes)
 }
 
-func (t table) id(field int) []objects.ID { return []objects.ID{toID(t.bytes(field))} }
+func (t table) id(field int) []wire.ID { return []wire.ID{toID(t.bytes(field))} }
 
-func (t table) ids(field int) (ids []objects.ID) {
+func (t table) ids(field int) (ids []wire.ID) {
 	for _, bytes := range t.vector(field) {
 		ids = append(ids, toID(bytes))
 	}

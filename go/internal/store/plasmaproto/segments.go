@@ -3,19 +3,20 @@ package plasmaproto
 import (
 	"maps"
 
-	"github.com/tfplasma/tfplasma/go/internal/store/objects"
 	"github.com/tfplasma/tfplasma/go/internal/transport/shm"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// A Plasma client maps all of each file that it is sent, and a core dump of it would read every
-// hole. So it is told of "files" that are prefixes of the arena, each twice the one before.
+// A Plasma client maps the whole of each file that it is sent, and its core dump would read every hole
+// in the arena. So the client is told of smaller files, called segments. Each is a prefix of the arena:
+// segment 1 covers the capacity, and each later one is twice as long.
 
 func (p *Peer) segmentSize(segment int32) int64 {
 	first := (p.Table.Capacity()/shm.HugePage + 1) * shm.HugePage
 	return min(first<<(segment-1), int64(len(p.Arena.Bytes())))
 }
 
-func (p *Peer) specOf(ref objects.Ref) spec {
+func (p *Peer) specOf(ref wire.Ref) spec {
 	segment := int32(1)
 	for p.segmentSize(segment) < ref.Offset+ref.Size() {
 		segment++
@@ -23,7 +24,7 @@ func (p *Peer) specOf(ref objects.Ref) spec {
 	return spec{segment, ref}
 }
 
-// announcedSize allows for the eight bytes that the client subtracts.
+// announcedSize returns the size to put in a reply. The client subtracts eight bytes from it.
 func (p *Peer) announcedSize(segment int32) int64 { return p.mapped[segment] + 8 }
 
 // replyWithSegments calls reply, which names the segments, and then sends the descriptor of each
@@ -45,7 +46,8 @@ func (p *Peer) replyWithSegments(segments []int32, reply func()) {
 			p.transport.SendWithFD([]byte{0}, p.Arena.FD())
 		}
 	}
-	if len(fresh) == 0 || p.Arena.OnReservedPages() { // Linux aligns a mapping of those itself.
+	// Linux aligns a mapping of reserved huge pages by itself.
+	if len(fresh) == 0 || p.Arena.OnReservedPages() {
 		finish(nil)
 		return
 	}

@@ -7,13 +7,13 @@ import (
 )
 
 const (
-	// maxUnread bytes of notifications end a subscription, which its reader sees as the end of the stream.
+	// A subscription ends once this many bytes of notifications are unread. Its reader sees the stream end.
 	maxUnread = 64 << 20
-	// queuedSize is about what one object takes while it waits for its digest.
+	// queuedSize estimates the bytes that one object takes in the queue while it waits for its digest.
 	queuedSize = 128
 )
 
-// A subscription sends changes in order, each once its objects have their digests.
+// A subscription tells a client of changes, in order. Each is sent once its objects have their digests.
 type subscription struct {
 	protocol.Store
 	outlet  protocol.Outlet
@@ -52,7 +52,7 @@ func (s *subscription) add(change objects.Change) {
 }
 
 func (s *subscription) send() {
-	if s.sending { // Ensure has finished at once, inside the loop below.
+	if s.sending { // This call comes from the loop below, which will send the next change itself.
 		return
 	}
 	s.sending = true

@@ -1,4 +1,4 @@
-// Package protocol has what the store's protocols share. All of it runs on the event loop.
+// Package protocol has what the native protocol and Plasma's share. All of it runs on the event loop.
 package protocol
 
 import (
@@ -12,7 +12,7 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/store/stats"
 )
 
-// A Store is what all peers share.
+// A Store groups the parts of the store that the peers of all clients share.
 type Store struct {
 	Loop    *eventloop.Loop
 	Arena   *arena.Arena
@@ -25,44 +25,50 @@ type Store struct {
 func (s Store) Report() stats.Store {
 	report := stats.Store{PID: os.Getpid(), UptimeSeconds: time.Since(s.Started).Seconds()}
 	s.Queues.Report(&report)
-	report.Resident, report.Locked = s.Arena.Resident(), s.Arena.Locked()
+	report.Resident, report.PageLocked = s.Arena.Resident(), s.Arena.PageLocked()
 	return report
 }
 
 // A Peer serves one client.
 type Peer interface {
-	// Receive handles the whole messages at the start of input, and returns their size.
-	// After an error the stream makes no sense, and Receive is not called again.
+	// Receive handles the complete messages at the start of input, and returns how many bytes they took. An
+	// error means that the client broke the protocol, and Receive is not called again.
 	Receive(input []byte) (consumed int, err error)
-	// Resume says that the transport may no longer be congested.
+	// Resume is called when the transport may no longer be congested.
 	Resume()
-	// Close lets go of all that the client had.
+	// Close ends the client's waits and releases all that it holds.
 	Close()
 }
 
 // A Transport carries bytes to one client. No method blocks.
 type Transport interface {
-	// Send copies b.
+	// Send sends a copy of b.
 	Send(b []byte)
-	// SendWithFD sends b in a message of its own, with a descriptor that outlives the transport.
+	// SendOwned sends b, which the caller must not use again. It saves the copy of a large message.
+	SendOwned(b []byte)
+	// SendWithFD sends b in a message of its own, together with fd. The caller must keep fd open for as long
+	// as the transport exists.
 	SendWithFD(b []byte, fd int)
-	// SendWithFDAndRing adds the descriptor of a ring, which then carries all further bytes. It must be
-	// the first to send. If it cannot make a ring, it sends nothing and returns false.
+	// SendWithFDAndRing is like SendWithFD, but also creates a ring and sends its descriptor. The ring
+	// carries all further bytes. Nothing may have been sent before. If it cannot create a ring, it sends
+	// nothing and returns false.
 	SendWithFDAndRing(b []byte, fd int) bool
 	// Congested reports whether the client is far behind in reading.
 	Congested() bool
 	// PauseInput stops or restarts the calls of Peer.Receive.
 	PauseInput(paused bool)
-	// Hangup ends the connection. Peer.Close follows.
+	// Hangup ends the connection. Peer.Close is called later.
 	Hangup()
-	// TakeOutlet opens the socket whose descriptor the client sent last.
+	// TakeOutlet returns the socket whose descriptor the client sent last. It fails if there is no such
+	// socket.
 	TakeOutlet() (Outlet, error)
 }
 
 // An Outlet is a socket to which the store only writes. No method blocks.
 type Outlet interface {
-	// Send copies b. It is dropped once the other end has closed.
+	// Send sends a copy of b, or drops it if the other end has closed.
 	Send(b []byte)
+	// Unsent returns how many bytes are waiting for room in the socket.
 	Unsent() int
 	Close()
 }

@@ -1,104 +1,210 @@
 package queues
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
-	"github.com/tfplasma/tfplasma/go/internal/store/objects"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// barrier is what only a barrier uses. Its errors have TensorFlow's phrases.
+// barrier is the policy of a barrier. A key is ready once each of its components has been inserted,
+// and ready keys leave in the order of their first inserts. Its errors have TensorFlow's phrases.
 type barrier struct {
+	stream
 	incomplete map[string]*item
-	inserts    int64 // That brought a new key.
+	inserts    int64 // It counts only the inserts that brought a new key.
 	cancelled  bool
 }
 
-func (q *queue) checkRows(d *draft) error {
-	if d.Component < 0 || d.Component >= len(q.Components) {
-		return invalid("The component ID is out of range %d > num_components (= %d)", d.Component, len(q.Components))
-	}
-	want, got := q.Components[d.Component], d.tensors[0]
-	switch {
-	case len(d.Keys) > objects.MaxIDs || slices.ContainsFunc(d.Keys, func(key string) bool { return len(key) > maxNameSize }):
-		return invalid("an insert may have at most %d keys, of at most %d bytes", objects.MaxIDs, maxNameSize)
-	case len(d.tensors) != 1 || got.DType != want.DType:
-		return invalid("Signature mismatch: component %d of %s is %s, not %s", d.Component, q.Spec, want.DType, got.DType)
-	case len(got.Shape) == 0 || got.Shape[0] != int64(len(d.Keys)):
-		return invalid("%s: values of shape %s do not have one row for each of %d keys", q.Spec, Shape(got.Shape), len(d.Keys))
-	case len(d.Keys) > 0 && slices.Contains(got.Shape, 0):
-		return invalid("Tensors with no elements are not supported %s", Shape(got.Shape))
-	case len(d.Keys) > 0 && !slices.Equal(got.Shape[1:], want.Shape):
-		return invalid("Shape mismatch in tuple component %d. Expected %s, got %s", d.Component+2, want.Shape, Shape(got.Shape[1:]))
+func (*barrier) checkShape(spec wire.Spec, index int) error {
+	switch shape := spec.Components[index].Shape; {
+	case shape == nil || slices.Contains(shape, anySize):
+		return invalid("%s: all shapes must be fully defined, and %s is not", spec, shape)
+	case slices.Contains(shape, 0):
+		return invalid("Empty tensors are not supported, but received shape '%s' at index %d", shape, index)
 	}
 	return nil
 }
 
-func (q *queue) refusesKeys(component int, keys []string) error {
-	if q.cancelled || q.closed && len(keys) > 0 && len(q.incomplete) == 0 {
-		return status.Errorf(status.Cancelled, "%s is closed.  Pending enqueues cancelled: %t.  Number of new insertions: %d.  Number of incomplete keys: %d.",
-			q.Spec, q.cancelled, len(keys), len(q.incomplete))
+func (*barrier) shapesAgree(has, wanted wire.Shape) bool { return slices.Equal(has, wanted) }
+
+func (b *barrier) knownComponents() ([]wire.Component, bool) {
+	return b.Components, len(b.Components) > 0
+}
+
+func (*barrier) checkDraft(declared wire.Spec, d *draft) error {
+	if count := len(declared.Components); d.Component < 0 || d.Component >= count {
+		return invalid("The component ID is out of range %d > num_components (= %d)", d.Component, count)
 	}
-	// For each key of this call so far: whether it is still incomplete, or was completed and forgotten.
-	stillIncomplete := make(map[string]bool, len(keys))
-	for _, key := range keys {
-		it := q.incomplete[key]
+	want, got, keys := declared.Components[d.Component], d.tensors[0], len(d.Keys)
+	shape := wire.Shape(got.Shape)
+	isTooLong := func(key string) bool { return len(key) > wire.MaxNameSize }
+	switch {
+	case keys > wire.MaxIDs || slices.ContainsFunc(d.Keys, isTooLong):
+		return invalid("an insert may have at most %d keys, of at most %d bytes", wire.MaxIDs, wire.MaxNameSize)
+	case len(d.tensors) != 1 || got.DType != want.DType:
+		return invalid("Signature mismatch: component %d of %s is %s, not %s",
+			d.Component, declared, want.DType, got.DType)
+	case len(shape) == 0 || shape[0] != int64(keys):
+		return invalid("%s: values of shape %s do not have one row for each of %d keys", declared, shape, keys)
+	case keys > 0 && slices.Contains(shape, 0):
+		return invalid("Tensors with no elements are not supported %s", shape)
+	case keys > 0 && !slices.Equal(shape[1:], want.Shape):
+		// TensorFlow counts the indices and the keys as the first two components.
+		return invalid("Shape mismatch in tuple component %d. Expected %s, got %s",
+			d.Component+2, want.Shape, shape[1:])
+	}
+	return nil
+}
+
+func (b *barrier) refuses(d *draft) error {
+	if b.cancelled || len(d.Keys) > 0 && b.drained() {
+		b.refusedWrite = true
+		return wire.Errorf(wire.Cancelled, "%s is closed.  Pending enqueues cancelled: %t.  "+
+			"Number of new insertions: %d.  Number of incomplete keys: %d.  %s",
+			b.Spec, b.cancelled, len(d.Keys), len(b.incomplete), b.howToReuseName())
+	}
+	// A key may come twice in one insert if its first row completes it, for then it starts anew.
+	stillIncomplete := make(map[string]bool, len(d.Keys))
+	components := len(b.merged(d.spec).Components)
+	for _, key := range d.Keys {
+		it := b.incomplete[key]
 		repeated, seen := stillIncomplete[key]
-		missing := len(q.Components)
+		missing := components
 		switch {
-		case repeated || !seen && it != nil && it.parts[component].chunk != nil:
-			return invalid("Key %s already has a value for component %d in %s", key, component, q.Spec)
+		case repeated || !seen && it != nil && it.parts[d.Component].chunk != nil:
+			return invalid("Key %s already has a value for component %d in %s", key, d.Component, b.Spec)
 		case !seen && it != nil:
 			missing = it.missing
-		case q.closed:
-			return status.Errorf(status.Cancelled, "%s is closed, but attempted to insert a brand new key: %s.  Pending enqueues cancelled: false.", q.Spec, key)
+		case b.closed:
+			return wire.Errorf(wire.Cancelled,
+				"%s is closed, but attempted to insert a brand new key: %s.  Pending enqueues cancelled: false.",
+				b.Spec, key)
 		}
 		stillIncomplete[key] = missing > 1
 	}
 	return nil
 }
 
-// insert adds rows that refusesKeys has just passed.
-func (q *queue) insert(d *draft) {
-	if q.incomplete == nil {
-		q.incomplete = map[string]*item{}
-	}
-	before := q.inserts
-	d.rows, d.incomplete = len(d.Keys), len(d.Keys)
+func (*barrier) hasRoom(*draft) bool { return true }
+
+// failsWhenStuck is true because a store that is full of incomplete keys would otherwise hang.
+func (*barrier) failsWhenStuck() bool { return true }
+
+func (b *barrier) add(d *draft) {
+	insertsBefore, components := b.inserts, len(b.Components)
+	d.rows, d.incompleteRows = len(d.Keys), len(d.Keys)
+	d.insert = &insert{b, d.Component, d.Keys}
 	var completed []*item
 	for row, key := range d.Keys {
-		it := q.incomplete[key]
+		it := b.incomplete[key]
 		if it == nil {
-			q.lastSeq++
-			it = &item{index: math.MinInt64 + before, seq: q.lastSeq, key: key, parts: make([]part, len(q.Components)), missing: len(q.Components)}
-			q.incomplete[key], q.inserts = it, before+1
+			it = &item{
+				index: math.MinInt64 + insertsBefore, arrival: b.nextArrival(), key: key,
+				parts: make([]part, components), missing: components,
+			}
+			b.incomplete[key], b.inserts = it, insertsBefore+1
 		}
 		it.parts[d.Component] = part{d.chunk, row}
 		if it.missing--; it.missing == 0 {
-			q.retire(it)
-			it.epoch, completed = q.writeEpoch, append(completed, it)
+			b.removeIncomplete(it)
+			it.epoch, completed = b.writeEpoch, append(completed, it)
 		}
 	}
-	d.review()
-	q.addReady(completed...)
+	d.updateState()
+	b.addReady(completed...)
 }
 
-// retire ends an item's time as an incomplete key.
-func (q *queue) retire(it *item) {
-	delete(q.incomplete, it.key)
+func (b *barrier) removeIncomplete(it *item) {
+	delete(b.incomplete, it.key)
 	for _, p := range it.parts {
 		if p.chunk != nil {
-			if p.incomplete--; p.incomplete == 0 {
-				p.review()
+			if p.incompleteRows--; p.incompleteRows == 0 {
+				p.updateState()
 			}
 		}
 	}
 }
 
-func (q *queue) dropIncomplete() {
-	for _, it := range q.incomplete {
-		q.retire(it)
-		q.forget(it)
+// checkTake judges a take from a closed barrier by the keys that it has now, as TensorFlow does.
+// An iterator, or a take that asks for it, waits for the incomplete keys instead.
+func (b *barrier) checkTake(t *taker) (wire.Take, error) {
+	take := t.Take
+	if take.Peek || take.Count > wire.MaxIDs {
+		return take, invalid("%s: a take removes its keys, and at most %d", b.Spec, wire.MaxIDs)
+	}
+	if !b.closed || take.Epoch != wire.AnyEpoch || take.AwaitIncomplete {
+		return take, b.checkIteratorLimit(t)
+	}
+	available := int64(len(b.ready))
+	if take.AllowSmall {
+		take.Count = min(take.Count, available)
+	} else {
+		available += int64(len(b.incomplete))
+	}
+	switch {
+	case available >= max(take.Count, 1):
+		return take, nil
+	case b.failure != nil:
+		return take, b.failure
+	}
+	return take, b.errInsufficient(take.Count, "total", available)
+}
+
+func (b *barrier) describe(items []*item) (taken wire.Taken, chunks []*chunk, lendable bool) {
+	taken.Components, taken.Runs = b.Components, make([][]wire.Run, len(b.Components))
+	positions := map[*chunk]uint32{}
+	for _, it := range items {
+		taken.Indices, taken.Keys = append(taken.Indices, it.index), append(taken.Keys, it.key)
+		for i, p := range it.parts {
+			runs, row := taken.Runs[i], uint32(p.row)
+			if n := len(runs) - 1; n >= 0 && chunks[runs[n].Chunk] == p.chunk && runs[n].First+runs[n].Count == row {
+				runs[n].Count++
+				continue
+			}
+			if _, listed := positions[p.chunk]; !listed {
+				positions[p.chunk] = uint32(len(chunks))
+				chunks, taken.Chunks = append(chunks, p.chunk), append(taken.Chunks, p.Ref)
+			}
+			taken.Runs[i] = append(runs, wire.Run{Chunk: positions[p.chunk], First: row, Count: 1})
+		}
+	}
+	isPartial := func(c *chunk) bool {
+		return len(chunks) != len(b.Components) || c.tensors[0].Shape[0] != int64(len(items))
+	}
+	return taken, chunks, !slices.ContainsFunc(chunks, isPartial)
+}
+
+func (b *barrier) errTooFew(wanted, available int64) error {
+	return b.errInsufficient(wanted, "current", available)
+}
+
+func (b *barrier) errInsufficient(wanted int64, which string, available int64) error {
+	return wire.Errorf(wire.OutOfRange, "%s is closed and has insufficient elements (requested %d, %s size %d)",
+		b.Spec, wanted, which, available)
+}
+
+func (b *barrier) sizes() (ready, incomplete int) { return len(b.ready), len(b.incomplete) }
+
+func (b *barrier) explain() string {
+	if len(b.incomplete) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d keys lack a component", len(b.incomplete))
+}
+
+func (b *barrier) checkClose(cancel bool) error {
+	if b.closed && (b.cancelled || !cancel) {
+		return wire.Errorf(wire.Cancelled, "%s is already closed.", b.Spec)
+	}
+	return nil
+}
+
+func (b *barrier) cancel() {
+	b.cancelled = true
+	for _, it := range b.incomplete {
+		b.removeIncomplete(it)
+		b.releaseParts(it)
 	}
 }

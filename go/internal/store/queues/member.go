@@ -1,171 +1,130 @@
 package queues
 
 import (
-	"fmt"
+	"slices"
 
 	"github.com/tfplasma/tfplasma/go/internal/store/objects"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
+
+// perConnectionLimit bounds the memory that one connection's waits, producers and iterators take.
+const perConnectionLimit = 1 << 14
 
 // A Member is one connection's part in the queues.
 //
-// A method with a done function calls it once, at once or later, unless the member is closed
-// first. It returns nil if that has happened.
+// A method with a done function calls it once, at once or later, unless the member is closed first.
+// Such a method returns a nil Cancel if it has called done already.
 type Member struct {
+	// Notify, if set, passes a warning to the client, about a request that has no answer yet.
+	Notify func(request uint32, text string)
+	// AcceptsLanes says that the client understands a wire.Grant in answer to a take or an offer.
+	AcceptsLanes bool
+
 	registry  *Registry
 	session   *objects.Session
 	waits     map[*wait]*queue
 	owned     map[*queue]struct{}
+	visited   map[*queue]struct{}
 	producers map[*producer]struct{}
-	drafts    map[objects.Handle]*draft
+	drafts    map[wire.Handle]*draft
 
-	// What a client that has stopped waiting may still refuse, until it releases that handle.
-	undos  map[uint32]func()
-	undoOf map[objects.Handle][]uint32
+	lanes map[*lane]int // It counts the grants that the client has not given back.
+	// takenSlots has the elements that the client took from lanes that have closed since, while it holds them.
+	takenSlots map[wire.Handle]*chunk
+
+	// A client may still refuse the answer to a take or an offer, until it releases that answer's
+	// handle. undos has how to take each answer back, by request number.
+	undos            map[uint32]undo
+	requestsByHandle map[wire.Handle][]uint32
 }
 
-// NewMember starts a membership, which must be closed before its session.
+type undo struct {
+	handle wire.Handle
+	run    func()
+}
+
+// NewMember returns the member for a connection's session. It must be closed before the session.
 func (r *Registry) NewMember(session *objects.Session) *Member {
 	return &Member{
 		registry: r, session: session,
-		waits: map[*wait]*queue{}, owned: map[*queue]struct{}{}, producers: map[*producer]struct{}{},
-		drafts: map[objects.Handle]*draft{}, undos: map[uint32]func(){}, undoOf: map[objects.Handle][]uint32{},
+		waits: map[*wait]*queue{}, owned: map[*queue]struct{}{}, visited: map[*queue]struct{}{},
+		producers: map[*producer]struct{}{}, drafts: map[wire.Handle]*draft{},
+		lanes: map[*lane]int{}, takenSlots: map[wire.Handle]*chunk{},
+		undos: map[uint32]undo{}, requestsByHandle: map[wire.Handle][]uint32{},
 	}
 }
 
-// Close drops the member's waits, drafts and private queues, and fails its unfinished producers.
+// Close drops the member's waits, drafts, iterators and private queues, and fails its producers.
 func (m *Member) Close() {
-	var touched []*queue
+	var changed []*queue
 	for w, q := range m.waits {
 		w.end()
-		touched = append(touched, q)
+		changed = append(changed, q)
+	}
+	m.leaveLanes()
+	for q := range m.visited {
+		q.closeLane()
+		delete(q.visits, m)
+		q.policy.forget(m)
+		changed = append(changed, q)
 	}
 	for _, d := range m.drafts {
 		d.discard()
 	}
 	for p := range m.producers {
-		p.finish(fmt.Sprintf("its producer in process %d died or disconnected before it finished", m.session.PID))
+		p.finish("died or disconnected before it finished")
 	}
 	for q := range m.owned {
 		q.delete()
 	}
-	for _, q := range touched {
+	for _, q := range changed {
 		q.advance()
 	}
 }
 
-// Released must follow each release by the session.
-func (m *Member) Released(handle objects.Handle) {
+// Released must follow each release of a handle by the member's session.
+func (m *Member) Released(handle wire.Handle) {
 	if m.session.Holds(handle) {
 		return
 	}
+	delete(m.takenSlots, handle)
 	m.forgetUndos(handle)
 	m.Abort(handle)
 }
 
-// Undo takes back the answer to a take or an offer, which the client will never read.
+// Undo takes back the answer to the take or offer with this number, which the client will not use.
 func (m *Member) Undo(request uint32) {
-	if undo := m.undos[request]; undo != nil {
+	if u, found := m.undos[request]; found {
 		delete(m.undos, request)
-		undo()
+		isThis := func(other uint32) bool { return other == request }
+		m.requestsByHandle[u.handle] = slices.DeleteFunc(m.requestsByHandle[u.handle], isThis)
+		u.run()
 	}
 }
 
-func (m *Member) allowUndo(request uint32, handle objects.Handle, undo func()) {
-	m.undos[request], m.undoOf[handle] = undo, append(m.undoOf[handle], request)
+func (m *Member) allowUndo(request uint32, handle wire.Handle, run func()) {
+	m.undos[request] = undo{handle, run}
+	m.requestsByHandle[handle] = append(m.requestsByHandle[handle], request)
 }
 
-func (m *Member) forgetUndos(handle objects.Handle) {
-	for _, request := range m.undoOf[handle] {
+// forgetOldPeeks bounds the undos of an element that a client keeps a view of, and peeks at again and again. A client
+// refuses an answer at once if at all, and a peek that cannot be undone only leaves a hold.
+func (m *Member) forgetOldPeeks(handle wire.Handle) {
+	const kept = 256
+	if requests := m.requestsByHandle[handle]; len(requests) > kept {
+		delete(m.undos, requests[0])
+		m.requestsByHandle[handle] = requests[1:]
+	}
+}
+
+func (m *Member) forgetUndos(handle wire.Handle) {
+	for _, request := range m.requestsByHandle[handle] {
 		delete(m.undos, request)
 	}
-	delete(m.undoOf, handle)
+	delete(m.requestsByHandle, handle)
 }
 
-func (m *Member) release(handle objects.Handle) {
+func (m *Member) release(handle wire.Handle) {
 	m.session.Release(handle, 1)
 	m.Released(handle)
-}
-
-// Open creates the queue if need be, and passes its spec to done. With complete set, it first
-// waits until the components are known, and gives those of no declared rank their elements'.
-func (m *Member) Open(spec Spec, complete bool, done func(Spec, error)) Cancel {
-	fail := func(err error) { done(Spec{}, err) }
-	q, err := m.find(spec)
-	if err != nil {
-		fail(err)
-		return nil
-	}
-	return q.await(m, &q.others, func() string {
-		known, ok := q.Spec, true
-		if complete {
-			known.Components, ok = q.knownComponents()
-		}
-		switch {
-		case ok:
-			done(known, nil)
-		case q.closed || q.failure != nil:
-			fail(q.errDrained())
-		default:
-			return "its first element"
-		}
-		return ""
-	}, fail)
-}
-
-// An Action is a request that moves no data.
-type Action uint8
-
-// The native protocol carries these numbers.
-const (
-	Size Action = iota // Answers the ready and the incomplete items.
-	Clear
-	Close
-	CloseAndCancel
-	Delete
-	Join // Answers the new producer's number.
-	EndEpoch
-	Finish // With a text, the producer has failed.
-)
-
-// Control carries out an action, for a producer or for 0.
-func (m *Member) Control(spec Spec, action Action, number uint64, text string, done func(a, b int64, err error)) Cancel {
-	q, err := m.find(spec)
-	var a, b int64
-	switch {
-	case err != nil:
-	case action == Size:
-		a, b = int64(len(q.ready)), int64(len(q.incomplete))
-	case action == Clear:
-		q.dropReady()
-	case action == Close || action == CloseAndCancel:
-		err = q.close(action == CloseAndCancel)
-	case action == Delete:
-		q.delete()
-	case action == Join:
-		a, err = q.join(m)
-	case action == EndEpoch:
-		return q.endEpoch(m, number, func(err error) { done(0, 0, err) })
-	case action == Finish:
-		err = q.finishProducer(number, text)
-	default:
-		err = status.Errorf(status.Unimplemented, "this store does not know action %d", action)
-	}
-	done(a, b, err)
-	if q != nil {
-		q.advance()
-	}
-	return nil
-}
-
-func (q *queue) close(cancel bool) error {
-	if q.Kind == Barrier && q.closed && (q.cancelled || !cancel) {
-		return status.Errorf(status.Cancelled, "%s is already closed.", q.Spec)
-	}
-	q.closed = true
-	if cancel {
-		q.cancelled = true
-		q.dropIncomplete()
-	}
-	return nil
 }

@@ -1,163 +1,147 @@
-// Package queues holds the rules for staging areas and barriers, which docs/staging.md describes.
+// Package queues holds the rules for staging areas and barriers, which docs/staging.md describes, and for
+// the other kinds of queue: reader groups, maps, latest values, services, and the sequences under a Loader.
 // It knows nothing of sockets, and callers must serialize access.
 //
-// Both are queues of ready items with producers, epochs and waiting takers. An area's item is ready
-// when it is put; a barrier's when all its components have been inserted.
+// A queue is a core and a policy. The core has producers, epochs, room in the store and waiting
+// requests. The policy says when an item is ready and who gets it. Each request is checked whole
+// before any of it takes effect, so one that fails has changed nothing.
+//
+// A queue with one steady reader opens a lane, through which clients hand over elements without the store.
+// lane.go explains how the two stay in step.
 package queues
 
 import (
-	"cmp"
 	"math/rand/v2"
-	"slices"
+	"time"
 
 	"github.com/tfplasma/tfplasma/go/internal/store/objects"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
+
+// A Scheduler calls functions later, serialized with the registry's other calls.
+type Scheduler interface {
+	// AfterNextRound calls f once the releases that clients have already sent have been handled.
+	AfterNextRound(f func())
+	// After calls f when the delay has passed.
+	After(delay time.Duration, f func())
+}
 
 // A Registry is all the queues of one store.
 type Registry struct {
-	table  *objects.Table
-	keeper *objects.Session // Holds what is in the queues.
-	later  func(func())
-	queues map[string]*queue
+	table     *objects.Table
+	keeper    *objects.Session // It holds the chunks that are in queues.
+	scheduler Scheduler
+	now       func() time.Time
+	queues    map[string]*queue
+	// storeID is the upper half of every incarnation, which tells a restart from a deletion.
+	storeID uint32
 
-	bytes             [uses]int64
+	bytes             [chunkStates]int64
 	takes, takenBytes int64
-	largest           int64 // Of the chunks offered since the registry was last empty.
+	// largestAccepted is the largest write since the registry last had no queue. largestChunk also counts those
+	// that are waiting.
+	largestAccepted, largestChunk int64
 
-	needRoom       map[*queue]struct{}
+	lanes     map[uint64]*lane // It has the closed ones too, until every client has left them.
+	openLanes map[*lane]struct{}
+	lastLane  uint64
+	pulse     pulse
+	// These correct the table's count of writes, which has each slot of a lane once, however often it is filled.
+	laneWrites, laneWrittenBytes int64
+
+	needRoom       map[*queue]struct{} // In these, an offer waits for room in the store.
 	retryScheduled bool
+	tickScheduled  bool
 }
 
-// NewRegistry returns an empty registry. later must call its argument soon, once the releases
-// that clients have already sent have been seen.
-func NewRegistry(table *objects.Table, later func(func())) *Registry {
-	r := &Registry{table: table, keeper: table.NewSession(0), later: later, queues: map[string]*queue{}, needRoom: map[*queue]struct{}{}}
-	table.OnRoom = r.retrySoon
+// NewRegistry returns an empty registry whose queues keep their elements in table.
+func NewRegistry(table *objects.Table, scheduler Scheduler) *Registry {
+	r := &Registry{
+		table: table, keeper: table.NewSession(0), scheduler: scheduler, now: time.Now, storeID: rand.Uint32(),
+		queues: map[string]*queue{}, needRoom: map[*queue]struct{}{},
+		lanes: map[uint64]*lane{}, openLanes: map[*lane]struct{}{},
+	}
+	table.OnRoom, table.OnShortage = r.retrySoon, r.closeLanes
 	return r
 }
 
+// retrySoon has the offers that wait for room in the store tried again.
 func (r *Registry) retrySoon() {
 	if len(r.needRoom) == 0 || r.retryScheduled {
 		return
 	}
 	r.retryScheduled = true
-	r.later(func() {
+	r.scheduler.AfterNextRound(func() {
 		waiting := r.needRoom
 		r.needRoom, r.retryScheduled = map[*queue]struct{}{}, false
 		for q := range waiting {
-			q.settled = true
+			q.releasesSeen = true
 			q.advance()
-			q.settled = false
+			q.releasesSeen = false
 		}
 	})
 }
 
-// A queue is a staging area or a barrier.
-type queue struct {
-	Spec
-	registry *Registry
-	owner    *Member // Of a private queue.
-
-	ready   []*item // In the order of compareItems.
-	offers  []*wait
-	takers  []*wait // Served in order.
-	others  []*wait
-	lastSeq uint64
-
-	closed    bool
-	deleted   bool
-	advancing bool
-	again     bool
-	settled   bool // Whether all earlier releases have been seen.
-	takeable  int64
-
-	writers, readers side
-
-	epochs
-	area
-	barrier
-}
-
-type item struct {
-	epoch, index int64
-	seq          uint64
-	key          string
-	parts        []part
-	missing      int
-}
-
-// A part is one row of a chunk. An area's item has one, which is a whole chunk.
-type part struct {
-	*chunk
-	row int
-}
-
-func compareItems(a, b *item) int {
-	return cmp.Or(cmp.Compare(a.epoch, b.epoch), cmp.Compare(a.index, b.index), cmp.Compare(a.seq, b.seq))
-}
-
-func (q *queue) addReady(items ...*item) {
-	if len(items) > 0 {
-		from, _ := slices.BinarySearchFunc(q.ready, slices.MinFunc(items, compareItems), compareItems)
-		q.ready = append(q.ready, items...)
-		slices.SortFunc(q.ready[from:], compareItems)
+// lookUp returns the queue that spec names, if spec agrees with it. It changes nothing: a queue
+// that does not exist yet is returned empty, and exists only once Member.declare has added it.
+func (r *Registry) lookUp(spec wire.Spec) (*queue, error) {
+	newPolicy, known := policies[spec.Kind]
+	if !known {
+		return nil, invalid("there is no queue of kind %d", spec.Kind)
 	}
-}
-
-// find returns the queue that spec names, and creates it if need be.
-func (m *Member) find(spec Spec) (*queue, error) {
-	if err := spec.check(); err != nil {
+	existing := r.queues[spec.Name]
+	q := existing
+	if q == nil || q.Kind != spec.Kind {
+		q = &queue{Spec: wire.Spec{Kind: spec.Kind, Name: spec.Name}, registry: r}
+		q.policy = newPolicy(q)
+	}
+	if err := checkDeclaration(spec, q.policy); err != nil {
 		return nil, err
 	}
-	q := m.registry.queues[spec.Name]
-	switch {
-	case spec.Incarnation != 0 && (q == nil || q.Incarnation != spec.Incarnation):
+	dependent, isDependent := q.policy.(dependentRules)
+	if spec.Incarnation != 0 && !isDependent && (existing == nil || existing.Incarnation != spec.Incarnation) {
 		return nil, errDeleted(spec)
-	case q == nil:
-		q = &queue{Spec: Spec{Kind: spec.Kind, Name: spec.Name, Incarnation: rand.Uint64() | 1}, registry: m.registry}
-		m.registry.queues[q.Name] = q
-		if spec.Private {
-			q.owner, m.owned[q] = m, struct{}{}
+	}
+	if existing != nil && existing != q {
+		return nil, invalid("%s exists, but requested was %s", existing.Spec, spec)
+	}
+	if existing == nil {
+		if err := r.table.CheckBookkeeping(queueCost + declarationCost(spec)); err != nil {
+			return nil, err
 		}
 	}
-	if err := q.agree(spec); err != nil {
-		return nil, err
-	}
-	q.Capacity, q.MemoryLimit = cmp.Or(q.Capacity, spec.Capacity), cmp.Or(q.MemoryLimit, spec.MemoryLimit)
-	if q.Producers == 0 && spec.Producers != 0 || len(q.Components) == 0 && len(spec.Components) != 0 {
-		q.Producers = cmp.Or(q.Producers, spec.Producers)
-		if len(q.Components) == 0 {
-			q.Components = spec.Components
+	if isDependent {
+		if err := dependent.findSource(spec); err != nil {
+			return nil, err
 		}
-		q.advance()
 	}
-	return q, nil
+	return q, q.agreesWith(spec)
 }
 
-func errDeleted(spec Spec) error {
-	return status.Errorf(status.NotFound, "%s was deleted, or its store was restarted", spec)
+func (r *Registry) add(q *queue) {
+	q.Incarnation = uint64(r.storeID)<<32 | uint64(rand.Uint32()|1)
+	r.queues[q.Name] = q
 }
 
-func (q *queue) delete() {
-	r := q.registry
+// issued reports whether an incarnation is one of this store's, and not of a store before it.
+func (r *Registry) issued(incarnation uint64) bool { return uint32(incarnation>>32) == r.storeID }
+
+func (r *Registry) remove(q *queue) {
 	delete(r.queues, q.Name)
 	delete(r.needRoom, q)
-	if q.owner != nil {
-		delete(q.owner.owned, q)
-	}
 	if len(r.queues) == 0 {
-		r.largest = 0
+		r.largestAccepted, r.largestChunk = 0, 0
 	}
-	q.deleted, q.closed = true, true
-	q.dropReady()
-	q.dropIncomplete()
-	q.advance()
+	r.table.Record(-q.bookkeeping)
+	q.bookkeeping = 0
 }
 
-func (q *queue) dropReady() {
-	for _, it := range q.ready {
-		q.forget(it)
+// recountLargestChunk forgets the size of a write that has failed.
+func (r *Registry) recountLargestChunk() {
+	r.largestChunk = r.largestAccepted
+	for _, q := range r.queues {
+		for _, w := range q.offers {
+			r.largestChunk = max(r.largestChunk, w.size)
+		}
 	}
-	q.ready = nil
 }

@@ -1,72 +1,121 @@
 package queues
 
 import (
+	"cmp"
 	"slices"
 
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// maxWaits bounds the memory that one connection's waits take.
-const maxWaits = 1 << 14
+// A reason is what a request waits for. Reports and errors show it.
+type reason string
+
+const (
+	answered          reason = ""
+	forElements       reason = "elements"
+	forFirstElement   reason = "its first element"
+	forEarlierReaders reason = "earlier readers"
+	forProducers      reason = "the other producers to end the epoch"
+	forReader         reason = "a reader to make room"
+	forStoreRoom      reason = "room in the store"
+	forVersion        reason = "a newer version"
+	forCalls          reason = "calls"
+	forAnswer         reason = "an answer"
+)
+
+// waiting is a queue's requests that have no answer yet.
+type waiting struct {
+	offers []*wait
+	takes  []*wait
+	others []*wait
+
+	advancing, changed bool
+	// releasesSeen says that the store has handled every release that was sent before these requests.
+	releasesSeen bool
+}
 
 // A wait is a request that has no answer yet.
 type wait struct {
-	member *Member
-	list   *[]*wait
-	// try answers the request and returns "", or says what it waits for.
-	try    func() (reason string)
-	fail   func(error)
-	reason string
-	over   bool
+	member           *Member
+	request          uint32
+	list             *[]*wait
+	try              func() reason // It answers the request if it can.
+	fail             func(error)
+	size             int64 // An offer's object has this many bytes.
+	carries          int64 // The request keeps this many bytes of heap, beside waitCost.
+	reason           reason
+	ticks            int
+	chunksGoneBefore int64 // It is the queue's chunksGone when the request came.
+	over             bool
 }
 
 // A Cancel ends a request with an error, if it still waits.
 type Cancel func()
 
-func (q *queue) await(m *Member, list *[]*wait, try func() string, fail func(error)) Cancel {
-	if len(m.waits) >= maxWaits {
-		fail(status.Errorf(status.ResourceExhausted, "one connection may have at most %d waits", maxWaits))
-		return nil
+// checkWaitLimit fails if the member may not have another wait, which carries this many bytes.
+func (m *Member) checkWaitLimit(carries int64) error {
+	if len(m.waits) >= perConnectionLimit {
+		return wire.Errorf(wire.ResourceExhausted, "one connection may have at most %d waits", perConnectionLimit)
 	}
-	w := &wait{member: m, list: list, try: try, fail: fail, reason: "earlier readers"}
-	*list, m.waits[w] = append(*list, w), q
+	return m.registry.table.CheckClaim(waitCost + carries)
+}
+
+func (q *queue) await(w *wait) Cancel {
+	w.reason = cmp.Or(w.reason, forEarlierReaders) // It keeps this reason until it is first tried.
+	w.chunksGoneBefore = q.chunksGone
+	*w.list, w.member.waits[w] = append(*w.list, w), q
+	q.registry.table.Claim(waitCost + w.carries)
 	if q.advance(); w.over {
 		return nil
 	}
+	q.registry.scheduleTick()
 	return func() {
 		if !w.over {
 			w.end()
-			fail(status.Errorf(status.WaitEnded, "%s: gave up waiting for %s", q.Spec, w.reason))
+			w.fail(wire.Errorf(wire.WaitEnded, "%s: gave up waiting for %s", q.Spec, q.explain(w.reason)))
 			q.advance()
 		}
 	}
 }
 
 func (w *wait) end() {
+	if w.over {
+		return
+	}
 	w.over = true
 	delete(w.member.waits, w)
 	if i := slices.Index(*w.list, w); i >= 0 {
 		*w.list = slices.Delete(*w.list, i, i+1)
 	}
+	r := w.member.registry
+	r.table.Claim(-waitCost - w.carries)
+	if w.size > r.largestAccepted {
+		r.recountLargestChunk()
+	}
 }
 
-// advance answers every request that can be answered. It follows each change to the queue.
+// advance answers every request that can be answered. It must follow each change to the queue.
+// An answer may change the queue again, so a call from within one only asks for another round.
 func (q *queue) advance() {
-	if q.again = true; q.advancing {
+	if q.changed = true; q.advancing {
 		return
 	}
 	q.advancing = true
-	for q.again {
-		q.again = false
-		q.settleEpochs()
+	for q.changed {
+		q.changed = false
+		q.followLane()
+		q.followProducers()
 		q.tryAll(&q.others, false)
-		q.tryAll(&q.takers, true)
-		q.tryAll(&q.offers, false) // A small one may overtake a large one, as in TensorFlow.
+		q.tryAll(&q.takes, q.policy.servesInOrder())
+		q.tryAll(&q.offers, q.policy.servesInOrder())
+		q.askForNudge()
+		if follower, is := q.policy.(followerRules); is {
+			follower.follow()
+		}
 	}
 	q.advancing = false
-	q.writers.setWaiting(len(q.offers) > 0)
-	q.readers.setWaiting(len(q.takers) > 0)
-	if q.Kind == Barrier && !q.settled { // What a take could free may have changed.
+	q.timeWaits()
+	if q.policy.failsWhenStuck() && !q.releasesSeen { // What a take could free may have changed.
 		q.registry.retrySoon()
 	}
 }
@@ -76,14 +125,27 @@ func (q *queue) tryAll(list *[]*wait, inOrder bool) {
 		w := (*list)[i]
 		if q.deleted {
 			w.fail(errDeleted(q.Spec))
-		} else if w.reason = w.try(); w.reason != "" {
-			if inOrder {
+		} else if w.reason = w.try(); w.reason != answered {
+			if inOrder && q.holdsUpOthers(w) {
 				return
 			}
 			i++
 			continue
 		}
 		w.end()
-		q.again = true
+		q.changed = true
 	}
+}
+
+// holdsUpOthers reports whether the requests after w must wait their turn.
+func (q *queue) holdsUpOthers(w *wait) bool {
+	switch w.reason {
+	case forProducers: // A writer that has ended its epoch must not hold up those that it waits for.
+		return false
+	case forReader, forStoreRoom:
+		// As in TensorFlow, a small write may use room that a large one cannot. But room that has been made since
+		// the large one came is kept for it, or it could wait for ever.
+		return q.chunksGone != w.chunksGoneBefore
+	}
+	return true
 }

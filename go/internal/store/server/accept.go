@@ -11,9 +11,10 @@ import (
 )
 
 const (
+	// acceptPause is how long the store stops accepting connections after a failure to accept one.
 	acceptPause = 100 * time.Millisecond
-	// greetingPatience is how long a client that will be refused gets to say which protocol it speaks.
-	greetingPatience = 20 * time.Millisecond
+	// greetingTimeout is how long a client that is about to be refused has to say which protocol it speaks.
+	greetingTimeout = 20 * time.Millisecond
 )
 
 func (s *Server) accept(uint32) {
@@ -28,7 +29,8 @@ func (s *Server) accept(uint32) {
 	loop := s.store.Loop
 	loop.SetEvents(s.listener.fd, 0)
 	loop.Background(func() error {
-		if outOfDescriptors := errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE); !outOfDescriptors || !s.listener.refuseOne() {
+		outOfDescriptors := errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE)
+		if !outOfDescriptors || !s.listener.refuseOne() {
 			time.Sleep(acceptPause)
 		}
 		return nil
@@ -36,7 +38,7 @@ func (s *Server) accept(uint32) {
 }
 
 func (s *Server) serve(fd int) error {
-	c := &conn{server: s, fd: fd, received: -1, outbox: outbox{fd: fd}, events: unix.EPOLLIN}
+	c := &conn{server: s, fd: fd, receivedFD: -1, outbox: outbox{fd: fd}, events: unix.EPOLLIN}
 	c.port = socketPort{c}
 	if peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
 		c.pid = peer.Pid
@@ -49,8 +51,9 @@ func (s *Server) serve(fd int) error {
 	return nil
 }
 
-// refuseOne spends the spare descriptor on telling one client why it cannot connect, where it would
-// otherwise wait in the backlog for ever. It reports whether there was one to tell.
+// refuseOne is for a store that is out of descriptors. It closes the spare one, so that it can accept one
+// client and tell it why it is refused. That client would otherwise wait for ever. It reports whether it
+// accepted a client.
 func (l *listener) refuseOne() bool {
 	l.dropSpare()
 	defer l.keepSpare()
@@ -59,12 +62,14 @@ func (l *listener) refuseOne() bool {
 		return false
 	}
 	defer unix.Close(fd)
-	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(greetingPatience.Milliseconds()))
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(greetingTimeout.Milliseconds()))
 	opening := make([]byte, wire.HelloSize)
-	if _, _ = unix.Read(fd, opening); string(opening[:openingSize]) == wire.Magic { // Plasma's protocol has no way to say it.
+	// Only a native client is told, because Plasma's protocol has no message for this.
+	if _, _ = unix.Read(fd, opening); string(opening[:openingSize]) == wire.Magic {
 		var limit unix.Rlimit
 		_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
-		refusal := status.Errorf(status.Unavailable, "the store is out of file descriptors: its limit (ulimit -n) is %d", limit.Cur)
+		refusal := status.Errorf(status.Unavailable,
+			"the store is out of file descriptors: its limit (ulimit -n) is %d", limit.Cur)
 		_ = unix.Sendto(fd, wire.ErrorFrame(nil, refusal).Finish(0), unix.MSG_NOSIGNAL, nil)
 	}
 	return true

@@ -10,20 +10,21 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/store/protocol"
 )
 
-// congestionLimit is how many unsent bytes make a client wait for its next replies.
+// congestionLimit is how many bytes of replies may be unsent before a client's further requests must wait.
 const congestionLimit = 1 << 20
 
-// A port carries a conn's messages: its socket, or a ring.
+// A port carries a connection's messages. It is either the socket or a ring.
 type port interface {
-	// readSocket reads once, and acts on what came. With more set, that may not have been all.
+	// readSocket reads from the socket once, and handles what came. more says that there may be more to read.
 	readSocket() (n int, more bool, err error)
-	// listens reports whether the socket is worth reading.
+	// listens reports whether the socket should be read now.
 	listens() bool
-	// resume follows the end of a pause.
+	// resume is called when the connection's input is no longer paused.
 	resume()
 	// drain handles what the client sent before it hung up.
 	drain()
-	send(b []byte)
+	// send may keep b if it is owned, and otherwise copies what it keeps.
+	send(b []byte, owned bool)
 	unsent() int
 	close()
 }
@@ -35,22 +36,23 @@ type conn struct {
 	pid    int32
 	peer   protocol.Peer // Nil until the opening bytes have come.
 
-	partial  []byte // The start of a message.
-	received int    // The last descriptor that the client sent, or -1.
-	outbox   outbox
-	port     port
+	partial    []byte // The start of a message whose end has not arrived.
+	receivedFD int    // The last descriptor that the client sent, or -1.
+	outbox     outbox
+	port       port
 
-	events uint32
+	events uint32 // The epoll events that the loop watches for.
 	paused bool
-	ended  bool // Nothing more is read.
-	// A client that broke the protocol may still see memory, so it keeps its holds until it hangs up.
+	ended  bool // The socket has reached its end or failed, so it is not read again.
+	// broken means that the client broke the protocol. It may still be using the store's memory, so it keeps
+	// its holds until it hangs up.
 	broken bool
 }
 
 func (c *conn) ready(events uint32) {
 	if events&unix.EPOLLOUT != 0 && c.outbox.unsent > 0 {
 		c.outbox.flush()
-		c.update()
+		c.updateEvents()
 		c.peer.Resume()
 	}
 	if events&unix.EPOLLIN != 0 {
@@ -62,8 +64,8 @@ func (c *conn) ready(events uint32) {
 	}
 }
 
-// readQueued handles all that the client has sent so far, and no more than that:
-// releases must be seen within one round, and a flood must not starve the other clients.
+// readQueued handles all that the client has sent so far, so that its releases are seen within one round of
+// the loop. It reads no more than that, so that one client cannot starve the others.
 func (c *conn) readQueued() {
 	if _, more := c.read(); !more {
 		return
@@ -81,7 +83,7 @@ func (c *conn) read() (n int, more bool) {
 	n, more, err := c.port.readSocket()
 	if n <= 0 && !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR) {
 		c.ended = true
-		c.update()
+		c.updateEvents()
 	}
 	return n, more
 }
@@ -89,9 +91,9 @@ func (c *conn) read() (n int, more bool) {
 func (c *conn) readsSocket() bool { return !c.ended && c.port.listens() }
 
 func (c *conn) dropDescriptor() {
-	if c.received >= 0 {
-		_ = unix.Close(c.received)
-		c.received = -1
+	if c.receivedFD >= 0 {
+		_ = unix.Close(c.receivedFD)
+		c.receivedFD = -1
 	}
 }
 
@@ -109,19 +111,19 @@ func (c *conn) receive(input []byte) {
 	}
 	switch {
 	case err != nil:
-		c.breakOff(err)
+		c.stopServing(err)
 	case consumed == len(input):
 		c.partial = nil
-		c.dropDescriptor() // It was a stray.
+		c.dropDescriptor() // No message has claimed it, so none will.
 	case !continued || consumed > 0:
 		c.partial = slices.Clone(input[consumed:])
 	}
 }
 
-func (c *conn) breakOff(cause error) {
+func (c *conn) stopServing(cause error) {
 	c.server.log.Warn("a client broke the protocol and is no longer served", "pid", c.pid, "error", cause)
 	c.partial, c.broken = nil, true
-	c.update()
+	c.updateEvents()
 }
 
 func (c *conn) extendPartial(input []byte) error {
@@ -154,15 +156,18 @@ func (c *conn) deliver(input []byte) (consumed int, err error) {
 	return c.peer.Receive(input)
 }
 
-func (c *conn) Send(b []byte) {
+func (c *conn) Send(b []byte)      { c.send(b, false) }
+func (c *conn) SendOwned(b []byte) { c.send(b, true) }
+
+func (c *conn) send(b []byte, owned bool) {
 	c.tap()
 	defer c.tap()
-	c.port.send(b)
+	c.port.send(b, owned)
 }
 
 func (c *conn) SendWithFD(b []byte, fd int) {
-	c.outbox.send(piece{b, unix.UnixRights(fd)})
-	c.update()
+	c.outbox.send(packet{bytes: b, rights: unix.UnixRights(fd)})
+	c.updateEvents()
 }
 
 func (c *conn) Congested() bool { return c.port.unsent() > congestionLimit }
@@ -172,18 +177,18 @@ func (c *conn) PauseInput(paused bool) {
 		c.port.resume()
 	}
 	c.paused = paused
-	c.update()
+	c.updateEvents()
 }
 
 func (c *conn) Hangup() { _ = unix.Shutdown(c.fd, unix.SHUT_RDWR) }
 
 func (c *conn) TakeOutlet() (protocol.Outlet, error) {
-	fd := c.received
-	c.received = -1
+	fd := c.receivedFD
+	c.receivedFD = -1
 	return c.server.newOutlet(fd)
 }
 
-func (c *conn) update() {
+func (c *conn) updateEvents() {
 	var events uint32
 	if c.readsSocket() {
 		events |= unix.EPOLLIN
@@ -191,7 +196,7 @@ func (c *conn) update() {
 	if c.outbox.unsent > 0 {
 		events |= unix.EPOLLOUT
 	} else if c.broken && c.port.unsent() == 0 {
-		_ = unix.Shutdown(c.fd, unix.SHUT_WR) // Its next read fails, where it would have hung.
+		_ = unix.Shutdown(c.fd, unix.SHUT_WR) // This makes the client's next read fail instead of hanging.
 	}
 	if events != c.events {
 		c.events = events

@@ -18,12 +18,13 @@ const maxSocketPath = len(unix.RawSockaddrUnix{}.Path) - 1
 // A listener is a listening socket and its file.
 type listener struct {
 	fd    int
-	path  string // Absolute, in case the process changes its directory.
+	path  string // It is absolute, in case the process changes its directory.
 	file  fs.FileInfo
-	spare int // A descriptor to close when there are no more, or -1.
+	spare int // A descriptor that refuseOne closes when the store has no others left, or -1.
 }
 
-// listen makes a socket at path that only this user can open, and the group if it is not empty.
+// listen makes a socket at path. Only this user can open it, and also the members of group if that is not
+// empty.
 func listen(path, group string) (*listener, error) {
 	switch {
 	case path == "":
@@ -85,8 +86,8 @@ func newSocket() (int, error) {
 	return unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 }
 
-// lockDirectory keeps two stores that start together from taking each other's socket for stale.
-// It gives up after a second, since any process may lock a shared directory.
+// lockDirectory keeps two stores that start together from mistaking each other's new socket for a stale one.
+// After a second it goes on without the lock, since any process may lock a shared directory.
 func lockDirectory(path string) (unlock func()) {
 	directory, err := os.Open(path)
 	if err != nil {

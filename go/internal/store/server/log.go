@@ -12,8 +12,8 @@ const (
 	logPeriod = time.Minute
 )
 
-// A throttle passes on a few warnings of each message a minute, so that no client can flood the log.
-// The next that it passes says how many it left out.
+// A throttle is a log handler that passes on each kind of warning only a few times a minute, so that no
+// client can flood the log. The next warning that it passes on says how many were left out.
 type throttle struct {
 	slog.Handler
 

@@ -10,16 +10,18 @@ import (
 // An outbox writes to a socket without blocking, and keeps what the socket does not take yet.
 type outbox struct {
 	fd     int
-	queue  []piece
+	queue  []packet
 	unsent int
 }
 
-type piece struct {
+// A packet is some bytes that wait in an outbox.
+type packet struct {
 	bytes  []byte
 	rights []byte // A descriptor to send with the first byte, or nil.
+	owned  bool   // The outbox may keep the bytes without a copy.
 }
 
-func (o *outbox) send(p piece) {
+func (o *outbox) send(p packet) {
 	if len(o.queue) == 0 && o.write(&p) {
 		return
 	}
@@ -27,7 +29,10 @@ func (o *outbox) send(p piece) {
 	if last := len(o.queue) - 1; last >= 0 && p.rights == nil && o.queue[last].rights == nil {
 		o.queue[last].bytes = append(o.queue[last].bytes, p.bytes...)
 	} else {
-		o.queue = append(o.queue, piece{slices.Clone(p.bytes), p.rights})
+		if !p.owned {
+			p.bytes = slices.Clone(p.bytes)
+		}
+		o.queue = append(o.queue, p)
 	}
 }
 
@@ -44,15 +49,15 @@ func (o *outbox) flush() {
 	o.queue = nil
 }
 
-// write shortens p by what it sends, and reports whether that was all.
-func (o *outbox) write(p *piece) bool {
+// write sends what the socket takes of p, removes that from p, and reports whether nothing is left.
+func (o *outbox) write(p *packet) bool {
 	n, err := unix.SendmsgN(o.fd, p.bytes, p.rights, nil, unix.MSG_NOSIGNAL|unix.MSG_DONTWAIT)
 	switch {
 	case err == nil:
-		*p = piece{bytes: p.bytes[n:]}
+		p.bytes, p.rights = p.bytes[n:], nil
 	case !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR):
-		_ = unix.Shutdown(o.fd, unix.SHUT_WR) // Nothing may follow a gap.
-		*p = piece{}
+		_ = unix.Shutdown(o.fd, unix.SHUT_WR) // Bytes were lost, so any later ones would make no sense.
+		*p = packet{}
 	}
 	return len(p.bytes) == 0
 }

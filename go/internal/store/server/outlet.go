@@ -6,7 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// outletBuffer lets a subscriber that polls without blocking find a burst whole. Linux caps it.
+// outletBuffer is the size that is asked for an outlet's socket buffer, though Linux may grant less. It is
+// large so that a subscriber that reads without blocking finds all of a burst of notifications.
 const outletBuffer = 8 << 20
 
 // An outlet is a socket that a client has handed over for notifications.
@@ -16,7 +17,7 @@ type outlet struct {
 	closed bool
 }
 
-// newOutlet takes fd, even when it fails.
+// newOutlet takes ownership of fd, and closes it on failure.
 func (s *Server) newOutlet(fd int) (*outlet, error) {
 	o := &outlet{server: s, outbox: outbox{fd: fd}}
 	if domain, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_DOMAIN); domain != unix.AF_UNIX {
@@ -54,7 +55,7 @@ func (o *outlet) Send(b []byte) {
 		return
 	}
 	wasEmpty := o.outbox.unsent == 0
-	if o.outbox.send(piece{bytes: b}); wasEmpty && o.outbox.unsent > 0 {
+	if o.outbox.send(packet{bytes: b}); wasEmpty && o.outbox.unsent > 0 {
 		o.updateEvents()
 	}
 }

@@ -7,14 +7,16 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/ring"
 )
 
-// A ringPort carries a conn's messages, whose socket is then only a doorbell and a sign of life.
+// A ringPort carries a connection's messages through a ring. The socket then serves only to show that the
+// client is alive, and to carry doorbells.
 type ringPort struct {
 	conn    *conn
-	end     *ring.End // Nil once closed.
+	end     *ring.End // It is nil once the port is closed.
 	source  eventloop.Source
-	backlog []byte
+	backlog []byte // The replies that do not fit in the ring yet.
 }
 
+// doorbell is the byte that one end writes to the socket to wake the other.
 var doorbell = []byte{0}
 
 func (c *conn) SendWithFDAndRing(b []byte, fd int) bool {
@@ -24,8 +26,8 @@ func (c *conn) SendWithFDAndRing(b []byte, fd int) bool {
 		return false
 	}
 	defer unix.Close(ringFD)
-	// This is the socket's first message, so it goes at once or never.
-	if !c.outbox.write(&piece{b, unix.UnixRights(fd, ringFD)}) {
+	// This is the socket's first message, so there is room for it unless the client has gone.
+	if !c.outbox.write(&packet{bytes: b, rights: unix.UnixRights(fd, ringFD)}) {
 		c.Hangup()
 	}
 	p := &ringPort{conn: c, end: end}
@@ -36,19 +38,19 @@ func (c *conn) SendWithFDAndRing(b []byte, fd int) bool {
 func (p *ringPort) readSocket() (n int, more bool, err error) {
 	doorbells := p.conn.server.readBuffer
 	if n, err = unix.Read(p.conn.fd, doorbells); n > 0 {
-		p.heat()
+		p.startPolling()
 	}
 	return n, n == len(doorbells), err
 }
 
-// A doorbell is heard even while input is paused: it may mean room for replies.
+// listens is true even while input is paused, because a doorbell may mean that there is room for replies.
 func (*ringPort) listens() bool { return true }
 
-func (p *ringPort) resume()     { p.heat() }
+func (p *ringPort) resume()     { p.startPolling() }
 func (p *ringPort) drain()      { p.serve() }
 func (p *ringPort) unsent() int { return len(p.backlog) }
 
-func (p *ringPort) heat() {
+func (p *ringPort) startPolling() {
 	if p.end != nil {
 		p.end.SetAsleep(false)
 		p.conn.server.store.Loop.Heat(&p.source)
@@ -63,14 +65,14 @@ func (p *ringPort) serve() (worked bool) {
 		return false
 	}
 	if worked = p.canWrite(); worked {
-		p.keep(p.write(p.backlog))
+		p.setBacklog(p.write(p.backlog))
 		p.conn.peer.Resume()
 	}
 	if !p.canRead() {
 		return worked
 	}
 	if input, err := p.end.Read(p.conn.server.readBuffer[:0]); err != nil {
-		p.conn.breakOff(err)
+		p.conn.stopServing(err)
 	} else {
 		p.conn.receive(input)
 	}
@@ -88,34 +90,38 @@ func (p *ringPort) sleep() bool {
 	return false
 }
 
-func (p *ringPort) send(b []byte) {
+func (p *ringPort) send(b []byte, owned bool) {
 	if len(p.backlog) == 0 {
 		b = p.write(b)
 	}
 	if len(b) > 0 && p.end != nil {
-		p.keep(append(p.backlog, b...))
-		p.heat()
+		if !owned || len(p.backlog) > 0 {
+			b = append(p.backlog, b...)
+		}
+		p.setBacklog(b)
+		p.startPolling()
 	}
 }
 
-// write returns what did not fit.
+// write sends what fits in the ring, and returns the rest.
 func (p *ringPort) write(b []byte) []byte {
 	if p.end == nil {
 		return nil
 	}
 	count := p.end.Write(b)
 	if count > 0 && p.end.ClaimDoorbell() {
-		_ = unix.Sendto(p.conn.fd, doorbell, unix.MSG_NOSIGNAL|unix.MSG_DONTWAIT, nil) // A full socket has rung already.
+		// If the socket is full, it already has doorbells that will wake the client.
+		_ = unix.Sendto(p.conn.fd, doorbell, unix.MSG_NOSIGNAL|unix.MSG_DONTWAIT, nil)
 	}
 	return b[count:]
 }
 
-func (p *ringPort) keep(backlog []byte) {
+func (p *ringPort) setBacklog(backlog []byte) {
 	if p.backlog = backlog; len(backlog) == 0 {
 		p.backlog = nil
 	}
 	p.end.SetBlocked(p.backlog != nil)
-	p.conn.update()
+	p.conn.updateEvents()
 }
 
 func (p *ringPort) close() {

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/tfplasma/tfplasma/go/internal/store/arena"
+	"github.com/tfplasma/tfplasma/go/internal/store/digest"
+	"github.com/tfplasma/tfplasma/go/internal/store/disk"
 	"github.com/tfplasma/tfplasma/go/internal/store/eventloop"
 	"github.com/tfplasma/tfplasma/go/internal/store/native"
 	"github.com/tfplasma/tfplasma/go/internal/store/objects"
@@ -22,10 +24,10 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// quietSpell is how long nothing is allocated, at least, before free memory goes back.
-const quietSpell = 6 * time.Second
+// idlePeriod is how long the store must allocate nothing before it returns its free memory to the system.
+const idlePeriod = 6 * time.Second
 
-// Config is store.Config, which documents it.
+// Config has the same fields as store.Config, which documents them.
 type Config struct {
 	Socket      string
 	Capacity    int64
@@ -35,31 +37,35 @@ type Config struct {
 	Warm        bool
 	Group       string
 	Logger      *slog.Logger
+	Spill       string
+	SpillLimit  int64
 }
 
 // A Server is a running store.
 type Server struct {
 	store    protocol.Store
 	listener *listener
+	disk     *disk.File // It is nil unless objects spill.
 	log      *slog.Logger
 	warm     bool
 	tap      Tap
 
-	// These belong to the loop.
+	// Only the event loop uses these.
 	conns         map[*conn]struct{}
 	outlets       map[*outlet]struct{}
 	readBuffer    []byte
 	controlBuffer []byte
 
 	done chan struct{}
-	err  error // Set before done is closed.
+	err  error // It is set before done is closed.
 }
 
-// A Tap is called on the loop before a client's input is handled, and before and after each reply to
-// it. Tests use it to strike a client at an exact step.
+// A Tap is called on the event loop before a client's input is handled, and before and after each reply to
+// that client. Tests use it to kill or stop a client at an exact step.
 type Tap func(pid int32)
 
-// Start returns once clients can connect. The tap may be nil.
+// Start starts a store, and returns once clients can connect. tap may be nil. It fails if it cannot get the
+// memory or listen on the socket.
 func Start(config Config, tap Tap) (*Server, error) {
 	memory, err := arena.New(config.Capacity, config.Directory, config.HugePages)
 	if err != nil {
@@ -82,16 +88,22 @@ func Start(config Config, tap Tap) (*Server, error) {
 		return nil, errors.Join(fmt.Errorf("listen on %s: %w", config.Socket, err), loop.Close(), memory.Close())
 	}
 	log := throttled(config.Logger)
+	memory.OnPunchFailure = func(err error) {
+		log.Warn("this kernel cannot take pages back, so the store keeps and reuses them", "error", err)
+	}
 	table := objects.NewTable(config.Capacity, memory, func(back func() error, then func(error)) {
 		loop.Background(back, func(err error) {
 			if err != nil {
-				log.Warn("cannot get memory for an object", "error", err)
+				log.Warn("cannot get memory for an object, or spill one", "error", err)
 			}
 			then(err)
 		})
 	})
+	table.Later = loop.AfterNextRound
 	s := &Server{
-		store:         protocol.Store{Loop: loop, Arena: memory, Table: table, Queues: queues.NewRegistry(table, loop.AfterNextRound), Started: time.Now()},
+		store: protocol.Store{
+			Loop: loop, Arena: memory, Table: table, Queues: queues.NewRegistry(table, loop), Started: time.Now(),
+		},
 		warm:          config.Warm,
 		tap:           tap,
 		listener:      listener,
@@ -102,20 +114,48 @@ func Start(config Config, tap Tap) (*Server, error) {
 		readBuffer:    make([]byte, 256<<10),
 		done:          make(chan struct{}),
 	}
+	s.packWhenSparse()
 	if config.KeepEvicted {
 		s.store.Table.KeepEvicted()
 	}
-	if err := loop.Watch(listener.fd, s.accept); err != nil {
-		return nil, errors.Join(err, listener.close(), loop.Close(), memory.Close())
+	if err = s.openDisk(config); err == nil {
+		err = loop.Watch(listener.fd, s.accept)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.closeDisk(), listener.unlink(), listener.close(), loop.Close(), memory.Close())
 	}
 	go s.run()
 	return s, nil
 }
 
-// Stop makes the server shut down.
+func (s *Server) openDisk(config Config) (err error) {
+	switch {
+	case config.Spill == "" && config.SpillLimit != 0:
+		return errors.New("a spill limit needs a spill directory")
+	case config.Spill == "":
+		return nil
+	case config.KeepEvicted:
+		return errors.New("evicted objects can go to a spill directory or to an external store, but not to both")
+	}
+	if s.disk, err = disk.Open(config.Spill, config.SpillLimit); err != nil {
+		return fmt.Errorf("spill to %s: %w", config.Spill, err)
+	}
+	s.store.Table.SpillTo(s.disk, digest.Of)
+	return nil
+}
+
+func (s *Server) closeDisk() error {
+	if s.disk == nil {
+		return nil
+	}
+	return s.disk.Close()
+}
+
+// Stop asks the server to shut down, and does not wait for that.
 func (s *Server) Stop() { s.store.Loop.Stop() }
 
-// Report describes the store, once the loop has seen what clients have sent so far.
+// Report describes the store, after it has read all that clients have sent so far. It fails if ctx ends
+// first.
 func (s *Server) Report(ctx context.Context) (stats.Store, error) {
 	reports, loop := make(chan stats.Store, 1), s.store.Loop
 	loop.Post(func() { loop.AfterNextRound(func() { reports <- s.store.Report() }) })
@@ -127,7 +167,7 @@ func (s *Server) Report(ctx context.Context) (stats.Store, error) {
 	}
 }
 
-// Wait returns once the server has shut down.
+// Wait returns once the server has shut down, with the error that stopped it, if any.
 func (s *Server) Wait() error {
 	<-s.done
 	return s.err
@@ -135,27 +175,36 @@ func (s *Server) Wait() error {
 
 func (s *Server) run() {
 	defer close(s.done)
-	stopCooling := make(chan struct{})
-	var cooler sync.WaitGroup
-	cooler.Go(func() { s.coolWhenQuiet(stopCooling) })
+	stopReturning := make(chan struct{})
+	var returner sync.WaitGroup
+	returner.Go(func() { s.returnMemoryWhenIdle(stopReturning) })
 	err := s.store.Loop.Run()
-	close(stopCooling)
-	cooler.Wait()
+	close(stopReturning)
+	returner.Wait()
 	err = errors.Join(err, s.listener.unlink())
-	// The sessions stay as they are: freed memory could be punched under a client's view.
+	// The sessions are left open. Closing them would free their objects, and those pages could be returned to
+	// the system while a client still reads them.
 	for c := range s.conns {
 		c.closeDescriptors()
 	}
 	for o := range s.outlets {
 		o.Close()
 	}
-	s.err = errors.Join(err, s.store.Loop.Close(), s.listener.close(), s.store.Arena.Close())
+	s.err = errors.Join(err, s.store.Loop.Close(), s.closeDisk(), s.listener.close(), s.store.Arena.Close())
 }
 
-func (s *Server) coolWhenQuiet(stop <-chan struct{}) {
+// packWhenSparse keeps the gaps between small objects from holding on to many pages.
+func (s *Server) packWhenSparse() {
+	store := s.store
+	store.Arena.WatchGaps(func() {
+		store.Loop.AfterNextRound(func() { store.Table.Pack(store.Arena.IsSparse, s.packWhenSparse) })
+	})
+}
+
+func (s *Server) returnMemoryWhenIdle(stop <-chan struct{}) {
 	for {
 		select {
-		case <-time.After(quietSpell):
+		case <-time.After(idlePeriod):
 			if !s.warm {
 				s.store.Arena.CoolIfIdle()
 			}
@@ -170,10 +219,10 @@ func (s *Server) coolWhenQuiet(stop <-chan struct{}) {
 	}
 }
 
-// openingSize is how many bytes tell the protocols apart.
+// openingSize is how many of a connection's first bytes say which protocol it speaks.
 const openingSize = len(wire.Magic)
 
-// peerFor returns nil if no protocol opens with these bytes.
+// peerFor returns a peer for the protocol that starts with the bytes in opening, or nil if none does.
 func (s *Server) peerFor(opening []byte, c *conn) protocol.Peer {
 	switch string(opening) {
 	case wire.Magic:

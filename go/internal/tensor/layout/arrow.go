@@ -9,8 +9,8 @@ import (
 	flatbuffers "github.com/google/flatbuffers/go"
 )
 
-// arrowPreamble is what pyarrow 11 writes before every numeric array: four counts, and a stream
-// whose one value is "ndarray number 0".
+// arrowPreamble is what pyarrow 11 writes before every numeric array: four counts, and an Arrow stream
+// whose only value refers to the array that follows.
 var arrowPreamble, _ = hex.DecodeString("" +
 	"00000000000000000100000000000000fffffffff00000001000000000000a00" +
 	"0c000600050008000a000000000104000c000000080008000000040008000000" +
@@ -29,7 +29,7 @@ var arrowPreamble, _ = hex.DecodeString("" +
 	"0000000000000000010000000000000000000000000000000100000000000000" +
 	"00000000000000000000000000000000ffffffff000000000000000000000000")
 
-// Numbers from Arrow's schemas.
+// These numbers come from Arrow's flatbuffer schemas.
 const (
 	arrowContinuation = 0xffffffff
 	arrowStreamStart  = 16
@@ -48,9 +48,10 @@ type arrowType struct {
 	signed bool
 }
 
-// guardHeader stands before what pyarrow 11 could not read: an empty stream, at which its get raises.
+// guardHeader returns the header for tensors that pyarrow 11 cannot read. It is an empty Arrow stream,
+// so pyarrow's get raises an error and does not misread the bytes.
 func guardHeader() []byte {
-	header := make([]byte, alignment)
+	header := make([]byte, Alignment)
 	binary.LittleEndian.PutUint32(header[arrowStreamStart:], arrowContinuation)
 	return header
 }
@@ -58,7 +59,7 @@ func guardHeader() []byte {
 // arrowHeader returns all that precedes the elements of an array. Its size is a multiple of 64.
 func arrowHeader(dtype DType, shape []int64, size int64) []byte {
 	b := flatbuffers.NewBuilder(256)
-	arrow := dtypes[dtype].arrow
+	arrow := arrowTypes[dtype]
 	b.StartObject(2)
 	if arrow.tag == arrowInt {
 		b.PrependInt32Slot(0, arrow.width, 0)
@@ -94,7 +95,7 @@ func arrowHeader(dtype DType, shape []int64, size int64) []byte {
 	b.Finish(b.EndObject())
 	message := b.FinishedBytes()
 
-	padding := -(8 + len(message)) & (alignment - 1)
+	padding := -(8 + len(message)) & (Alignment - 1)
 	header := binary.LittleEndian.AppendUint32(slices.Clip(arrowPreamble), arrowContinuation)
 	header = binary.LittleEndian.AppendUint32(header, uint32(len(message)+padding))
 	return slices.Concat(header, message, make([]byte, padding))
@@ -104,12 +105,13 @@ func parseArrowHeader(data []byte) (tensors []Tensor, start int64, err error) {
 	rest, ok := bytes.CutPrefix(data, arrowPreamble)
 	if !ok || len(rest) < 8 || binary.LittleEndian.Uint32(rest) != arrowContinuation {
 		if len(data) >= arrowStreamStart+4 && binary.LittleEndian.Uint32(data[arrowStreamStart:]) == arrowContinuation {
-			return nil, 0, invalid("it was serialized by pyarrow 11, of whose values only arrays of ints and floats can be read")
+			return nil, 0, invalid(
+				"it was serialized by pyarrow 11, of whose values only arrays of ints and floats can be read")
 		}
 		return nil, 0, invalid("it does not hold tensors, but raw bytes")
 	}
 	defer func() {
-		if recover() != nil { // The flatbuffers package leaves bounds to Go's checks.
+		if recover() != nil { // The flatbuffers package checks no bounds, so a damaged header makes it panic.
 			tensors, err = nil, errDamagedHeader()
 		}
 	}()
@@ -132,7 +134,7 @@ func parseArrowTensor(tensor table) (t Tensor, err error) {
 	} else {
 		arrow.width = int32(typeTable.GetInt16Slot(slot(0), 0))
 	}
-	dtype := slices.IndexFunc(dtypes[:], func(info dtypeInfo) bool { return info.arrow == arrow })
+	dtype := slices.Index(arrowTypes[:], arrow)
 	first, rank := tensor.vector(tensorShape)
 	if dtype <= 0 || rank > maxRank {
 		return t, errDamagedHeader()
@@ -150,7 +152,7 @@ func parseArrowTensor(tensor table) (t Tensor, err error) {
 		return t, errDamagedHeader()
 	}
 	rowMajor, columnMajor := true, true
-	for i, outer, inner := flatbuffers.UOffsetT(0), t.Size, dtypes[t.DType].itemSize; i < strides; i++ {
+	for i, outer, inner := flatbuffers.UOffsetT(0), t.Size, t.DType.ItemSize(); i < strides; i++ {
 		if outer /= t.Shape[i]; t.Shape[i] > 1 {
 			stride := tensor.GetInt64(first + 8*i)
 			rowMajor, columnMajor = rowMajor && stride == outer, columnMajor && stride == inner

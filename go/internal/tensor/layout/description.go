@@ -2,14 +2,16 @@ package layout
 
 import (
 	"bytes"
+	"math"
 
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// descriptionMagic opens the metadata that says what Arrow's header cannot. Its last byte is a version.
+// descriptionMagic begins a description: metadata that lists an object's tensors, where Arrow's header
+// cannot. Its last byte is a version.
 const descriptionMagic = "\x93TENSOR\x01"
 
-// pythonMagic opens the metadata of the Python client's other values.
+// pythonMagic begins the metadata of a Python value that is not a tensor.
 const pythonMagic = "\x93PYTHON"
 
 func describe(tensors []Tensor, grouping Grouping, start int64) []byte {
@@ -23,7 +25,8 @@ func describe(tensors []Tensor, grouping Grouping, start int64) []byte {
 	return f
 }
 
-// ParseDescription finds the tensors that metadata describes in dataSize bytes.
+// ParseDescription returns the tensors that metadata describes, in an object with dataSize bytes of data.
+// It fails with InvalidArgument if the description is damaged, or the tensors do not fit.
 func ParseDescription(metadata []byte, dataSize int64) (tensors []Tensor, err error) {
 	const leastEntrySize = 16
 	description, ok := bytes.CutPrefix(metadata, []byte(descriptionMagic))
@@ -31,7 +34,7 @@ func ParseDescription(metadata []byte, dataSize int64) (tensors []Tensor, err er
 	grouping, start := Grouping(r.U8()), r.I64()
 	for range r.Count(leastEntrySize) {
 		dtype := r.U32()
-		if dtype >= uint32(len(dtypes)) {
+		if dtype > math.MaxUint8 {
 			return nil, invalid("dtype %d cannot be stored", dtype)
 		}
 		t := Tensor{DType: DType(dtype), Size: r.I64(), Shape: make([]int64, r.Count(8))}

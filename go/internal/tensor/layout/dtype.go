@@ -1,71 +1,41 @@
 package layout
 
-import "fmt"
+import "github.com/tfplasma/tfplasma/go/internal/transport/wire"
 
 // A DType is a type of element. The numbers are TensorFlow's.
-type DType uint8
+type DType = wire.DType
 
-// The types that Go can name. dtypes has them all.
+// These types have names in Go. An object can also hold TensorFlow's narrow floats and integers.
 const (
-	Float32    DType = 1
-	Float64    DType = 2
-	Int32      DType = 3
-	Uint8      DType = 4
-	Int16      DType = 5
-	Int8       DType = 6
-	String     DType = 7
-	Complex64  DType = 8
-	Int64      DType = 9
-	Bool       DType = 10
-	BFloat16   DType = 14
-	Uint16     DType = 17
-	Complex128 DType = 18
-	Float16    DType = 19
-	Uint32     DType = 22
-	Uint64     DType = 23
+	Float32    = wire.Float32
+	Float64    = wire.Float64
+	Int32      = wire.Int32
+	Uint8      = wire.Uint8
+	Int16      = wire.Int16
+	Int8       = wire.Int8
+	String     = wire.String
+	Complex64  = wire.Complex64
+	Int64      = wire.Int64
+	Bool       = wire.Bool
+	BFloat16   = wire.BFloat16
+	Uint16     = wire.Uint16
+	Complex128 = wire.Complex128
+	Float16    = wire.Float16
+	Uint32     = wire.Uint32
+	Uint64     = wire.Uint64
 )
 
-type dtypeInfo struct {
-	name     string
-	itemSize int64 // For strings, of an entry in the table of ends.
-	arrow    arrowType
+// arrowTypes has the types that Arrow's header can describe. The others have a zero entry.
+var arrowTypes = [256]arrowType{
+	Int8:    {arrowInt, 8, true},
+	Int16:   {arrowInt, 16, true},
+	Int32:   {arrowInt, 32, true},
+	Int64:   {arrowInt, 64, true},
+	Uint8:   {arrowInt, 8, false},
+	Uint16:  {arrowInt, 16, false},
+	Uint32:  {arrowInt, 32, false},
+	Uint64:  {arrowInt, 64, false},
+	Float16: {arrowFloat, 0, false},
+	Float32: {arrowFloat, 1, false},
+	Float64: {arrowFloat, 2, false},
 }
-
-var dtypes = [256]dtypeInfo{
-	Int8:       {"int8", 1, arrowType{arrowInt, 8, true}},
-	Int16:      {"int16", 2, arrowType{arrowInt, 16, true}},
-	Int32:      {"int32", 4, arrowType{arrowInt, 32, true}},
-	Int64:      {"int64", 8, arrowType{arrowInt, 64, true}},
-	Uint8:      {"uint8", 1, arrowType{arrowInt, 8, false}},
-	Uint16:     {"uint16", 2, arrowType{arrowInt, 16, false}},
-	Uint32:     {"uint32", 4, arrowType{arrowInt, 32, false}},
-	Uint64:     {"uint64", 8, arrowType{arrowInt, 64, false}},
-	Float16:    {"float16", 2, arrowType{arrowFloat, 0, false}},
-	Float32:    {"float32", 4, arrowType{arrowFloat, 1, false}},
-	Float64:    {"float64", 8, arrowType{arrowFloat, 2, false}},
-	Bool:       {name: "bool", itemSize: 1},
-	BFloat16:   {name: "bfloat16", itemSize: 2},
-	Complex64:  {name: "complex64", itemSize: 8},
-	Complex128: {name: "complex128", itemSize: 16},
-	String:     {name: "string", itemSize: 8},
-	24:         {name: "float8_e5m2", itemSize: 1},
-	25:         {name: "float8_e4m3fn", itemSize: 1},
-	26:         {name: "float8_e4m3fnuz", itemSize: 1},
-	27:         {name: "float8_e4m3b11fnuz", itemSize: 1},
-	28:         {name: "float8_e5m2fnuz", itemSize: 1},
-	29:         {name: "int4", itemSize: 1},
-	30:         {name: "uint4", itemSize: 1},
-	31:         {name: "int2", itemSize: 1},
-	32:         {name: "uint2", itemSize: 1},
-	33:         {name: "float4_e2m1fn", itemSize: 1},
-}
-
-func (d DType) String() string {
-	if name := dtypes[d].name; name != "" {
-		return name
-	}
-	return fmt.Sprintf("dtype %d", uint8(d))
-}
-
-// ItemSize is the size of one element, or 0 for a type that cannot be stored.
-func (d DType) ItemSize() int64 { return dtypes[d].itemSize }

@@ -10,16 +10,17 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 )
 
-// MaxTensors is the most in one object.
+// MaxTensors is the most tensors that one object can hold.
 const MaxTensors = 1 << 16
 
 const (
-	maxRank   = 254
-	alignment = 64
+	maxRank = 254
+	// Alignment is that of every object, and of every tensor that is not joined to the one before.
+	Alignment = 64
 	maxBytes  = math.MaxInt64 / 2 // So that a sum of two cannot overflow.
 )
 
-// A Tensor says what lies where in an object's data.
+// A Tensor describes a tensor, and where it lies in an object's data.
 type Tensor struct {
 	DType  DType
 	Shape  []int64
@@ -32,11 +33,14 @@ type Tensor struct {
 // A Grouping says how an object's tensors belong together.
 type Grouping uint8
 
-// The description carries these numbers.
+// These numbers are stored in objects, and must not change.
 const (
-	Lone    Grouping = iota
-	List             // End to end if they have one dtype, so that they can be read as one vector.
-	Element          // Of a staging area or barrier: each is aligned.
+	// Lone is a single tensor.
+	Lone Grouping = iota
+	// List is several tensors. If they have one dtype they lie end to end, and can be read as one vector.
+	List
+	// Element is an element of a queue. Each of its tensors is aligned.
+	Element
 )
 
 // A Plan is an object to write: Header at its start, and each tensor at its offset.
@@ -50,9 +54,10 @@ func invalid(format string, args ...any) error {
 	return status.Errorf(status.InvalidArgument, format, args...)
 }
 
-// ByteSize is the size of a tensor's elements, or for strings of their table of ends.
+// ByteSize returns the size of a tensor's elements, or for strings that of their table of ends. It fails
+// with InvalidArgument if the type cannot be stored, or the shape is negative or too large.
 func ByteSize(dtype DType, shape []int64) (int64, error) {
-	size := dtypes[dtype].itemSize
+	size := dtype.ItemSize()
 	if size == 0 {
 		return 0, invalid("%s cannot be stored", dtype)
 	}
@@ -71,7 +76,7 @@ func ByteSize(dtype DType, shape []int64) (int64, error) {
 	return size, nil
 }
 
-// Check reports whether the tensor's size fits its type and shape.
+// Check returns an InvalidArgument error unless the tensor's size fits its type and shape.
 func (t Tensor) Check() error {
 	size, err := ByteSize(t.DType, t.Shape)
 	if err == nil && t.Size != size && (t.DType != String || t.Size < size || t.Size > maxBytes) {
@@ -83,7 +88,8 @@ func (t Tensor) Check() error {
 // joined reports whether the tensors lie end to end, so that they can be read as one vector.
 func joined(tensors []Tensor, grouping Grouping) bool {
 	dtype := tensors[0].DType
-	return grouping != Element && dtype != String && !slices.ContainsFunc(tensors, func(t Tensor) bool { return t.DType != dtype })
+	mixed := slices.ContainsFunc(tensors, func(t Tensor) bool { return t.DType != dtype })
+	return grouping != Element && dtype != String && !mixed
 }
 
 // place checks the tensors, sets their offsets from start on, and returns their end.
@@ -98,7 +104,7 @@ func place(tensors []Tensor, grouping Grouping, start int64) (end int64, err err
 			return 0, err
 		}
 		if !packed {
-			end += -end & (alignment - 1)
+			end += -end & (Alignment - 1)
 		}
 		if tensors[i].Size > maxBytes-end {
 			return 0, invalid("the tensors are too large")
@@ -109,7 +115,8 @@ func place(tensors []Tensor, grouping Grouping, start int64) (end int64, err err
 	return end, nil
 }
 
-// NewPlan lays out the tensors and sets their offsets. A Lone one must be alone.
+// NewPlan lays out an object for the tensors, and sets their offsets. With Lone there must be only one.
+// It fails with InvalidArgument if one fails Check, or they are none, too many or too large.
 func NewPlan(tensors []Tensor, grouping Grouping) (Plan, error) {
 	size, err := place(tensors, grouping, 0)
 	if err != nil {
@@ -117,12 +124,12 @@ func NewPlan(tensors []Tensor, grouping Grouping) (Plan, error) {
 	}
 	var plan Plan
 	first := tensors[0]
-	plain := joined(tensors, grouping) && dtypes[first.DType].arrow.tag != 0
+	plain := joined(tensors, grouping) && arrowTypes[first.DType].tag != 0
 	switch {
 	case !plain:
 		plan.Header = guardHeader()
 	case grouping == List:
-		plan.Header = arrowHeader(first.DType, []int64{size / dtypes[first.DType].itemSize}, size)
+		plan.Header = arrowHeader(first.DType, []int64{size / first.DType.ItemSize()}, size)
 	default:
 		plan.Header = arrowHeader(first.DType, first.Shape, size)
 	}
@@ -137,7 +144,8 @@ func NewPlan(tensors []Tensor, grouping Grouping) (Plan, error) {
 	return plan, nil
 }
 
-// Parse finds the tensors in an object. Each lies inside data, aligned for its type if data is.
+// Parse returns the tensors in an object's data and metadata. Each lies inside data, and is aligned for
+// its type if data is. It fails with InvalidArgument if the object is damaged or holds something else.
 func Parse(data, metadata []byte) ([]Tensor, error) {
 	switch {
 	case bytes.HasPrefix(metadata, []byte(descriptionMagic)):
@@ -153,7 +161,7 @@ func Parse(data, metadata []byte) ([]Tensor, error) {
 }
 
 func placeWithin(tensors []Tensor, grouping Grouping, start, dataSize int64) ([]Tensor, error) {
-	if start < 0 || start > dataSize || start%alignment != 0 {
+	if start < 0 || start > dataSize || start%Alignment != 0 {
 		return nil, invalid("its tensors cannot start at byte %d", start)
 	}
 	end, err := place(tensors, grouping, start)

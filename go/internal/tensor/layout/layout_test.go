@@ -19,8 +19,8 @@ func write(t check.T, tensors []Tensor, grouping Grouping) (data, metadata []byt
 
 func TestParseFindsWhatWasPlanned(t *testing.T) {
 	var all []DType
-	for dtype, info := range dtypes {
-		if info.name != "" {
+	for dtype := range 256 {
+		if DType(dtype).ItemSize() != 0 {
 			all = append(all, DType(dtype))
 		}
 	}
@@ -37,7 +37,7 @@ func TestParseFindsWhatWasPlanned(t *testing.T) {
 		got, err := Parse(write(t, tensors, Grouping(rapid.IntRange(min(len(tensors)-1, 1), 2).Draw(t, "grouping"))))
 		check.OK(t, err)
 		check.Equal(t, got, tensors)
-		check.Equal(t, got[0].Offset%alignment, 0)
+		check.Equal(t, got[0].Offset%Alignment, 0)
 	})
 }
 

@@ -1,12 +1,13 @@
 package layout
 
-// RowMajor returns the tensor's bytes in row-major order: a view of data, or if it must, a copy.
+// RowMajor returns the tensor's bytes in row-major order, given its object's data. The result is a view
+// of data, or a copy if the tensor is ColumnMajor.
 func (t Tensor) RowMajor(data []byte) []byte {
 	from := data[t.Offset:][:t.Size:t.Size]
 	if !t.ColumnMajor {
 		return from
 	}
-	itemSize := dtypes[t.DType].itemSize
+	itemSize := t.DType.ItemSize()
 	to := make([]byte, 0, t.Size)
 	var walk func(shape []int64, offset, stride int64)
 	walk = func(shape []int64, offset, stride int64) {

@@ -2,7 +2,8 @@ package layout
 
 import "encoding/binary"
 
-// EncodeStrings returns the bytes of a string tensor: where each string ends, then all of them.
+// EncodeStrings returns the bytes of a string tensor. First comes the "table of ends", which has the
+// offset at which each string ends, and then come the strings.
 func EncodeStrings(values []string) []byte {
 	var encoded []byte
 	var end uint64
@@ -16,7 +17,8 @@ func EncodeStrings(values []string) []byte {
 	return encoded
 }
 
-// DecodeStrings copies the strings out of a tensor that passes Tensor.Check.
+// DecodeStrings copies the strings out of the bytes of a tensor that passes Tensor.Check. It fails with
+// InvalidArgument if the table of ends is damaged.
 func DecodeStrings(encoded []byte, shape []int64) ([]string, error) {
 	tableSize, err := ByteSize(String, shape)
 	if err != nil {

@@ -8,13 +8,14 @@ import (
 )
 
 const (
-	pieceSize = 512 << 10
-	// Below this a copy is likely to be read from the cache, which streaming stores bypass.
+	chunkSize = 512 << 10
+	// A smaller copy is likely to be read again from the cache, which streaming stores bypass.
 	largeSize  = 4 << 20
 	maxThreads = 8
 )
 
-// Copy copies src to the start of dst. They must not overlap.
+// Copy copies src to the start of dst, on several threads if it is large. They must not overlap.
+// It panics if dst's capacity is less than src's length.
 func Copy(dst, src []byte) {
 	dst = dst[:len(src)]
 	if len(src) < largeSize {
@@ -24,11 +25,11 @@ func Copy(dst, src []byte) {
 	var next atomic.Int64
 	work := func() {
 		for {
-			start := int(next.Add(pieceSize) - pieceSize)
+			start := int(next.Add(chunkSize) - chunkSize)
 			if start >= len(src) {
 				return
 			}
-			end := min(start+pieceSize, len(src))
+			end := min(start+chunkSize, len(src))
 			stream(dst[start:end], src[start:end])
 		}
 	}

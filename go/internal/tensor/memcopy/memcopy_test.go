@@ -11,7 +11,8 @@ import (
 func TestCopiesExactlyItsRange(t *testing.T) {
 	source := make([]byte, 2*largeSize)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(source)
-	for _, size := range []int{0, 1, largeSize - 1, largeSize, largeSize + 1, largeSize + 255, largeSize + pieceSize + 300} {
+	sizes := []int{0, 1, largeSize - 1, largeSize, largeSize + 1, largeSize + 255, largeSize + chunkSize + 300}
+	for _, size := range sizes {
 		for _, shift := range []int{0, 1, 63} {
 			got, want := make([]byte, size+128), make([]byte, size+128)
 			Copy(got[shift:], source[3:][:size])

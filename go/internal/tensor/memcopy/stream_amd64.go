@@ -8,7 +8,8 @@ import (
 
 const blockSize = 128
 
-// streamAVX2 needs dst aligned to 32 bytes, and a positive size that is a multiple of blockSize.
+// streamAVX2 copies with streaming stores, which bypass the cache. It needs dst aligned to 32 bytes,
+// and a positive size that is a multiple of blockSize.
 //
 //go:noescape
 func streamAVX2(dst, src *byte, size int)

@@ -20,7 +20,7 @@ block:
 	SUBQ     $128, CX
 	JNZ      block
 
-	// Streaming stores are weakly ordered, and the seal must come after them.
+	// Streaming stores are weakly ordered. They must be visible before the object is sealed.
 	SFENCE
 	VZEROUPPER
 	RET

@@ -1,4 +1,4 @@
-// Package privatestore runs the store that serves this process's ops when they name none.
+// Package privatestore runs a store inside this process, for a program that has not said which store to use.
 package privatestore
 
 import (
@@ -15,6 +15,7 @@ import (
 	"github.com/tfplasma/tfplasma/go/store"
 )
 
+// shareOfMemory is the store's capacity, as a fraction of the memory that this process may use.
 const shareOfMemory = 0.3
 
 var (
@@ -22,7 +23,8 @@ var (
 	socket string
 )
 
-// DefaultSocket returns $TFPLASMA_SOCKET, or else the private store's, which it starts on first use.
+// DefaultSocket returns $TFPLASMA_SOCKET if that is set. Otherwise it returns the socket of the private store,
+// which it starts on first use. It fails if that store cannot start.
 func DefaultSocket() (_ string, err error) {
 	if configured := os.Getenv("TFPLASMA_SOCKET"); configured != "" {
 		return configured, nil
@@ -35,8 +37,9 @@ func DefaultSocket() (_ string, err error) {
 	return socket, err
 }
 
-// Go has no hook at exit that could remove a socket. So it is unlinked at once, and reached through
-// a descriptor's name under /proc, which this user's other processes can open too.
+// start runs the store, and returns a path to its socket. Go has no hook at exit that could remove the socket's
+// file, so start removes it at once and keeps a descriptor for it. The path is that descriptor's name under /proc,
+// which this user's other processes can open too.
 func start() (string, error) {
 	const maxParentLength = 70 // A socket's whole path has 107 bytes at most.
 	parent := os.TempDir()
@@ -49,7 +52,8 @@ func start() (string, error) {
 	}
 	defer func() { _ = os.RemoveAll(directory) }()
 	path := filepath.Join(directory, "socket")
-	running, err := store.Start(store.Config{Socket: path, Capacity: int64(shareOfMemory * float64(memoryLimit()))})
+	capacity := int64(shareOfMemory * float64(memoryLimit()))
+	running, err := store.Start(store.Config{Socket: path, Capacity: capacity})
 	if err != nil {
 		return "", err
 	}
@@ -62,5 +66,6 @@ func start() (string, error) {
 }
 
 func memoryLimit() int64 {
-	return slices.MinFunc(memlimit.Limits(), func(a, b memlimit.Limit) int { return cmp.Compare(a.Size, b.Size) }).Size
+	bySize := func(a, b memlimit.Limit) int { return cmp.Compare(a.Size, b.Size) }
+	return slices.MinFunc(memlimit.Limits(), bySize).Size
 }

@@ -15,7 +15,7 @@ type Shape []int64
 // A Tensor is a serialized TensorProto.
 type Tensor []byte
 
-// AttrValue and its ListValue number their fields alike.
+// These are the field numbers of AttrValue. Its ListValue uses the same ones.
 const (
 	attrList   = 1
 	attrString = 2
@@ -36,7 +36,8 @@ func EncodeAttr(value any) []byte {
 	case int64:
 		return appendVarint(nil, attrInt, uint64(value))
 	case float32:
-		return protowire.AppendFixed32(protowire.AppendTag(nil, attrFloat, protowire.Fixed32Type), math.Float32bits(value))
+		tag := protowire.AppendTag(nil, attrFloat, protowire.Fixed32Type)
+		return protowire.AppendFixed32(tag, math.Float32bits(value))
 	case bool:
 		return appendVarint(nil, attrBool, protowire.EncodeBool(value))
 	case DataType:
@@ -49,11 +50,28 @@ func EncodeAttr(value any) []byte {
 	return nil
 }
 
-// EncodeListAttr makes an AttrValue of results of EncodeAttr that were joined end to end.
+// EncodeListAttr makes an AttrValue that is a list. joined is the result of EncodeAttr for each item, end to end.
 func EncodeListAttr(joined []byte) []byte { return appendBytes(nil, attrList, joined) }
 
-// DecodeAttr returns the one value of an AttrValue, or those of its list. It skips tensors and
-// functions.
+// attrListFunction is the field of a ListValue that has its functions.
+const attrListFunction = 9
+
+// EncodeFuncAttr makes an AttrValue that names a function.
+func EncodeFuncAttr(name string) []byte {
+	return New().Child(attrFunction, New().Text(attrFunctionName, name)).Encode()
+}
+
+// EncodeFuncListAttr makes an AttrValue that names any number of functions.
+func EncodeFuncListAttr(names []string) []byte {
+	list := New()
+	for _, name := range names {
+		list.Child(attrListFunction, New().Text(attrFunctionName, name))
+	}
+	return EncodeListAttr(list.Encode())
+}
+
+// DecodeAttr returns the single value of an AttrValue, or the items of its list. It skips tensors and functions,
+// and fails if the message is malformed.
 func DecodeAttr(message []byte) ([]any, error) {
 	var d decoder
 	for id, f := range d.fields(message) {

@@ -1,6 +1,6 @@
-// Package tfproto reads and writes the few of TensorFlow's protocol buffers that its C API passes
-// as bytes, and has the means to do so for TensorFlow Federated's. Generated code for them would add
-// dozens of packages, clash with a program's own copy in the protobuf registry, and copy every tensor.
+// Package tfproto reads and writes the few protocol buffers that TensorFlow's C API passes as bytes. Its View and
+// Message work for any protocol buffer, and serve for TensorFlow Federated's too. Generated code would add dozens
+// of packages, clash with a program's own copy in the protobuf registry, and copy every tensor.
 package tfproto
 
 import (
@@ -21,6 +21,8 @@ type field struct {
 // A decoder keeps the first error, so that nested messages need one check.
 type decoder struct{ err error }
 
+// consumed takes the length that a protowire function returned, which is negative on an error. It records that
+// error, and reports whether decoding may go on.
 func (d *decoder) consumed(length int) bool {
 	if length < 0 && d.err == nil {
 		d.err = fmt.Errorf("malformed protocol buffer: %w", protowire.ParseError(length))

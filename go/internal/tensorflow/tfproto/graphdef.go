@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// The fields of GraphDef, FunctionDefLibrary and NodeDef.
+// These are the field numbers of GraphDef, FunctionDefLibrary, NodeDef and a map's entry.
 const (
 	graphNode       = 1
 	graphLibrary    = 2
@@ -25,7 +25,7 @@ const (
 // Attrs maps names to AttrValues.
 type Attrs map[string][]byte
 
-// ListAttr makes an AttrValue of a list of what EncodeAttr takes.
+// ListAttr makes an AttrValue that lists the values, which must be of a type that EncodeAttr takes.
 func ListAttr[V any](values []V) []byte {
 	var joined []byte
 	for _, value := range values {
@@ -52,17 +52,22 @@ func NewNode(name, op string, attrs Attrs, inputs ...string) Node {
 	return Node{Read(node.Encode())}
 }
 
-// AddConst adds a constant whose elements are plain bytes, or else texts.
+// AddConst adds a constant to a GraphDef, and returns its name. Its elements are texts for a string tensor, and
+// otherwise the bytes of content.
 func AddConst(graph *Message, name string, dtype DataType, shape []int64, content []byte, texts []string) string {
 	const tensorDType, tensorShape, tensorContent, tensorString = 1, 2, 4, 8
-	tensor := New().Number(tensorDType, uint64(dtype)).Bytes(tensorShape, append(Shape{}, shape...).encode()).Bytes(tensorContent, content)
+	tensor := New().
+		Number(tensorDType, uint64(dtype)).
+		Bytes(tensorShape, append(Shape{}, shape...).encode()).
+		Bytes(tensorContent, content)
 	for _, text := range texts {
 		tensor.Bytes(tensorString, []byte(text))
 	}
-	return AddNode(graph, name, "Const", Attrs{"dtype": EncodeAttr(dtype), "value": New().Child(attrTensor, tensor).Encode()})
+	attrs := Attrs{"dtype": EncodeAttr(dtype), "value": New().Child(attrTensor, tensor).Encode()}
+	return AddNode(graph, name, "Const", attrs)
 }
 
-// A Node views a NodeDef.
+// A Node reads a NodeDef in place.
 type Node struct{ View }
 
 // Name returns the node's name.
@@ -71,7 +76,8 @@ func (n Node) Name() string { return n.Text(nodeName) }
 // Op returns the name of its op or function.
 func (n Node) Op() string { return n.Text(nodeOp) }
 
-// Inputs returns the names of the tensors that it reads, and then of the nodes that it follows.
+// Inputs returns the names of the tensors that the node reads, followed by its control inputs, which start with
+// "^".
 func (n Node) Inputs() (inputs []string) {
 	for input := range n.Children(nodeInput) {
 		inputs = append(inputs, string(input.Data))
@@ -92,7 +98,7 @@ func (n Node) Attr(name string) View {
 // Int returns an integer attribute, or 0.
 func (n Node) Int(name string) int64 { return int64(n.Attr(name).Number(attrInt)) }
 
-// DataTypes returns an attribute that lists them.
+// DataTypes returns an attribute that is a list of dtypes.
 func (n Node) DataTypes(name string) (dtypes []DataType) {
 	for number := range n.Attr(name).Child(attrList).Numbers(attrType, protowire.VarintType) {
 		dtypes = append(dtypes, DataType(number))
@@ -100,7 +106,7 @@ func (n Node) DataTypes(name string) (dtypes []DataType) {
 	return dtypes
 }
 
-// Callees returns the name of each function that is an attribute by itself.
+// Callees returns the functions that the node's attributes name. It skips attributes that are lists of functions.
 func (n Node) Callees() (names []string) {
 	for entry := range n.Children(nodeAttr) {
 		if name := entry.Child(entryValue).Child(attrFunction).Text(attrFunctionName); name != "" {
@@ -110,7 +116,7 @@ func (n Node) Callees() (names []string) {
 	return names
 }
 
-// CopyTo adds the node to a GraphDef, on another device unless that is empty.
+// CopyTo adds the node to a GraphDef. Unless device is empty, it replaces the node's own.
 func (n Node) CopyTo(graph *Message, device string) {
 	graph.Child(graphNode, New().Raw(n.Data).Text(nodeDevice, device))
 }
@@ -133,12 +139,14 @@ func AllNodes(graph View) iter.Seq[Node] {
 	}
 }
 
-// EditNodes copies a GraphDef, but has replace add what stands for each of its own nodes.
+// EditNodes copies a GraphDef without its nodes, and calls replace for each so that it can add any in its place.
+// The nodes of functions are copied as they are.
 func EditNodes(graph View, replace func(into *Message, node Node)) *Message {
 	return graph.Edit(graphNode, func(into *Message, node View) { replace(into, Node{node}) })
 }
 
-// DropAttrs copies a GraphDef without those attributes of its own nodes that drop picks.
+// DropAttrs copies a GraphDef without the attributes for which drop returns true. The nodes of functions are
+// copied as they are.
 func DropAttrs(graph View, drop func(op, name string, value []byte) bool) *Message {
 	return EditNodes(graph, func(into *Message, node Node) {
 		op := node.Op()

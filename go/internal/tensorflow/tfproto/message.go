@@ -6,14 +6,15 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// Bytes of this size or more are referred to, and not copied.
+// A Message shares the caller's bytes, instead of copying them, if there are at least this many.
 const largePiece = 16 << 10
 
-// A Message is being written. Its methods add a field, and return it.
+// A Message is a protocol buffer that is being written. Its encoding is its pieces followed by its tail. Each
+// method that adds a field returns the message, so that calls can be chained.
 type Message struct {
 	pieces [][]byte
 	tail   []byte
-	size   int // Of the pieces.
+	size   int // The length of the pieces, without the tail.
 }
 
 // New returns an empty message.

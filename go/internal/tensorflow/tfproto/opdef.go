@@ -5,22 +5,24 @@ type OpDef struct {
 	Inputs, Outputs []ArgDef
 	Attrs           []AttrDef
 	Stateful        bool
+	Deprecated      bool
 }
 
-// An ArgDef is an input or output. The other fields name the attributes that type it.
+// An ArgDef is an input or output of an op. The fields after Name name the attributes that give its dtype, its
+// number of tensors, or the dtypes of a list.
 type ArgDef struct{ Name, TypeAttr, NumberAttr, TypeListAttr string }
 
 // IsList reports whether the argument is any number of tensors.
 func (a ArgDef) IsList() bool { return a.NumberAttr != "" || a.TypeListAttr != "" }
 
-// An AttrDef declares an attribute. Its Type is such as "int" or "list(shape)".
+// An AttrDef declares an attribute. Its Type is a name such as "int" or "list(shape)".
 type AttrDef struct {
 	Name, Type string
 	HasDefault bool
 	Default    []byte // An AttrValue.
 }
 
-// DecodeOps returns the definitions in an OpList, by name.
+// DecodeOps returns the definitions in an OpList, by name. It fails if the message is malformed.
 func DecodeOps(opList []byte) (map[string]OpDef, error) {
 	var d decoder
 	ops := map[string]OpDef{}
@@ -37,6 +39,8 @@ func DecodeOps(opList []byte) (map[string]OpDef, error) {
 				op.Outputs = append(op.Outputs, d.argDef(f.bytes))
 			case 4:
 				op.Attrs = append(op.Attrs, d.attrDef(f.bytes))
+			case 8:
+				op.Deprecated = true
 			case 17:
 				op.Stateful = f.number != 0
 			}

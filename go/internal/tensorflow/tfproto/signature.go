@@ -1,19 +1,19 @@
 package tfproto
 
-// A Signature is a SignatureDef.
+// A Signature is a decoded SignatureDef, which names the inputs and outputs of one function of a SavedModel.
 type Signature struct {
 	Inputs, Outputs map[string]TensorInfo
 	MethodName      string
 }
 
-// A TensorInfo has no Name if its tensor is sparse or composite.
+// A TensorInfo describes an input or output. It has no Name if its tensor is sparse or composite.
 type TensorInfo struct {
 	Name  string
 	DType DataType
 	Shape Shape
 }
 
-// DecodeSignatures returns the signatures of a MetaGraphDef.
+// DecodeSignatures returns the signatures of a MetaGraphDef, by name. It fails if the message is malformed.
 func DecodeSignatures(metaGraph []byte) (map[string]Signature, error) {
 	const signatureDef = 5
 	var d decoder

@@ -47,7 +47,8 @@ func FuzzDecode(f *testing.F) {
 
 func FuzzEditGraph(f *testing.F) {
 	graph := tfproto.New()
-	tfproto.AddNode(graph, "b", "Identity", tfproto.Attrs{"seed": tfproto.EncodeAttr(int64(1))}, tfproto.AddConst(graph, "a", 7, nil, nil, []string{"x"}))
+	constant := tfproto.AddConst(graph, "a", 7, nil, nil, []string{"x"})
+	tfproto.AddNode(graph, "b", "Identity", tfproto.Attrs{"seed": tfproto.EncodeAttr(int64(1))}, constant)
 	function := tfproto.NewFunction("f", []tfproto.DataType{1})
 	function.Return(1, function.Add("c", "Neg", nil, "x0")+":y:0")
 	tfproto.AddNode(graph, "d", "If", tfproto.Attrs{"f": function.AddTo(graph)})
@@ -55,7 +56,8 @@ func FuzzEditGraph(f *testing.F) {
 	f.Fuzz(func(t *testing.T, message []byte) {
 		describe := func(graph tfproto.View) (nodes []string) {
 			for node := range tfproto.AllNodes(graph) {
-				nodes = append(nodes, fmt.Sprint(node.Name(), node.Op(), node.Int("seed"), node.Inputs(), node.Callees(), node.DataTypes("T")))
+				nodes = append(nodes, fmt.Sprint(node.Name(), node.Op(), node.Int("seed"),
+					node.Inputs(), node.Callees(), node.DataTypes("T")))
 			}
 			slices.Sort(nodes)
 			return nodes
@@ -63,7 +65,8 @@ func FuzzEditGraph(f *testing.F) {
 		source := tfproto.Read(message)
 		want := describe(source)
 		edited := tfproto.EditFunctions(source, func(function tfproto.Function) *tfproto.Message {
-			return function.Edit(func(node tfproto.Node) tfproto.Node { return node }, func(tensor string) string { return tensor })
+			sameNode := func(node tfproto.Node) tfproto.Node { return node }
+			return function.Edit(sameNode, func(tensor string) string { return tensor })
 		})
 		copied := tfproto.DropAttrs(tfproto.Read(edited.Encode()), func(string, string, []byte) bool { return false })
 		if source.Err() == nil {

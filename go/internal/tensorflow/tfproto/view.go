@@ -7,18 +7,18 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// A View reads a message in place. A field that is absent or malformed reads as empty, and Err
-// reports the first malformed one that any view of the same outermost message has met.
+// A View reads a protocol buffer in place. A field that is absent or malformed reads as empty. All the views into
+// one outermost message share their first error, so one call of Err at the end checks them all.
 type View struct {
 	// Data is the message, or the contents of a field of bytes.
 	Data    []byte
 	decoder *decoder
 }
 
-// Read views a message.
+// Read returns a view of a message, which it does not copy.
 func Read(message []byte) View { return View{message, new(decoder)} }
 
-// Err returns the first error.
+// Err returns an error if any view into the same outermost message has met a malformed field.
 func (v View) Err() error { return v.decoder.err }
 
 func (v View) last(wanted protowire.Number) (found field) {
@@ -42,7 +42,8 @@ func (v View) Text(id protowire.Number) string { return string(v.last(id).bytes)
 // Number returns a scalar field.
 func (v View) Number(id protowire.Number) uint64 { return v.last(id).number }
 
-// OneOf returns the last of these fields that is present, or 0.
+// OneOf returns the number and content of whichever of these fields comes last. The number is 0 if none is
+// present.
 func (v View) OneOf(ids ...protowire.Number) (found protowire.Number, child View) {
 	child.decoder = v.decoder
 	for id, f := range v.decoder.fields(v.Data) {
@@ -87,7 +88,8 @@ func (v View) Numbers(wanted protowire.Number, kind protowire.Type) iter.Seq[uin
 	}
 }
 
-// Edit copies the message, but has replace write what stands for each occurrence of one field.
+// Edit copies the message without one field. It calls replace for each occurrence of that field, so that it can
+// add any fields in its place.
 func (v View) Edit(wanted protowire.Number, replace func(into *Message, child View)) *Message {
 	edited := New()
 	for id, f := range v.decoder.fields(v.Data) {

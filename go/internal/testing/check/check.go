@@ -26,7 +26,7 @@ func OK(t T, err error) {
 	}
 }
 
-// Must returns value, or panics.
+// Must returns value, or panics if err is not nil.
 func Must[V any](value V, err error) V {
 	if err != nil {
 		panic(err)
@@ -34,7 +34,7 @@ func Must[V any](value V, err error) V {
 	return value
 }
 
-// ErrorOf drops the value of a call that should fail.
+// ErrorOf returns only the error of a call that should fail.
 func ErrorOf[V any](_ V, err error) error { return err }
 
 // Equal fails the test unless the values are deeply equal.
@@ -58,7 +58,8 @@ func Fails(t T, err, target error, phrases ...string) {
 	}
 }
 
-// Eventually waits for a condition.
+// Eventually waits until holds returns true, and fails the test after 30 seconds. what describes the
+// condition in that failure.
 func Eventually(t T, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(time.Millisecond) {

@@ -46,7 +46,14 @@ func TestKilledAtEachStep(t *testing.T) {
 		for stepsLeft.Load() <= 0 {
 			steps++
 			stepsLeft.Store(steps)
-			finished := r.bury(r.start(start, transport, 1))
+			w := r.start(start, transport, 1)
+			if !w.ended(60_000) {
+				t.Fatalf("worker %d hangs", w.pid)
+			}
+			// A worker can exit before the store reaches the step after its last reply. Reap it only once
+			// the store has seen it go, so that the kill at that step still finds its pid.
+			r.awaitDisconnects()
+			finished := r.awaitExit(w)
 			r.audit()
 			check.Equal(t, finished || stepsLeft.Load() <= 0, true)
 		}
@@ -73,8 +80,8 @@ func TestStoppedAtEachStep(t *testing.T) {
 			default:
 			}
 		}
-		check.Eventually(t, "it has gone", func() bool { return check.Must(r.store.Report(t.Context())).Connections == 1 })
-		check.Equal(t, r.bury(w), true)
+		r.awaitDisconnects()
+		check.Equal(t, r.awaitExit(w), true)
 		r.audit()
 	})
 }
@@ -86,35 +93,37 @@ func TestKilledAndStoppedAtRandom(t *testing.T) {
 		starters = append(starters, newStarter(t, kind))
 	}
 	r, random := newTrial(t, nil), rand.New(rand.NewPCG(*seed, 0))
-	hire := func(slot int) *worker {
+	startWorker := func(slot int) *worker {
 		return r.start(starters[slot%len(starters)], transports[random.IntN(len(transports))], math.MaxInt32/4)
 	}
-	dismiss := func(w *worker) {
+	kill := func(w *worker) {
 		w.signal(unix.SIGKILL)
-		r.bury(w)
+		r.awaitExit(w)
 	}
 	for killed := 0; killed < *kills; killed += killsPerAudit {
-		crew := make([]*worker, 2*len(starters))
-		for slot := range crew {
-			crew[slot] = hire(slot)
+		workers := make([]*worker, 2*len(starters))
+		for slot := range workers {
+			workers[slot] = startWorker(slot)
 		}
 		for range killsPerAudit {
-			slot := random.IntN(len(crew))
-			check.Eventually(t, "the victim is at work", func() bool { return check.Must(os.Stat(crew[slot].journal)).Size() > 0 })
+			slot := random.IntN(len(workers))
+			check.Eventually(t, "the victim is at work", func() bool {
+				return check.Must(os.Stat(workers[slot].journal)).Size() > 0
+			})
 			time.Sleep(time.Duration(random.IntN(5000)) * time.Microsecond)
 			if random.IntN(3) == 0 {
-				crew[slot].signal(unix.SIGSTOP)
+				workers[slot].signal(unix.SIGSTOP)
 				r.probe()
 				if random.IntN(2) == 0 {
-					crew[slot].signal(unix.SIGCONT)
+					workers[slot].signal(unix.SIGCONT)
 					time.Sleep(time.Duration(random.IntN(5000)) * time.Microsecond)
 				}
 			}
-			dismiss(crew[slot])
-			crew[slot] = hire(slot)
+			kill(workers[slot])
+			workers[slot] = startWorker(slot)
 		}
-		for _, w := range crew {
-			dismiss(w)
+		for _, w := range workers {
+			kill(w)
 		}
 		r.audit()
 	}

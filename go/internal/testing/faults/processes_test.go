@@ -17,16 +17,18 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 )
 
-// The test binary doubles as the Go worker.
+// TestMain runs the tests, or acts as the Go worker if its first argument is "start".
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == "start" {
-		work(os.Args[2], os.Args[3], check.Must(strconv.ParseInt(os.Args[4], 10, 64)), check.Must(strconv.ParseInt(os.Args[5], 10, 64)))
+		cycles := check.Must(strconv.ParseInt(os.Args[4], 10, 64))
+		number := check.Must(strconv.ParseInt(os.Args[5], 10, 64))
+		work(os.Args[2], os.Args[3], cycles, number)
 		return
 	}
 	os.Exit(m.Run())
 }
 
-// A starter starts a worker, whose pid stays its own until reap is called.
+// A starter starts a worker. Its pid is not reused until reap is called, so it is safe to signal.
 type starter func(transport string, arguments ...string) (pid int, reap func())
 
 var kinds = []string{"go", "python", "tensorflow"}
@@ -35,13 +37,15 @@ func newStarter(t *testing.T, kind string) starter {
 	if kind == "go" {
 		return func(transport string, arguments ...string) (int, func()) {
 			command := exec.Command(check.Must(os.Executable()), append([]string{"start"}, arguments...)...)
-			command.Env, command.Stderr = append(os.Environ(), "TFPLASMA_TRANSPORT="+transport, "GORACE=atexit_sleep_ms=0"), os.Stderr
+			command.Env = append(os.Environ(), "TFPLASMA_TRANSPORT="+transport, "GORACE=atexit_sleep_ms=0")
+			command.Stderr = os.Stderr
 			check.Must(0, command.Start())
 			return command.Process.Pid, func() { _ = command.Wait() }
 		}
 	}
 	forker := exec.Command("../../../../.venv/bin/python", "worker.py", kind)
-	forker.Env, forker.Stderr = append(os.Environ(), "TF_CPP_MIN_LOG_LEVEL=3", "OPENBLAS_NUM_THREADS=1", "CUDA_VISIBLE_DEVICES="), os.Stderr
+	forker.Env = append(os.Environ(), "TF_CPP_MIN_LOG_LEVEL=3", "OPENBLAS_NUM_THREADS=1", "CUDA_VISIBLE_DEVICES=")
+	forker.Stderr = os.Stderr
 	orders, pids := check.Must(forker.StdinPipe()), check.Must(forker.StdoutPipe())
 	check.OK(t, forker.Start())
 	t.Cleanup(func() { check.OK(t, errors.Join(orders.Close(), forker.Wait())) })
@@ -58,12 +62,13 @@ type worker struct {
 	journal string
 }
 
-// ended waits for the worker's end, for up to the given milliseconds.
+// ended waits for up to the given milliseconds, and reports whether the worker has exited.
 func (w *worker) ended(milliseconds int) bool {
 	fd := check.Must(unix.PidfdOpen(w.pid, 0))
 	defer unix.Close(fd)
 	for {
-		if count, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, milliseconds); !errors.Is(err, unix.EINTR) {
+		exit := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
+		if count, err := unix.Poll(exit, milliseconds); !errors.Is(err, unix.EINTR) {
 			return check.Must(count, err) > 0
 		}
 	}

@@ -21,7 +21,7 @@ import (
 	"github.com/tfplasma/tfplasma/go/plasma"
 )
 
-// A trial is a store, the workers that were let loose on it, and the audit of what they left.
+// A trial is a store, and the workers that have used it since the last audit.
 type trial struct {
 	t       *testing.T
 	socket  string
@@ -35,7 +35,8 @@ type trial struct {
 
 func newTrial(t *testing.T, tap server.Tap) *trial {
 	r := &trial{t: t, socket: storetest.SocketPath(t)}
-	r.store = check.Must(server.Start(server.Config{Socket: r.socket, Capacity: 128 << 20, Logger: slog.Default()}, tap))
+	config := server.Config{Socket: r.socket, Capacity: 128 << 20, Logger: slog.Default()}
+	r.store = check.Must(server.Start(config, tap))
 	r.client = check.Must(plasma.Connect(t.Context(), r.socket))
 	t.Cleanup(func() {
 		for _, w := range r.workers {
@@ -47,7 +48,8 @@ func newTrial(t *testing.T, tap server.Tap) *trial {
 		r.store.Stop()
 		check.OK(t, r.store.Wait())
 	})
-	check.Must(r.store.Report(t.Context())) // By now the store has closed the file of our own ring.
+	// Once the store has answered, it has closed the descriptor of our own ring, which must not be counted.
+	check.Must(r.store.Report(t.Context()))
 	r.descriptors, r.rings = openSocketsAndRings()
 	return r
 }
@@ -70,8 +72,8 @@ func (r *trial) start(start starter, transport string, cycles int) *worker {
 	return w
 }
 
-// bury waits for a worker's end, and reports whether it had finished.
-func (r *trial) bury(w *worker) bool {
+// awaitExit waits for a worker to exit, and reports whether it had finished its work.
+func (r *trial) awaitExit(w *worker) bool {
 	if !w.ended(60_000) {
 		r.t.Fatalf("worker %d hangs", w.pid)
 	}
@@ -85,14 +87,21 @@ func (r *trial) probe() {
 	ctx, cancel := context.WithTimeout(r.t.Context(), 20*time.Second)
 	defer cancel()
 	check.OK(r.t, r.client.PutTensor(ctx, idOf(1), filled(1, sizes[1])))
-	check.Must(r.client.List(ctx)) // It waits for all releases.
+	check.Must(r.client.List(ctx)) // A listing is answered only after the store has read all releases.
 	check.OK(r.t, r.client.Delete(ctx, idOf(1)))
 }
 
-// audit empties the store, once all the workers are buried, and checks it against their journals.
+// awaitDisconnects waits until the trial's own client is the store's only connection.
+func (r *trial) awaitDisconnects() {
+	check.Eventually(r.t, "the store has seen the workers go", func() bool {
+		return check.Must(r.store.Report(r.t.Context())).Connections == 1
+	})
+}
+
+// audit empties the store, and checks what it had against the workers' journals. They must all have exited.
 func (r *trial) audit() {
 	t, ctx := r.t, r.t.Context()
-	check.Eventually(t, "the store has seen them go", func() bool { return check.Must(r.store.Report(ctx)).Connections == 1 })
+	r.awaitDisconnects()
 	r.checkElements(r.drain())
 	for _, info := range check.Must(r.client.List(ctx)) {
 		check.Equal(t, []any{info.Sealed, info.PendingDelete, len(info.Holders)}, []any{true, false, 0})
@@ -111,7 +120,8 @@ func (r *trial) audit() {
 
 func (r *trial) drain() (tags []int64) {
 	ctx := r.t.Context()
-	area, barrier := check.Must(r.client.StagingArea(ctx, "area", areaConfig)), check.Must(r.client.Barrier(ctx, "barrier", barrierConfig))
+	area := check.Must(r.client.StagingArea(ctx, "area", areaConfig))
+	barrier := check.Must(r.client.Barrier(ctx, "barrier", barrierConfig))
 	for range check.Must(area.Size(ctx)) {
 		tags = append(tags, takeTag(area.Get(ctx)))
 	}
@@ -124,6 +134,8 @@ func (r *trial) drain() (tags []int64) {
 	return tags
 }
 
+// checkElements requires that no element was taken twice, and that none whose put succeeded is missing,
+// except one for each reader that was killed in a take. taken has the tags that were left in the store.
 func (r *trial) checkElements(taken []int64) {
 	acknowledged, killedWhileTaking := map[int64]bool{}, 0
 	for _, w := range r.workers {

@@ -14,14 +14,15 @@ import (
 	"github.com/tfplasma/tfplasma/go/plasma"
 )
 
-// A worker repeats a cycle of every operation, on tensors that are filled with one tag each. It puts
-// before it takes, so it never waits for long. Its journal has a line for each step:
+// A worker repeats a cycle of every operation. Each tensor is filled with one number, its tag, that no
+// other has. A worker puts before it takes, so it never waits for long. It logs each step in a file, its
+// journal:
 //
 //	offering TAG, offered TAG   before and after an element goes into the area or the barrier
 //	taking 0, took TAG          before and after one comes out, whole
 //	done 0, failed 0            at the end
 
-// The elements of a small tensor travel inside requests, and those of a large one do not.
+// sizes has a small tensor's length and a large one's. Only the small one travels inside a request.
 var sizes = []int64{16, 40_000}
 
 var barrierConfig = plasma.BarrierConfig{Components: []plasma.Component{
@@ -60,7 +61,8 @@ func work(socket, journalPath string, cycles, number int64) {
 	ending := "failed 0"
 	defer func() { note("%s", ending) }()
 	client := check.Must(plasma.Connect(ctx, socket))
-	area, barrier := check.Must(client.StagingArea(ctx, "area", areaConfig)), check.Must(client.Barrier(ctx, "barrier", barrierConfig))
+	area := check.Must(client.StagingArea(ctx, "area", areaConfig))
+	barrier := check.Must(client.Barrier(ctx, "barrier", barrierConfig))
 	for tag := number << 32; tag < number<<32+3*cycles; tag++ {
 		for _, size := range sizes {
 			check.Must(0, client.PutTensor(ctx, idOf(tag), filled(tag, size)))
@@ -78,7 +80,8 @@ func work(socket, journalPath string, cycles, number int64) {
 		}
 		note("offering %d", tag)
 		for component, size := range sizes {
-			check.Must(0, barrier.InsertMany(ctx, component, []string{strconv.FormatInt(tag, 10)}, filled(tag, 1, size)))
+			keys := []string{strconv.FormatInt(tag, 10)}
+			check.Must(0, barrier.InsertMany(ctx, component, keys, filled(tag, 1, size)))
 		}
 		note("offered %d\ntaking 0", tag)
 		note("took %d", takeTag(barrier.TakeMany(ctx, 1, false)))

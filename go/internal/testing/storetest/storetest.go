@@ -14,7 +14,8 @@ import (
 	"github.com/tfplasma/tfplasma/go/store"
 )
 
-// SocketPath returns a path for a socket. Those under t.TempDir can be too long.
+// SocketPath returns a short path for a socket, which is removed when the test ends. A path under t.TempDir
+// can be too long for a socket.
 func SocketPath(t testing.TB) string {
 	t.Helper()
 	directory, err := os.MkdirTemp("/tmp", "tfplasma-test-") //nolint:usetesting
@@ -25,7 +26,8 @@ func SocketPath(t testing.TB) string {
 	return filepath.Join(directory, "socket")
 }
 
-// Start runs a store until the test ends. It picks a socket if config has none.
+// Start runs a store until the test ends, and fails the test if it cannot. It picks a socket if config has
+// none.
 func Start(t testing.TB, config store.Config) *store.Store {
 	t.Helper()
 	if config.Socket == "" {
@@ -44,20 +46,21 @@ func Start(t testing.TB, config store.Config) *store.Store {
 	return running
 }
 
-// Survives requires that a store goes on after a client sends it input and leaves, and that all
-// its capacity comes back.
+// Survives starts a store, and has a client send it input and leave. It fails the test unless the store goes
+// on serving, and all of its capacity can be used again.
 func Survives(t testing.TB, input []byte) {
 	const capacity = 4096
 	running := Start(t, store.Config{Capacity: capacity, KeepEvicted: len(input)%2 == 1})
 	client, err := plasma.Connect(t.Context(), running.Socket())
 	check.OK(t, err)
 	defer client.Close()
-	// With warm memory, creates finish within their round.
+	// This put gives the store its pages, so that the creates in input finish at once and not in the
+	// background.
 	check.OK(t, client.Put(t.Context(), plasma.NewObjectID(), []byte{0}, nil))
 	conn, err := net.Dial("unix", running.Socket())
 	check.OK(t, err)
 	check.OK(t, conn.SetWriteDeadline(time.Now().Add(time.Second)))
-	_, _ = conn.Write(input) // It may stop being served part of the way.
+	_, _ = conn.Write(input) // The store may stop reading if input breaks the protocol.
 	deleteAll := func() {
 		listing, err := client.List(t.Context())
 		check.OK(t, err)

@@ -16,11 +16,14 @@ import (
 	"github.com/tfplasma/tfplasma/go/tf/op"
 )
 
-// Config is a ConfigProto with eight inter-op threads of the session's own, which TensorFlow's
-// staging kernels may block, and with soft placement.
-var Config = []byte{0x28, 8, 0x48, 1, 0x38, 1}
+// Config is the serialized ConfigProto of a Rig's session. It has eight inter-op threads.
+var Config = configWithThreads(8)
 
-// Feeds are a run's.
+// configWithThreads serializes a ConfigProto that sets inter_op_parallelism_threads,
+// use_per_session_threads and allow_soft_placement.
+func configWithThreads(threads byte) []byte { return []byte{0x28, threads, 0x48, 1, 0x38, 1} }
+
+// Feeds are the tensors that a run is fed.
 type Feeds = map[tf.Output]*tf.Tensor
 
 // A Rig is a session whose graph can still grow through Scope.
@@ -31,12 +34,22 @@ type Rig struct {
 	t     testing.TB
 }
 
-// NewRig makes a session that lasts until the test ends.
+// NewRig makes a session for a new graph, which lasts until the test ends.
 func NewRig(t testing.TB) *Rig { return RigFor(t, tf.NewGraph()) }
 
 // RigFor is NewRig for an existing graph.
-func RigFor(t testing.TB, graph *tf.Graph) *Rig {
-	session, err := tf.NewSession(graph, &tf.SessionOptions{Config: Config})
+func RigFor(t testing.TB, graph *tf.Graph) *Rig { return newRig(t, graph, Config) }
+
+// NewRigWithThreads is NewRig for a session with 1 to 127 inter-op threads.
+func NewRigWithThreads(t testing.TB, threads byte) *Rig {
+	return newRig(t, tf.NewGraph(), configWithThreads(threads))
+}
+
+// NewStrictRig is NewRig with soft placement off.
+func NewStrictRig(t testing.TB) *Rig { return newRig(t, tf.NewGraph(), nil) }
+
+func newRig(t testing.TB, graph *tf.Graph, config []byte) *Rig {
+	session, err := tf.NewSession(graph, &tf.SessionOptions{Config: config})
 	check.OK(t, err)
 	t.Cleanup(func() { check.OK(t, session.Close()) })
 	return &Rig{session, graph, op.NewScopeWithGraph(graph), t}
@@ -78,7 +91,7 @@ func (r *Rig) Try(ctx context.Context, parts ...any) (values []any, err error) {
 	return values, err
 }
 
-// Do is a Try that must succeed.
+// Do is like Try, but fails the test on an error.
 func (r *Rig) Do(parts ...any) []any {
 	r.t.Helper()
 	values, err := r.Try(r.t.Context(), parts...)
@@ -86,13 +99,14 @@ func (r *Rig) Do(parts ...any) []any {
 	return values
 }
 
-// Gives requires the values of an Output or a slice of them.
+// Gives runs outputs, an Output or a slice of them, and requires that their values are want.
 func (r *Rig) Gives(outputs any, want ...any) {
 	r.t.Helper()
 	check.Equal(r.t, r.Do(outputs), want)
 }
 
-// Fails requires that a run, or the building of its graph, fails in a certain way.
+// Fails requires that running part, or building its graph, gives an error that matches target and has
+// the phrases.
 func (r *Rig) Fails(part any, target error, phrases ...string) {
 	r.t.Helper()
 	_, err := r.Try(r.t.Context(), part)
@@ -129,7 +143,7 @@ func Store(t testing.TB) (string, *plasma.Client) {
 	return socket, client
 }
 
-// Holds counts the holders of all the store's objects.
+// Holds returns how many holds there are on all the store's objects.
 func Holds(t testing.TB, client *plasma.Client) (count int) {
 	for _, info := range check.Must(client.List(t.Context())) {
 		count += len(info.Holders)

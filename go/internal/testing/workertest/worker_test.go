@@ -31,6 +31,7 @@ import (
 
 	"github.com/tfplasma/tfplasma/go/federated"
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
+	"github.com/tfplasma/tfplasma/go/internal/testing/fedgraph"
 	"github.com/tfplasma/tfplasma/go/internal/testing/fedtest"
 	"github.com/tfplasma/tfplasma/go/internal/testing/storetest"
 	"github.com/tfplasma/tfplasma/go/plasma"
@@ -79,7 +80,8 @@ func (w worker) connect(security credentials.TransportCredentials) *grpc.ClientC
 }
 
 func (w worker) tryExecutor(security credentials.TransportCredentials) (federated.Executor, error) {
-	return federated.NewRemoteExecutor(w.t.Context(), w.connect(security), federated.Cardinalities{federated.AtClients: 8})
+	cardinalities := federated.Cardinalities{federated.AtClients: 8}
+	return federated.NewRemoteExecutor(w.t.Context(), w.connect(security), cardinalities)
 }
 
 func (w worker) executor() fedtest.Driver {
@@ -96,7 +98,9 @@ func (w worker) get(path string) string {
 // reports tells whether the metrics have each of these lines.
 func (w worker) reports(lines ...string) bool {
 	metrics := w.get("/metrics")
-	return !slices.ContainsFunc(lines, func(line string) bool { return !strings.Contains(metrics, "\ntfplasma_worker_"+line+"\n") })
+	return !slices.ContainsFunc(lines, func(line string) bool {
+		return !strings.Contains(metrics, "\ntfplasma_worker_"+line+"\n")
+	})
 }
 
 func (w worker) mustReport(lines ...string) {
@@ -107,7 +111,7 @@ func (w worker) mustReport(lines ...string) {
 }
 
 func adds(e fedtest.Driver, n int32) {
-	e.Gives(e.Call(e.Value(fedtest.Plus(n)), e.Value(1)), fmt.Sprint(n+1))
+	e.Gives(e.Call(e.Value(fedgraph.Plus(n)), e.Value(1)), fmt.Sprint(n+1))
 }
 
 func TestItTakesTheStockFlagsListensOnLoopbackAndStopsOnSIGINT(t *testing.T) {
@@ -137,13 +141,16 @@ func TestHealthChecksAndMetrics(t *testing.T) {
 	adds(e, 1)
 	check.Fails(t, e.Dispose(99), tf.NotFound)
 	w.mustReport("executors 1", "values 3",
-		`request_seconds_count{code="OK",method="CreateValue"} 2`, `request_seconds_count{code="NotFound",method="Dispose"} 1`)
+		`request_seconds_count{code="OK",method="CreateValue"} 2`,
+		`request_seconds_count{code="NotFound",method="Dispose"} 1`)
 }
 
 func TestAbandonedExecutorsAreReclaimed(t *testing.T) {
 	w := start(t, "--idle-timeout=100ms")
 	w.executor()
-	check.Eventually(t, "it is reclaimed", func() bool { return w.reports("executors 0", "reclaimed_executors_total 1") })
+	check.Eventually(t, "it is reclaimed", func() bool {
+		return w.reports("executors 0", "reclaimed_executors_total 1")
+	})
 }
 
 func TestGraphsAreCachedOnceByDigestWithinTheBound(t *testing.T) {
@@ -180,7 +187,8 @@ func TestItUsesARunningStoreAndOutlivesIt(t *testing.T) {
 	check.OK(t, running.Close())
 	e := w.executor()
 	check.OK(t, check.ErrorOf(e.Try(fedtest.Value(make([]byte, 2<<20), ""))))
-	check.Fails(t, check.ErrorOf(e.Try(federated.Data{URI: "plasma://" + strings.Repeat("0", 40)})), tf.Internal, "cannot resolve")
+	data := federated.Data{URI: "plasma://" + strings.Repeat("0", 40)}
+	check.Fails(t, check.ErrorOf(e.Try(data)), tf.Internal, "cannot resolve")
 }
 
 // certify writes a certificate for loopback that is its own authority, and its key.
@@ -193,7 +201,8 @@ func certify(t *testing.T) (certificate, key string, pair tls.Certificate) {
 		check.OK(t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: data}), 0o600))
 		return path
 	}
-	certificate = write("CERTIFICATE", check.Must(x509.CreateCertificate(rand.Reader, template, template, public, private)))
+	signed := check.Must(x509.CreateCertificate(rand.Reader, template, template, public, private))
+	certificate = write("CERTIFICATE", signed)
 	key = write("PRIVATE KEY", check.Must(x509.MarshalPKCS8PrivateKey(private)))
 	return certificate, key, check.Must(tls.LoadX509KeyPair(certificate, key))
 }
@@ -224,7 +233,8 @@ func TestTLSAdmitsOnlyClientsOfTheAuthority(t *testing.T) {
 func TestBadFlagsNameTheirCause(t *testing.T) {
 	t.Parallel()
 	for flag, phrase := range map[string]string{
-		"--tls-key=absent": "TLS needs --tls-cert", "--memory=1GiB": "--memory needs --socket", "10000": "unexpected argument",
+		"--tls-key=absent": "TLS needs --tls-cert", "--memory=1GiB": "--memory needs --socket",
+		"10000":                          "unexpected argument",
 		"--server-device=/device:GPU:99": "cannot use device", "--socket=" + storetest.SocketPath(t): "tfplasma-test-",
 	} {
 		output, err := exec.CommandContext(t.Context(), program, "--port=0", flag).CombinedOutput()

@@ -11,10 +11,13 @@ import (
 
 const prefixes = "KMGTP"
 
-var syntax = regexp.MustCompile(`^((?:\d+(?:_\d+)*(?:\.\d*)?|\.\d+)(?:E\+?\d{1,2})?)[\s\p{Zs}]*(?:([` + prefixes + `])(I)?)?B?$`)
+// syntax matches a size in upper case. Its groups are the number, the prefix, and the I of a binary prefix.
+var syntax = regexp.MustCompile(
+	`^((?:\d+(?:_\d+)*(?:\.\d*)?|\.\d+)(?:E\+?\d{1,2})?)[\s\p{Zs}]*(?:([` + prefixes + `])(I)?)?B?$`)
 
 // Parse reads a size such as "2GiB", "2G", "500 MB", "1e9" or "1_000_000".
 // K, M, G, T and P are powers of 1000; with an "i" they are powers of 1024. Case does not matter.
+// It returns the number of bytes, rounded down, and fails if text is not a size or exceeds an int64.
 func Parse(text string) (int64, error) {
 	match := syntax.FindStringSubmatch(strings.ToUpper(strings.TrimSpace(text)))
 	if match == nil {

@@ -6,9 +6,14 @@ import (
 	"strings"
 )
 
-// Text writes control characters, invisible ones, invalid bytes and backslashes as Go's escapes.
-// Different texts stay different.
+// Text returns text with its control characters, invisible characters, invalid bytes and backslashes
+// written as Go's escapes. Different texts stay different.
 func Text(text string) string {
 	quoted := strconv.Quote(text)
 	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
+}
+
+// Parse returns the text that Text writes as shown, or an error if there is none.
+func Parse(shown string) (string, error) {
+	return strconv.Unquote(`"` + strings.ReplaceAll(shown, `"`, `\"`) + `"`)
 }

@@ -18,13 +18,19 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// Dial connects to the store at socket. The caller has the link's one reference.
+// Dial connects to the store at socket, or fails with Unavailable. The link starts with one reference, which
+// the caller must drop with Unref.
 func Dial(ctx context.Context, socket string) (*Link, error) {
 	l, err := dial(ctx, socket)
 	if err != nil {
-		return nil, status.Errorf(status.Unavailable, "cannot connect to the store at %s: %w", socket, cmp.Or(context.Cause(ctx), err))
+		return nil, status.Errorf(status.Unavailable, "cannot connect to the store at %s: %w",
+			socket, cmp.Or(context.Cause(ctx), err))
 	}
 	go l.readSocket()
+	l.Send(wire.ListenRequest{}.Frame(nil))
+	if l.ring != nil {
+		l.Send(wire.AcceptLanesRequest{}.Frame(nil))
+	}
 	return l, nil
 }
 
@@ -36,6 +42,7 @@ func dial(ctx context.Context, socket string) (*Link, error) {
 	conn := dialed.(*net.UnixConn)
 	l := &Link{socket: socket, conn: conn, pending: map[uint32]chan Reply{}, ending: make(chan struct{})}
 	l.references.Store(1)
+	l.seats = map[SeatKey]*Seat{}
 	l.spinning.Limit = spin.ForReply
 	l.sender.write = l.writeSocket
 	stop := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })
@@ -79,7 +86,7 @@ func (l *Link) greet() (err error) {
 		return reply.Err
 	}
 	body := wire.NewReader(reply.Body)
-	l.welcome = body.Welcome()
+	l.welcome = wire.ReadWelcome(&body)
 	if body.Err() != nil {
 		return body.Err()
 	}

@@ -12,40 +12,40 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tfplasma/tfplasma/go/internal/store/objects"
 	"github.com/tfplasma/tfplasma/go/internal/transport/ring"
 	"github.com/tfplasma/tfplasma/go/internal/transport/spin"
 	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// Grace is how long a stalled store may delay a cancellation or a release.
+// Grace is how long a cancellation or a release waits for a store that does not respond.
 const Grace = time.Second
 
-// A Link stays open while it has references: its client's, each call's, and each view's.
-// Closing it is what tells the store that none of its memory is visible here.
+// A Link is one connection to a store. It stays open while it has references: its client's, one for each
+// call, and one for each view. Closing it lets the store reuse all the memory that it holds.
 type Link struct {
 	socket string
 	conn   *net.UnixConn
 	raw    syscall.RawConn
-	ring   *ring.End // Nil if the socket carries the messages.
+	ring   *ring.End // It is nil if the socket carries the messages.
 	sender sender
 	receiver
+	seating
 	welcome    wire.Welcome
 	memory     *memory
 	references atomic.Int64
 	lost       atomic.Bool
-	ending     chan struct{} // Closed by EndCalls.
+	ending     chan struct{} // EndCalls closes it, after setting whyEnding.
 	whyEnding  error
-	stalled    atomic.Bool // A release has waited in vain, and nothing has been heard since.
+	stalled    atomic.Bool // A release has timed out, and no reply has arrived since.
 
 	mu      sync.Mutex
 	pending map[uint32]chan Reply
-	last    uint32
+	last    uint32 // The number of the latest request.
 	err     error
 }
 
-// A Reply is a body or an error.
+// A Reply is the store's answer to a request: either a body or an error.
 type Reply struct {
 	Body []byte
 	Err  error
@@ -58,10 +58,10 @@ func newReply(header wire.Header, body []byte) Reply {
 	return Reply{Body: body}
 }
 
-// Ref adds a reference. The caller must have one.
+// Ref adds a reference. The caller must already have one.
 func (l *Link) Ref() { l.references.Add(1) }
 
-// Unref drops a reference.
+// Unref drops a reference. Dropping the last one closes the link and unmaps the store's memory.
 func (l *Link) Unref() {
 	if l.references.Add(-1) == 0 {
 		_ = l.conn.Close()
@@ -81,13 +81,15 @@ func (l *Link) unmap() {
 	}
 }
 
-// EndCalls ends each call, now or later, as if its context had. It may be called once.
+// EndCalls cancels every call, now or later, as if its context had ended with the error why. Call it at most
+// once.
 func (l *Link) EndCalls(why error) {
 	l.whyEnding = why
 	close(l.ending)
+	l.closeLanes()
 }
 
-// WhyEnded says why a call with this context was cancelled.
+// WhyEnded returns why a call with this context was cancelled: the context's error, or else that of EndCalls.
 func (l *Link) WhyEnded(ctx context.Context) error {
 	select {
 	case <-l.ending:
@@ -97,27 +99,34 @@ func (l *Link) WhyEnded(ctx context.Context) error {
 	}
 }
 
-// Capacity is the store's.
+// Capacity returns how many bytes the store can hold.
 func (l *Link) Capacity() int64 { return l.welcome.Capacity }
 
-// Readable returns an object's data and metadata. Writing to them faults.
-func (l *Link) Readable(ref objects.Ref) []byte {
+// Readable returns an object's data and metadata. Writing to them crashes the process.
+func (l *Link) Readable(ref wire.Ref) []byte {
 	return l.memory.readable.Bytes[ref.Offset:][:ref.Size():ref.Size()]
 }
 
-// Writable returns an object's data and metadata.
-func (l *Link) Writable(ref objects.Ref) []byte {
+// Writable returns a draft's data and metadata, for its writer to fill.
+func (l *Link) Writable(ref wire.Ref) []byte {
 	return l.memory.writable.Bytes[ref.Offset:][:ref.Size():ref.Size()]
 }
 
 // Lost reports whether the store has gone.
 func (l *Link) Lost() bool { return l.lost.Load() }
 
-// Call sends a request and returns the body of its reply.
+func (l *Link) lossError() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.err
+}
+
+// Call sends a request, and returns the body of its reply or the store's error. It fails with Unavailable if
+// the store has gone.
 //
-// When ctx ends it asks the store to cancel, and still returns the store's answer, so that
-// a request never takes effect behind an error. Only if the store has stalled does it return
-// first; undo, if not nil, then gets the body of a late success.
+// When ctx ends, Call asks the store to cancel the request, and then returns the store's answer. So a call
+// that returns an error has had no effect, unless the store failed to answer within Grace. If the request
+// succeeds after that, undo gets the reply's body, and should release what it grants. undo may be nil.
 func (l *Link) Call(ctx context.Context, request wire.Frame, undo func(body []byte)) ([]byte, error) {
 	if err := wire.CheckSize(uint64(len(request)-wire.HeaderSize), l.Capacity()); err != nil {
 		return nil, err
@@ -132,6 +141,15 @@ func (l *Link) Call(ctx context.Context, request wire.Frame, undo func(body []by
 		return reply.Body, reply.Err
 	}
 	return l.cancel(ctx, number, replies, undo)
+}
+
+// Send sends a request that has no reply.
+func (l *Link) Send(request wire.Frame) { l.sender.send(request.Finish(0)) }
+
+// GiveUp asks the store to undo a take, which also ends the holds that it granted. take is the frame that was
+// passed to Call.
+func (l *Link) GiveUp(take wire.Frame) {
+	l.sender.send(wire.GiveUpRequest{}.Frame(nil).Finish(wire.ParseHeader(take).Request))
 }
 
 func (l *Link) await(ctx context.Context, replies chan Reply) (reply Reply, ok bool) {
@@ -155,7 +173,7 @@ func (l *Link) await(ctx context.Context, replies chan Reply) (reply Reply, ok b
 
 func (l *Link) cancel(ctx context.Context, number uint32, replies chan Reply, undo func(body []byte)) ([]byte, error) {
 	l.addSleepers(1)
-	l.sender.send(wire.NewFrame(nil, wire.Cancel).Finish(number))
+	l.sender.send(wire.CancelRequest{}.Frame(nil).Finish(number))
 	select {
 	case reply := <-replies:
 		l.addSleepers(-1)
@@ -165,7 +183,7 @@ func (l *Link) cancel(ctx context.Context, number uint32, replies chan Reply, un
 		return reply.Body, reply.Err
 	case <-time.After(Grace):
 	}
-	l.sender.send(wire.NewFrame(nil, wire.GiveUp).Finish(number))
+	l.sender.send(wire.GiveUpRequest{}.Frame(nil).Finish(number))
 	go func() {
 		defer l.addSleepers(-1)
 		if reply := <-replies; reply.Err == nil && undo != nil {
@@ -175,10 +193,11 @@ func (l *Link) cancel(ctx context.Context, number uint32, replies chan Reply, un
 	return nil, status.Errorf(status.Unavailable, "the store at %s does not answer: %w", l.socket, l.WhyEnded(ctx))
 }
 
-// Release gives up one hold. The store can see that as soon as it returns, unless it has stalled.
-func (l *Link) Release(handle objects.Handle) {
+// Release ends one hold. When it returns, the request is where the store can read it, unless the store has
+// stopped reading.
+func (l *Link) Release(handle wire.Handle) {
 	var buffer [wire.HeaderSize + 17]byte
-	flushed := l.sender.send(wire.NewFrame(buffer[:], wire.Release).Handle(handle).U64(1).Bool(false).Finish(0))
+	flushed := l.sender.send(wire.ReleaseRequest{Handle: handle, Count: 1}.Frame(buffer[:]).Finish(0))
 	if flushed != nil && !l.stalled.Load() {
 		select {
 		case <-flushed:

@@ -9,12 +9,16 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/shm"
 )
 
-// A memory is one store's file, mapped for reading and for writing.
-// All of a process's links to that store share it, to save addresses and page faults.
+// A memory is one store's file, mapped twice: once read-only and once writable. All of a process's links to
+// that store share it, which saves address space and page faults.
 type memory struct {
 	file               fileID
 	readable, writable *shm.Mapping
-	users              int // Guarded by memoriesMu.
+	fd                 int
+
+	// Guarded by memoriesMu.
+	users   int
+	retired []*window
 }
 
 type fileID struct{ device, inode uint64 }
@@ -42,7 +46,11 @@ func openMemory(fd int, size int64) (*memory, error) {
 		if err != nil {
 			return nil, errors.Join(err, readable.Close())
 		}
-		m = &memory{file: file, readable: readable, writable: writable}
+		own, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+		if err != nil {
+			return nil, errors.Join(err, readable.Close(), writable.Close())
+		}
+		m = &memory{file: file, fd: own, readable: readable, writable: writable}
 		memories[file] = m
 	}
 	m.users++
@@ -54,6 +62,9 @@ func (m *memory) close() {
 	defer memoriesMu.Unlock()
 	if m.users--; m.users == 0 {
 		delete(memories, m.file)
-		_, _ = m.readable.Close(), m.writable.Close()
+		_, _, _ = m.readable.Close(), m.writable.Close(), unix.Close(m.fd)
+		for _, w := range m.retired {
+			w.unmap()
+		}
 	}
 }

@@ -2,6 +2,7 @@ package link
 
 import (
 	"bytes"
+	"log/slog"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -11,11 +12,14 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// A receiver turns the store's bytes into replies. A goroutine reads the socket. A ring is read by
-// callers while they spin, and by that goroutine when the doorbell rings for one that sleeps.
+// A receiver turns the store's bytes into replies.
+//
+// One goroutine reads the socket. If there is a ring, callers read it themselves while they spin. Once a
+// caller sleeps, the store writes a byte (the "doorbell") to the socket, and that goroutine reads the ring
+// for it.
 type receiver struct {
-	readMu   sync.Mutex // Taken before Link.mu and the sender's.
-	received []byte     // The start of a reply.
+	readMu   sync.Mutex // Lock order: readMu, then Link.mu or sender.mu.
+	received []byte     // The start of a reply whose end has not arrived.
 	sleepers int
 	unmapped bool
 	spinning spin.Policy
@@ -30,19 +34,19 @@ func (l *Link) readSocket() {
 		count, err := l.conn.Read(buffer)
 		l.readMu.Lock()
 		if l.ring == nil {
-			l.dispatch(append(l.received, buffer[:count]...))
+			l.deliverAll(append(l.received, buffer[:count]...))
 		} else {
 			l.readRing()
 		}
 		l.readMu.Unlock()
 		if err != nil {
-			l.lose(err)
+			l.markLost(err)
 			return
 		}
 	}
 }
 
-// readRing needs readMu.
+// readRing delivers the replies that are in the ring. The caller holds readMu.
 func (l *Link) readRing() {
 	if l.unmapped {
 		return
@@ -50,15 +54,17 @@ func (l *Link) readRing() {
 	l.ring.SetAsleep(l.sleepers > 0)
 	received, err := l.ring.Read(l.received)
 	if err != nil {
-		l.lose(err)
+		l.markLost(err)
 		return
 	}
 	if l.ring.OtherIsBlocked() {
-		l.sender.mu.Lock() // So that a release which finds the doorbell claimed knows that it has rung.
+		// With the sender's mutex held, a release cannot return between our claiming the doorbell and ringing
+		// it.
+		l.sender.mu.Lock()
 		l.ringDoorbell()
 		l.sender.mu.Unlock()
 	}
-	l.dispatch(received)
+	l.deliverAll(received)
 }
 
 func (l *Link) ringDoorbell() {
@@ -97,7 +103,7 @@ func (l *Link) spinFor(replies chan Reply, spell *spin.Spell) {
 	}
 }
 
-// addSleepers counts the callers that need a doorbell.
+// addSleepers changes the count of sleeping callers. The store rings the doorbell only while there are some.
 func (l *Link) addSleepers(change int) {
 	if l.ring != nil {
 		l.readMu.Lock()
@@ -107,14 +113,18 @@ func (l *Link) addSleepers(change int) {
 	}
 }
 
-func (l *Link) dispatch(received []byte) {
+func (l *Link) deliverAll(received []byte) {
 	rest := received
 	for len(rest) >= wire.HeaderSize {
 		header := wire.ParseHeader(rest)
 		if header.Size > uint64(len(rest)-wire.HeaderSize) {
 			break
 		}
-		l.deliver(header.Request, newReply(header, bytes.Clone(rest[wire.HeaderSize:][:header.Size])))
+		if body := rest[wire.HeaderSize:][:header.Size]; header.Kind == wire.Notice {
+			slog.Warn("tfplasma: " + string(body))
+		} else {
+			l.deliver(header.Request, newReply(header, bytes.Clone(body)))
+		}
 		rest = rest[wire.HeaderSize+header.Size:]
 	}
 	const kept = 64 << 10
@@ -140,7 +150,7 @@ func (l *Link) deliver(number uint32, reply Reply) {
 	}
 }
 
-func (l *Link) lose(cause error) {
+func (l *Link) markLost(cause error) {
 	l.sender.stop()
 	l.mu.Lock()
 	defer l.mu.Unlock()

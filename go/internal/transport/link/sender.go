@@ -7,18 +7,19 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/spin"
 )
 
-// A sender writes frames in order, and never blocks: a frame that is half written cannot be
-// taken back, so a caller whose context ends must be able to leave it behind.
+// A sender writes frames in order, and never blocks. A half-written frame cannot be taken back, so the sender
+// keeps the rest and finishes it in the background, which lets a caller leave when its context ends.
 type sender struct {
 	mu sync.Mutex
-	// write sends what fits now. It is nil once the link is lost or closed.
+	// write sends as much as fits now, and returns how much that was. It is nil once the link is lost or
+	// closed.
 	write   func([]byte) int
 	unsent  []byte
-	flushed chan struct{} // Not nil while a goroutine writes unsent.
+	flushed chan struct{} // It is set while a goroutine is writing unsent, and closed when that ends.
 }
 
-// send returns nil if the frame is written, or else a channel that closes when it is.
-// Errors are left for the reader to find.
+// send returns nil if the whole frame was written, or else a channel that closes when it is. It reports no
+// errors, because the receiver notices a broken connection.
 func (s *sender) send(frame []byte) <-chan struct{} {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -36,7 +37,7 @@ func (s *sender) send(frame []byte) <-chan struct{} {
 	return s.flushed
 }
 
-// flush polls for room, more slowly the longer the store takes nothing.
+// flush writes unsent, polling for room. The longer the store takes nothing, the less often it polls.
 func (s *sender) flush() {
 	const longestPause = 5 * time.Millisecond
 	s.mu.Lock()

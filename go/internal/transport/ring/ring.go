@@ -1,8 +1,11 @@
 // Package ring carries a connection's two byte streams through shared memory, as docs/protocol.md
 // specifies. cc/client/ring.h is its counterpart in C++.
 //
-// Each end keeps its own positions in private memory and only publishes them, and copies bytes out
-// before anyone looks at them. So whatever the other end writes, the worst outcome is ErrDamaged.
+// Each end keeps its own positions in private memory, and only publishes copies of them. It also copies
+// bytes out before anyone parses them. So whatever the other end writes, the worst outcome is ErrDamaged.
+//
+// An end that stops polling marks itself as asleep. The other end must then wake it by sending a byte on
+// the connection's socket, which is called ringing the doorbell.
 package ring
 
 import (
@@ -19,7 +22,7 @@ const (
 	// Size is the capacity of each stream.
 	Size       = 64 << 10
 	headerSize = 4 << 10
-	// FileSize is that of the shared file.
+	// FileSize is the size of the shared file: a header and the two streams.
 	FileSize = headerSize + 2*Size
 )
 
@@ -32,26 +35,28 @@ type word struct {
 	_ [120]byte
 }
 
-// What one end publishes.
+// published is the part of the header that one end writes.
 type published struct {
-	// written follows the bytes that it covers, so an end that dies in mid-write has sent nothing.
+	// written and read count bytes since the start. written is stored after the bytes that it covers, so an
+	// end that dies in the middle of a write has sent nothing.
 	written, read word
-	// asleep asks for a doorbell. Whoever rings it clears it.
+	// asleep asks the other end to ring the doorbell. That end clears it when it does so.
 	asleep word
 	// blocked says that the end has more to write than fits.
 	blocked word
 }
 
-// An End is the store's or the client's. One goroutine at a time may read, and one may write.
+// An End is the store's or the client's side of a ring. One goroutine at a time may read, and one may write.
 type End struct {
 	mapping       []byte
 	own, other    *published
 	out, in       []byte
 	written, read uint64
-	writeLimit    uint64 // What written may reach, as last seen.
+	writeLimit    uint64 // How far written may go, given the reader's position when it was last loaded.
 }
 
-// Create makes the file and the store's end, which starts asleep. The caller closes fd.
+// Create makes a ring's file, and returns the store's end, which starts asleep, and the descriptor to send
+// to the client. The caller closes fd. It fails if the file cannot be made or mapped.
 func Create() (end *End, fd int, err error) {
 	if fd, err = shm.NewMemfd("tfplasma-ring", 0); err != nil {
 		return nil, -1, err
@@ -69,7 +74,7 @@ func Create() (end *End, fd int, err error) {
 	return end, fd, nil
 }
 
-// Open maps the client's end.
+// Open maps the file fd that Create made, and returns the client's end. It fails with mmap's error.
 func Open(fd int) (*End, error) { return open(fd, 0) }
 
 func open(fd, side int) (*End, error) {
@@ -79,7 +84,14 @@ func open(fd, side int) (*End, error) {
 	}
 	ends := (*[2]published)(unsafe.Pointer(&mapping[0]))
 	stream := func(side int) []byte { return mapping[headerSize+side*Size:][:Size] }
-	return &End{mapping: mapping, own: &ends[side], other: &ends[1-side], out: stream(side), in: stream(1 - side), writeLimit: Size}, nil
+	return &End{
+		mapping:    mapping,
+		own:        &ends[side],
+		other:      &ends[1-side],
+		out:        stream(side),
+		in:         stream(1 - side),
+		writeLimit: Size,
+	}, nil
 }
 
 // Close unmaps the file.
@@ -99,19 +111,19 @@ func (e *End) Write(b []byte) int {
 	return len(b)
 }
 
-// room is none if the reader's position is impossible.
+// room returns how many bytes can be written. That is 0 if the reader's position is impossible.
 func (e *End) room() uint64 { return Size - min(e.written-e.other.read.Load(), Size) }
 
 // Writable reports whether Write would send anything.
 func (e *End) Writable() bool { return e.room() > 0 }
 
-// Readable reports whether Read has anything to say.
+// Readable reports whether Read would return new bytes or an error.
 func (e *End) Readable() bool { return e.other.written.Load() != e.read }
 
-// Pending is Readable for a goroutine that is not the reader.
+// Pending is like Readable, but may be called by a goroutine that is not the reader.
 func (e *End) Pending() bool { return e.other.written.Load() != e.own.read.Load() }
 
-// Read appends all that has arrived to buffer.
+// Read appends all that has arrived to buffer, and returns the result. It fails with ErrDamaged.
 func (e *End) Read(buffer []byte) ([]byte, error) {
 	count := e.other.written.Load() - e.read
 	if count > Size {
@@ -127,8 +139,8 @@ func (e *End) Read(buffer []byte) ([]byte, error) {
 	return buffer, nil
 }
 
-// SetAsleep asks for a doorbell, or stops asking. After asking, look once more before sleeping: then
-// either this end sees what the other did, or the other sees the request.
+// SetAsleep asks the other end to ring the doorbell, or stops asking. After asking, check for work once
+// more before sleeping. Then either this end sees the other's work, or the other sees the request.
 func (e *End) SetAsleep(asleep bool) { set(&e.own.asleep, asleep) }
 
 // SetBlocked says whether this end waits for room.
@@ -147,5 +159,6 @@ func set(w *word, value bool) {
 // OtherIsBlocked reports whether the other end waits for room.
 func (e *End) OtherIsBlocked() bool { return e.other.blocked.Load() != 0 }
 
-// ClaimDoorbell reports whether the caller must now wake the other end.
+// ClaimDoorbell reports whether the caller must now wake the other end. It returns true only once for
+// each time that the other end falls asleep.
 func (e *End) ClaimDoorbell() bool { return e.other.asleep.Load() != 0 && e.other.asleep.Swap(0) != 0 }

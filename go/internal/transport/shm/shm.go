@@ -16,13 +16,14 @@ const HugePage = 2 << 20
 
 // A Mapping is a shared mapping of a whole file.
 type Mapping struct {
-	// Bytes dangles once Close returns.
+	// Bytes is the mapped memory. It must not be used after Close.
 	Bytes []byte
 
 	reservation []byte
 }
 
-// Map maps the first size bytes of fd at an address that is a multiple of HugePage.
+// Map maps the first size bytes of fd, with mmap's protection, at an address that is a multiple of
+// HugePage. It fails if the process has too little address space, or fd cannot be mapped.
 func Map(fd int, size int64, protection int) (*Mapping, error) {
 	fail := func(err error) (*Mapping, error) {
 		return nil, fmt.Errorf("map %s of address space (is ulimit -v set?): %w", bytesize.Format(size), err)

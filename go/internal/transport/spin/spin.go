@@ -1,4 +1,5 @@
-// Package spin decides how long to poll before sleeping. cc/client/spin.h is its counterpart in C++.
+// Package spin decides how long to spin, that is to poll in a loop, before going to sleep.
+// cc/client/spin.h is its counterpart in C++.
 package spin
 
 import (
@@ -9,44 +10,45 @@ import (
 )
 
 const (
-	// ForReply is about what it costs to sleep and be woken twice.
+	// ForReply is how long a client spins for a reply: about what it costs to sleep and be woken twice.
 	ForReply = 50 * time.Microsecond
-	// ForRequest covers what Python and TensorFlow do between two small steps.
+	// ForRequest is how long the store spins for a request. It covers what Python and TensorFlow do
+	// between two small steps.
 	ForRequest = 250 * time.Microsecond
 
-	// yieldPeriod is the longest that another thread waits for a core that a spinner has.
+	// yieldPeriod is how often a spinning thread offers its core to others.
 	yieldPeriod = 2 * time.Microsecond
-	// A yield that takes this long gave the core to real work. A sleeper would have been woken sooner.
+	// A yield that takes this long shows that other work needs the cores, so sleeping would be quicker.
 	crowdedYield = 500 * time.Microsecond
-	// Spinning then pauses, for twice as long each time that it finds the cores still crowded.
+	// Spinning is then paused. The pause doubles each time that the cores turn out to be still crowded.
 	shortestPause, longestPause = time.Millisecond, 128 * time.Millisecond
-	// After a long wait, only one in this many is begun by spinning.
+	// While waits are long, only one in this many spins, to find out whether they are short again.
 	probePeriod = 8
 )
 
-var epoch = time.Now()
+var processStart = time.Now()
 
-// Now is a cheap monotonic clock.
-func Now() time.Duration { return time.Since(epoch) }
+// Now returns the time since the process started. It is a cheap monotonic clock.
+func Now() time.Duration { return time.Since(processStart) }
 
-// A Policy remembers how its waits went. It spins only while they are short and cores are to spare.
+// A Policy remembers how its waits went. It spins only while they are short and there are spare cores.
 type Policy struct {
 	// Limit is the longest that it spins.
 	Limit time.Duration
 
-	longWaits          atomic.Uint32 // In a row.
+	longWaits          atomic.Uint32 // How many waits in a row have outlasted Limit.
 	pause, pausedUntil atomic.Int64
 	sharesCore         atomic.Bool // Whether the last yield let another thread run, which may be the peer.
 }
 
-// A Spell is one wait.
+// A Spell is one wait, from Begin to End.
 type Spell struct {
 	policy           *Policy
 	start, nextYield time.Duration
 	spinning         bool
 }
 
-// Begin starts a wait at the time now.
+// Begin starts a wait. Here and in the methods of Spell, now is the result of Now.
 func (p *Policy) Begin(now time.Duration) Spell {
 	s := Spell{p, now, now + yieldPeriod, p.longWaits.Load()%probePeriod == 0 && int64(now) >= p.pausedUntil.Load()}
 	if p.sharesCore.Load() {
@@ -55,7 +57,7 @@ func (p *Policy) Begin(now time.Duration) Spell {
 	return s
 }
 
-// Again reports whether to poll once more, at the time now.
+// Again reports whether the caller should poll once more, and not sleep. It yields the core when that is due.
 func (s *Spell) Again(now time.Duration) bool {
 	if s.spinning = s.spinning && now-s.start < s.policy.Limit; !s.spinning || now < s.nextYield {
 		return s.spinning
@@ -81,7 +83,7 @@ func (p *Policy) backOff(yielded, returned time.Duration) {
 	p.pausedUntil.Store(int64(returned + pause))
 }
 
-// End says that what was awaited came, at the time now.
+// End records that what the caller waited for has come.
 func (s *Spell) End(now time.Duration) {
 	if now-s.start >= s.policy.Limit {
 		s.policy.longWaits.Add(1)

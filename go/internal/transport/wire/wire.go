@@ -1,75 +1,34 @@
-// Package wire encodes the native protocol, which docs/protocol.md specifies.
-// cc/client/wire.h is its counterpart in C++.
+// Package wire is the native protocol: its types, limits and codes, and their encoding. Clients and the store share
+// it, so it imports no other package of ours.
+//
+// protocol.yaml defines the protocol, and the files that end in _gen.go are generated from it. The other files have
+// the framing and the primitive types, as cc/client/wire.h does for C++.
 package wire
 
-import (
-	"encoding/binary"
+//go:generate go run ../wiregen ../../../..
 
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
-)
+import "encoding/binary"
 
 const (
-	// Magic opens a connection. A Plasma client opens with eight zeros instead.
-	Magic = "TFPLASMA"
-	// SocketVersion of the protocol sends frames over the socket.
-	SocketVersion = 1
-	// RingVersion sends the same frames through a ring.
-	RingVersion = 2
-	// Version is the newest.
+	// Version is the newest version of the protocol.
 	Version = RingVersion
 	// HelloSize is the size of the client's greeting: Magic, and its newest version in eight bytes.
 	HelloSize = 16
 	// HeaderSize is the size of a frame's header.
 	HeaderSize = 16
-	// InlineLimit is the largest object that clients send inside a request. Past it, a second
-	// round trip costs less than the socket's copies.
-	InlineLimit = 32 << 10
-	// MaxSurveyIDs is the most objects in one survey.
-	MaxSurveyIDs = 1024
-)
-
-// The kinds of request. A reply's kind is its status code.
-const (
-	Create uint32 = iota + 1
-	Seal
-	Abort
-	Put
-	Get
-	Release // No reply.
-	Cancel  // No reply of its own.
-	Contains
-	Delete
-	Pin
-	List
-	Adopt
-	Forked // No reply.
-	Reclaim
-	Evict
-	SetQuota
-	Hash
-	Describe
-	Open
-	Offer
-	Commit
-	Take
-	Control
-	GiveUp // No reply.
-	Inspect
-	Survey
-	Lock
-	Unlock // No reply.
 )
 
 // A Header starts each frame.
 type Header struct {
-	Size    uint64 // Of the body.
-	Request uint32 // Chosen by the client, and repeated in the reply.
-	Kind    uint32
+	Size    uint64 // It counts the body only.
+	Request uint32 // The client chooses this number, and the reply repeats it.
+	Kind    uint32 // In a reply it is a Code.
 }
 
 // ParseHeader reads the first HeaderSize bytes of b.
 func ParseHeader(b []byte) Header {
-	return Header{binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint32(b[8:]), binary.LittleEndian.Uint32(b[12:])}
+	order := binary.LittleEndian
+	return Header{order.Uint64(b), order.Uint32(b[8:]), order.Uint32(b[12:])}
 }
 
 // Hello returns the client's greeting.
@@ -77,8 +36,8 @@ func Hello(version uint64) []byte { return binary.LittleEndian.AppendUint64([]by
 
 // CheckSize refuses a request body that is too large for a store of this capacity.
 func CheckSize(size uint64, capacity int64) error {
-	if limit := uint64(capacity) + 64<<20; size > limit {
-		return status.Errorf(status.InvalidArgument, "a request may have at most %d bytes, not %d", limit, size)
+	if limit := uint64(capacity) + FrameAllowance; size > limit {
+		return Errorf(InvalidArgument, "a request may have at most %d bytes, not %d", limit, size)
 	}
 	return nil
 }

@@ -2,11 +2,8 @@
 package wrappers
 
 import (
-	"bytes"
-	"cmp"
 	"fmt"
-	"go/format"
-	"go/token"
+	"maps"
 	"slices"
 	"strings"
 
@@ -22,31 +19,26 @@ package op
 import "github.com/tfplasma/tfplasma/go/tf"
 `
 
-var goTypes = map[string]string{
-	"string": "string", "int": "int64", "float": "float32", "bool": "bool",
-	"type": "tf.DataType", "shape": "tf.Shape",
-}
-
-// Generate returns the source, given a serialized OpList.
+// Generate returns the source of package op's wrappers.go, given a serialized OpList. It fails if the
+// list cannot be parsed.
 func Generate(opList []byte) ([]byte, error) {
 	registry, err := tfproto.DecodeOps(opList)
 	if err != nil {
 		return nil, err
 	}
-	source := bytes.NewBufferString(header)
-	for name := range strings.FieldsSeq(wrapped) {
-		def, ok := registry[name]
-		if !ok {
-			return nil, fmt.Errorf("this TensorFlow has no op %s", name)
+	var s source
+	s.WriteString(header)
+	for _, name := range slices.Sorted(maps.Keys(registry)) {
+		if isWrapped(name) {
+			s.writeWrapper(name, registry[name])
 		}
-		writeWrapper(source, name, def)
 	}
-	return format.Source(source.Bytes())
+	return s.Bytes(), nil
 }
 
-func writeWrapper(source *bytes.Buffer, name string, def tfproto.OpDef) {
+func (s *source) writeWrapper(name string, def tfproto.OpDef) {
 	parameters := []string{"scope *Scope"}
-	var inputs, required []string
+	var inputs, pairs []string
 	for _, input := range def.Inputs {
 		variable := identifier(input.Name)
 		parameters = append(parameters, variable+" "+argType(input))
@@ -63,53 +55,29 @@ func writeWrapper(source *bytes.Buffer, name string, def tfproto.OpDef) {
 			optional = append(optional, attr)
 		default:
 			parameters = append(parameters, identifier(attr.Name)+" "+attrType(attr))
-			required = append(required, fmt.Sprintf("%q: %s", attr.Name, identifier(attr.Name)))
+			pairs = append(pairs, fmt.Sprintf("%q, %s", attr.Name, identifier(attr.Name)))
 		}
 	}
-	spec := fmt.Sprintf("Type: %q", name)
-	if len(inputs) > 0 {
-		spec += ", Input: []tf.Input{" + strings.Join(inputs, ", ") + "}"
-	}
-	attrs := "map[string]any{" + strings.Join(required, ", ") + "}"
+	var attrs []string
 	if len(optional) > 0 {
-		writeOptions(source, name, optional)
+		s.writeOptions(name, optional)
 		parameters = append(parameters, "optional ..."+name+"Attr")
-		spec += ", Attrs: withOptional(" + attrs + ", optional)"
-	} else if len(required) > 0 {
-		spec += ", Attrs: " + attrs
+		attrs = enclose("withOptional(", slices.Concat([]string{"optional"}, pairs), ")")
+	} else if len(pairs) > 0 {
+		attrs = enclose("required(", pairs, ")")
 	}
-	results, returned := describeResults(def.Outputs)
-	fmt.Fprintf(source, "\n// %s adds TensorFlow's op of that name.\nfunc %[1]s(%s) (%s) {\n", name, strings.Join(parameters, ", "), results)
-	fmt.Fprintf(source, "op := scope.AddOperation(tf.OpSpec{%s})\nreturn %s\n}\n", spec, returned)
-}
-
-func writeOptions(source *bytes.Buffer, op string, attrs []tfproto.AttrDef) {
-	fmt.Fprintf(source, "\n// %sAttr is an optional attribute of %[1]s.\ntype %[1]sAttr func(optionalAttr)\n", op)
-	for _, attr := range attrs {
-		function := op
-		for word := range strings.SplitSeq(cmp.Or(renamed[attr.Name], attr.Name), "_") {
-			function += strings.ToUpper(word[:1]) + word[1:]
-		}
-		fmt.Fprintf(source, "\n// %s sets the attribute %s.\nfunc %[1]s(value %[3]s) %sAttr {\n", function, attr.Name, attrType(attr), op)
-		fmt.Fprintf(source, "return func(attrs optionalAttr) { attrs[%q] = value }\n}\n", attr.Name)
+	s.WriteByte('\n')
+	s.writeComment(name + " adds TensorFlow's op of that name.")
+	if def.Deprecated {
+		s.WriteString("//\n// Deprecated: TensorFlow refuses this op in new graphs.\n")
 	}
-}
-
-// describeResults serves ops whose results are single tensors, or one list.
-func describeResults(outputs []tfproto.ArgDef) (types, values string) {
-	switch {
-	case len(outputs) == 0:
-		return "*tf.Operation", "op"
-	case len(outputs) == 1 && outputs[0].IsList():
-		return "[]tf.Output", "op.Outputs()"
-	case len(outputs) == 1:
-		return "tf.Output", "op.Output(0)"
+	s.writeSignature(name, parameters, def.Outputs)
+	arguments := slices.Concat([]string{`"` + name + `"`, "nil"}, inputs)
+	if attrs != nil {
+		s.writeStatement("attrs := ", attrs, "")
+		arguments[1] = "attrs"
 	}
-	var names, each []string
-	for i, output := range outputs {
-		names, each = append(names, identifier(output.Name)), append(each, fmt.Sprintf("op.Output(%d)", i))
-	}
-	return strings.Join(names, ", ") + " tf.Output", strings.Join(each, ", ")
+	s.writeBody(enclose("scope.add(", arguments, ")"), def.Outputs)
 }
 
 // inferred reports whether TensorFlow takes the attribute from an input.
@@ -119,23 +87,56 @@ func inferred(attr tfproto.AttrDef, def tfproto.OpDef) bool {
 	})
 }
 
-func identifier(name string) string {
-	if name = cmp.Or(renamed[name], name); token.IsKeyword(name) {
-		return name + "_"
+func (s *source) writeOptions(op string, attrs []tfproto.AttrDef) {
+	s.WriteByte('\n')
+	s.writeComment(op + "Attr is an optional attribute of " + op + ".")
+	fmt.Fprintf(s, "type %sAttr func(optionalAttr)\n", op)
+	for _, attr := range attrs {
+		function := optionName(op, attr.Name)
+		s.WriteByte('\n')
+		s.writeComment(function + " sets the attribute " + attr.Name + ". " + describeDefault(attr))
+		s.writeFunc(function, []string{"value " + attrType(attr)}, []string{op + "Attr"})
+		fmt.Fprintf(s, "\treturn option(%q, value)\n}\n", attr.Name)
 	}
-	return name
 }
 
-func argType(arg tfproto.ArgDef) string {
-	if arg.IsList() {
-		return "[]tf.Output"
+func (s *source) writeSignature(name string, parameters []string, outputs []tfproto.ArgDef) {
+	results := []string{"*tf.Operation"}
+	if len(outputs) == 1 {
+		results[0] = argType(outputs[0])
+	} else if len(outputs) > 1 {
+		results = nil
+		for _, output := range outputs {
+			result := identifier(output.Name)
+			if slices.ContainsFunc(parameters, func(p string) bool { return strings.HasPrefix(p, result+" ") }) {
+				result += "_out"
+			}
+			results = append(results, result+" "+argType(output))
+		}
 	}
-	return "tf.Output"
+	s.writeFunc(name, parameters, results)
 }
 
-func attrType(attr tfproto.AttrDef) string {
-	if item, ok := strings.CutPrefix(attr.Type, "list("); ok {
-		return "[]" + goTypes[strings.TrimSuffix(item, ")")]
+// writeBody writes the statements that make the call that adds the operation, and return its outputs.
+func (s *source) writeBody(call []string, outputs []tfproto.ArgDef) {
+	switch {
+	case len(outputs) == 0:
+		s.writeStatement("return ", call, "")
+	case len(outputs) == 1 && !outputs[0].IsList():
+		s.writeStatement("return ", call, ".Output(0)")
+	case len(outputs) == 1:
+		s.writeStatement("return ", call, ".Outputs()")
+	default:
+		s.writeStatement("next := outputsOf(", call, ")")
+		var values []string
+		for _, output := range outputs {
+			if output.IsList() {
+				values = append(values, fmt.Sprintf("next.list(%q)", output.Name))
+			} else {
+				values = append(values, "next.one()")
+			}
+		}
+		s.writeStatement("return ", values, "")
 	}
-	return goTypes[attr.Type]
+	s.WriteString("}\n")
 }

@@ -1,0 +1,161 @@
+// The shared memory through which writers hand elements straight to a reader, and the steps that a
+// client makes there. docs/protocol.md specifies them. go/internal/transport/lanes is the
+// counterpart in Go, and also has the store's steps.
+//
+// No step takes a lock, and each one that matters is a single atomic operation. So a process may
+// stop or die at any instruction, and the store can still close the lane and tell who has what. Any
+// process may have scribbled on the memory, so every number that is read from it is checked before
+// it is used as an index or an offset.
+
+#ifndef TFPLASMA_CC_CLIENT_LANE_H_
+#define TFPLASMA_CC_CLIENT_LANE_H_
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <optional>
+
+#include "cc/client/protocol.h"
+
+namespace tfplasma::internal {
+
+// A futex on which one side of a lane sleeps. Its bits say when the sleepers want to be woken.
+class alignas(64) Bell {
+ public:
+  enum When : uint32_t {
+    kAtOnce = 1,
+    kAtHalf = 2,   // Half of the places are free, so one wake-up pays for many elements.
+    kAtStall = 4,  // The reader has nothing left, and is about to sleep.
+    kWhenever = kAtOnce | kAtHalf | kAtStall,
+  };
+
+  // Returns once the bell has rung, or at the latest at `until`. It does not sleep if `ready`
+  // returns true after the other side has been asked to ring.
+  template <typename Ready>
+  void Sleep(const Ready& ready, When when, std::chrono::steady_clock::time_point until) {
+    // The other side changes the lane and then reads this word, so one of us sees the other's
+    // change.
+    const uint32_t word = word_.fetch_or(when) | when;
+    if (!ready()) SleepWhile(word, when, until);
+  }
+
+  // Wakes the sleepers that have asked for one of these times.
+  void Ring(uint32_t times) {
+    if ((word_.load() & times) != 0 && (word_.fetch_and(~times) & times) != 0) Wake(times);
+  }
+
+ private:
+  void SleepWhile(uint32_t word, When when, std::chrono::steady_clock::time_point until);
+  void Wake(uint32_t times);
+
+  std::atomic<uint32_t> word_;
+};
+
+// One use of a slot, for one element.
+struct LaneSlot {
+  size_t index;
+  wire::Ref ref;
+};
+
+// It lies in the store's file. Words that different processes write have a cache line each.
+class Lane {
+ public:
+  // It stands for the position after an area's last element.
+  static constexpr int64_t kAtTail = -1;
+
+  struct State {
+    int64_t head;    // The reader takes this position next.
+    int64_t places;  // Drafts and ready elements use this many.
+    bool closed;
+  };
+
+  // Where one client counts its work, for reports. Times are nanoseconds of the monotonic clock.
+  struct alignas(64) Counts {
+    std::atomic<int64_t> elements, bytes;
+    std::atomic<int64_t> waited;         // It sums up the waits that have ended.
+    std::atomic<int64_t> waiting_since;  // It is 0 unless a wait is going on.
+    std::atomic<int64_t> last_use;
+  };
+
+  State state() const;
+  // Sends every client back to the store.
+  void Close();
+
+  Bell& reader_bell() { return reader_bell_; }
+  Bell& writer_bell() { return writer_bell_; }
+  Counts& counts(size_t seat) { return counts_[seat]; }
+
+  // A writer's steps, in order. A sequence has no places.
+
+  // Returns false if all `places` are in use, or the lane is closed.
+  bool ClaimPlace(size_t seat, int64_t places);
+  // Returns the seat that last claimed a place.
+  size_t last_writer() const { return last_writer_.load(std::memory_order_relaxed); }
+  void ReturnPlace();
+  // Returns a free slot that fits, searching from the index `first` on. From here on, a store that
+  // closes the lane gives the writer in `seat` a draft.
+  std::optional<LaneSlot> ClaimSlot(size_t seat, size_t first, int64_t data_size,
+                                    int64_t metadata_size, int64_t file_size);
+  // Makes a filled slot ready. Returns false if the store has closed the lane, or the position
+  // cannot be used.
+  bool Publish(const LaneSlot& slot, int64_t position);
+  // These end the writer's view of a slot that it has published, or has not. They return false if
+  // the store has taken the object back, in which case the writer has a hold to release.
+  bool LeaveSlot(const LaneSlot& slot);
+  bool AbortSlot(const LaneSlot& slot);
+
+  // The reader's steps, in order. Only one thread at a time may go from Next to Take.
+
+  bool IsReady(int64_t position) const;
+  // Returns the slot of the ready element at `head`, unless the lane is damaged or the store has
+  // taken the object back. Until Take succeeds, the slot's bytes may change at any time.
+  std::optional<LaneSlot> Next(int64_t head, int64_t file_size) const;
+  // Removes that element and frees its place, of which an area has `places`. Returns false if the
+  // lane has closed.
+  bool Take(const LaneSlot& slot, int64_t head, int64_t places);
+  // Returns whether the reader, whose next position is `head`, must now send a Nudge request.
+  bool ClaimNudge(int64_t head);
+  // Ends the reader's view. The result is as for LeaveSlot.
+  bool ReleaseSlot(const LaneSlot& slot);
+
+ private:
+  // Lists one object of the store, which holds one element after another.
+  struct alignas(64) Listing {
+    // It has the object's handle, three flags, and the seat of the writer that can see the object,
+    // or 0. The slot is free if it has only the handle. The store sets the word to 0 when it takes
+    // the object back.
+    std::atomic<uint64_t> word;
+    std::atomic<int64_t> offset, size, data_size, metadata_size;
+    std::atomic<uint64_t> checksum;
+  };
+  struct Extent {
+    int64_t offset, size;
+  };
+
+  // Returns where a listed object lies, unless the store did not write those numbers. So a stray
+  // write cannot send a client into another object.
+  static std::optional<Extent> ExtentOf(const Listing& listing, uint64_t word, int64_t file_size);
+
+  // Returns false if the store has taken the object back.
+  bool ChangeBits(const LaneSlot& slot, uint64_t clear, uint64_t set);
+
+  // The state and the cells have a bit that closes them, a position, and 16 bits for a count or an
+  // index.
+  alignas(64) std::atomic<uint64_t> state_;
+  // It is at most the position of an area's next element, and only shortens the search for that.
+  alignas(64) std::atomic<int64_t> tail_;
+  std::atomic<uint64_t> last_writer_;
+  alignas(64) std::atomic<int64_t> nudge_at_;  // It is 0 unless the store wants a Nudge request.
+  std::atomic<uint64_t> slot_count_;
+  Bell reader_bell_, writer_bell_;
+  [[maybe_unused]] char reserved_[192];
+  // The element at position p is ready once cell p modulo their number has p+1 and its slot.
+  std::atomic<uint64_t> cells_[wire::kLaneCells];
+  Counts counts_[wire::kLaneSeats];
+  Listing slots_[wire::kLaneSlots];
+};
+static_assert(sizeof(Lane) == wire::kLaneSize);
+
+}  // namespace tfplasma::internal
+
+#endif  // TFPLASMA_CC_CLIENT_LANE_H_

@@ -1,0 +1,70 @@
+package objects
+
+import (
+	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
+	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+)
+
+// leastBudget is what bookkeeping may take in addition to as many bytes as the capacity.
+const leastBudget = 64 << 20
+
+// These are estimates of the bytes that one thing takes outside the capacity.
+const (
+	objectCost  = 256 // It includes the padding of a small object.
+	holdCost    = 64
+	awaitedCost = 160 // It is for one ID of a Wait.
+)
+
+// A budget bounds some of the store's heap, which its capacity does not count.
+type budget struct{ limit, used int64 }
+
+func (b budget) has(cost int64) bool { return cost <= b.limit-b.used }
+
+func (b budget) errSpent(cost int64, purpose string) error {
+	return status.Errorf(status.ResourceExhausted,
+		"store full: need %s of bookkeeping for %s, and %s of its budget of %s is used; "+
+			"the budget grows with the capacity",
+		bytesize.Format(cost), purpose, bytesize.Format(b.used), bytesize.Format(b.limit))
+}
+
+// CheckBookkeeping fails with ResourceExhausted unless evictions could make room for the record of one more object
+// and for extra bytes beside it.
+func (t *Table) CheckBookkeeping(extra int64) error {
+	if t.records.has(objectCost + extra - objectCost*t.lru.count) {
+		return nil
+	}
+	return t.records.errSpent(objectCost+extra, "objects, elements, keys and queues")
+}
+
+// CouldEverKeep reports whether an empty store would have the budget for an object with extra bytes of bookkeeping.
+func (t *Table) CouldEverKeep(extra int64) bool { return objectCost+extra <= t.records.limit }
+
+// BookkeepingIsScarce reports whether half of the budget goes to things that cannot be evicted.
+func (t *Table) BookkeepingIsScarce() bool {
+	return t.records.used-objectCost*t.lru.count > t.records.limit/2
+}
+
+// Record counts cost more bytes of bookkeeping for what is stored, and evicts objects to stay within the budget.
+// CheckBookkeeping must have allowed it. A negative cost gives bytes back.
+func (t *Table) Record(cost int64) {
+	if t.records.used += cost; cost < 0 {
+		t.OnRoom()
+	}
+	for !t.records.has(0) && t.lru.oldest != nil {
+		t.evict(t.lru.oldest)
+	}
+}
+
+// CheckClaim fails with ResourceExhausted unless holds and waits may take cost more bytes.
+func (t *Table) CheckClaim(cost int64) error {
+	if t.claims.has(cost) {
+		return nil
+	}
+	return t.claims.errSpent(cost, "holds and waits")
+}
+
+// CheckHolds fails with ResourceExhausted unless there may be count more holds.
+func (t *Table) CheckHolds(count int) error { return t.CheckClaim(int64(count) * holdCost) }
+
+// Claim counts cost more bytes for holds and waits. A negative cost gives bytes back.
+func (t *Table) Claim(cost int64) { t.claims.used += cost }

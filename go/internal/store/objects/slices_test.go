@@ -1,0 +1,107 @@
+package objects
+
+import (
+	"encoding/binary"
+	"testing"
+
+	"github.com/tfplasma/tfplasma/go/internal/testing/check"
+	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
+)
+
+// A slicedTable lets a test run one slice of long work at a time.
+type slicedTable struct {
+	*Table
+	writer  *Session
+	ids     []wire.ID
+	pending []func()
+}
+
+func numberedID(number int) (id wire.ID) {
+	binary.LittleEndian.PutUint64(id[:], uint64(number))
+	return id
+}
+
+func newSlicedTable(t *testing.T) *slicedTable {
+	s := &slicedTable{}
+	s.Table, _ = newTable(1 << 20)
+	s.Later = func(f func()) { s.pending = append(s.pending, f) }
+	s.writer = s.NewSession(1)
+	for number := range 3 * SliceSize {
+		s.ids = append(s.ids, numberedID(number))
+		put(t, s.writer, s.ids[number], 1)
+	}
+	return s
+}
+
+func (s *slicedTable) finish() {
+	for ; len(s.pending) > 0; s.pending = s.pending[1:] {
+		s.pending[0]()
+	}
+}
+
+func TestALongGetLetsOthersInAndStillFindsEverything(t *testing.T) {
+	s := newSlicedTable(t)
+	early, late, never := numberedID(-1), numberedID(-2), numberedID(-3)
+	ids := append(append([]wire.ID{early}, s.ids...), late, never)
+	var results []wire.Result
+	reader := s.NewSession(2)
+	wait := check.Must(reader.Await(ids, func(r []wire.Result) { results = r }))
+	check.Equal(t, len(reader.holds), SliceSize-1)
+	put(t, s.writer, early, 1)
+	put(t, s.writer, late, 1)
+	wait.End()
+	s.finish()
+	check.Equal(t, len(reader.holds), len(ids)-1)
+	check.Equal(t, results[0].Presence, wire.Found)
+	check.Equal(t, results[len(ids)-1].Presence, wire.Absent)
+
+	reader.Close()
+	check.Equal(t, len(reader.holds), len(ids)-1-SliceSize)
+	s.finish()
+	check.Equal(t, s.claims.used, 0)
+	check.Equal(t, len(s.waiters), 0)
+}
+
+func TestAClientThatLeavesDuringALongGetLeavesNothing(t *testing.T) {
+	s := newSlicedTable(t)
+	reader, late := s.NewSession(2), numberedID(-1)
+	check.Must(reader.Await(append([]wire.ID{late}, s.ids...), func([]wire.Result) { t.Error("it was answered") }))
+	reader.Close()
+	put(t, s.writer, late, 1)
+	s.finish()
+	check.Equal(t, s.claims.used, 0)
+	check.Equal(t, s.lru.count, int64(len(s.ids)+1))
+}
+
+func TestANewWatcherHearsOfEachObjectOnce(t *testing.T) {
+	s := newSlicedTable(t)
+	heard := map[wire.ID]int{}
+	s.Watch(func(c Change) { heard[c.Objects[0].ID]++ })
+	check.Equal(t, len(heard), SliceSize)
+	for number := range 500 {
+		put(t, s.writer, numberedID(-1-number), 1)
+	}
+	s.finish()
+	check.Equal(t, len(heard), len(s.ids)+500)
+	for _, count := range heard {
+		check.Equal(t, count, 1)
+	}
+}
+
+func TestEmptyObjectsAreEvictedOrRefusedAtTheBudget(t *testing.T) {
+	table, _ := newTable(100)
+	table.records.limit = 10 * objectCost
+	s := table.NewSession(1)
+	for number := range 15 {
+		put(t, s, numberedID(number), 0)
+	}
+	check.Equal(t, table.Len(), 10)
+	for number := 5; number < 15; number++ {
+		check.OK(t, table.Pin(numberedID(number), true))
+	}
+	_, _, err := s.Create(Request{ID: numberedID(0)}, nil)
+	check.Fails(t, err, status.ResourceExhausted, "bookkeeping", "budget")
+	table.Delete(numberedID(5))
+	put(t, s, numberedID(0), 0)
+}

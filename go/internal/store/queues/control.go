@@ -1,0 +1,125 @@
+package queues
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
+)
+
+// Open creates the queue if need be, and passes done its declaration. With waitForComponents, it
+// first waits until the components and their shapes are known.
+func (m *Member) Open(spec wire.Spec, request uint32, waitForComponents bool, done func(wire.Spec, error)) Cancel {
+	fail := func(err error) { done(wire.Spec{}, err) }
+	q, err := m.registry.lookUp(spec)
+	if err = cmp.Or(err, m.checkWaitLimit(0)); err != nil {
+		fail(err)
+		return nil
+	}
+	m.declare(q, spec)
+	if dependent, is := q.policy.(dependentRules); is {
+		dependent.noteOpened(m)
+	}
+	if _, known := q.policy.knownComponents(); waitForComponents && !known {
+		q.closeLane()
+	}
+	try := func() reason {
+		declared, known := q.Spec, true
+		if waitForComponents {
+			declared.Components, known = q.policy.knownComponents()
+		}
+		switch {
+		case known:
+			done(declared, nil)
+		case q.closed || q.failure != nil:
+			fail(q.errNoMore(1, 0))
+		default:
+			return forFirstElement
+		}
+		return answered
+	}
+	return q.await(&wait{member: m, request: request, list: &q.others, try: try, fail: fail})
+}
+
+// Control carries out an action, and passes done the two numbers that answer it.
+func (m *Member) Control(request uint32, c wire.ControlRequest, done func(wire.ControlReply, error)) Cancel {
+	var reply wire.ControlReply
+	fail := func(err error) { done(reply, err) }
+	q, err := m.registry.lookUp(c.Spec)
+	var w writer
+	if err == nil {
+		w, err = m.checkControl(q, c)
+	}
+	if err != nil {
+		fail(err)
+		return nil
+	}
+	m.declare(q, c.Spec)
+	if c.Action != wire.ActionSize && c.Action != wire.ActionCheckOpen {
+		q.closeLane()
+	}
+	switch c.Action {
+	case wire.ActionSize:
+		ready, incomplete := q.sizes()
+		reply.First, reply.Second = int64(ready), int64(incomplete)
+	case wire.ActionClear:
+		q.policy.clear()
+	case wire.ActionClose, wire.ActionCloseAndCancel:
+		q.close(c.Action == wire.ActionCloseAndCancel)
+	case wire.ActionDelete:
+		q.delete()
+	case wire.ActionJoin:
+		reply.First = int64(q.join(m).number)
+	case wire.ActionFinish:
+		w.(*producer).finish(describeFailure(c.Failure))
+	case wire.ActionEndEpoch:
+		try := func() reason { return q.tryEndEpoch(w, fail) }
+		return q.await(&wait{member: m, request: request, list: &q.others, try: try, fail: fail})
+	}
+	done(reply, nil)
+	q.advance()
+	return nil
+}
+
+// checkControl returns the error of an action, or else the writer that it speaks for, if it needs one.
+func (m *Member) checkControl(q *queue, c wire.ControlRequest) (writer, error) {
+	switch c.Action {
+	case wire.ActionSize, wire.ActionClear, wire.ActionDelete:
+		return nil, nil
+	case wire.ActionClose, wire.ActionCloseAndCancel:
+		return nil, q.policy.checkClose(c.Action == wire.ActionCloseAndCancel)
+	case wire.ActionJoin:
+		return nil, q.checkJoin(m, q.merged(c.Spec))
+	case wire.ActionFinish:
+		return q.findProducer(c.Producer)
+	case wire.ActionEndEpoch:
+		w, err := q.findWriter(m, c.Producer)
+		return w, cmp.Or(err, m.checkWaitLimit(0))
+	case wire.ActionCheckOpen:
+		if q.closed {
+			return nil, q.errClosed()
+		}
+		return q.findWriter(m, c.Producer)
+	}
+	return nil, wire.Errorf(wire.Unimplemented, "this store does not know action %d", c.Action)
+}
+
+func describeFailure(text string) string {
+	if text == "" {
+		return ""
+	}
+	return fmt.Sprintf("failed: %.*s", wire.MaxNameSize, text)
+}
+
+func (q *queue) tryEndEpoch(w writer, done func(error)) reason {
+	switch {
+	case q.closed:
+		done(q.errClosed())
+	case q.ended[w]:
+		return forProducers
+	default:
+		q.endEpoch(w)
+		done(nil)
+	}
+	return answered
+}

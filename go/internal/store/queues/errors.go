@@ -1,0 +1,46 @@
+package queues
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
+)
+
+var errEndOfEpoch = wire.Errorf(wire.OutOfRange, wire.EndOfEpoch)
+
+func invalid(format string, args ...any) error {
+	return wire.Errorf(wire.InvalidArgument, format, args...)
+}
+
+func errDeleted(spec wire.Spec) error {
+	return wire.Errorf(wire.NotFound, "%s was deleted, or its store was restarted", spec)
+}
+
+func errTooManyIterators(spec wire.Spec, limit int) error {
+	return wire.Errorf(wire.ResourceExhausted, "%s: too many iterators are open, for the limit is %d", spec, limit)
+}
+
+func restartText(spec wire.Spec) string {
+	return fmt.Sprintf("%s: its store was restarted, and what it held is lost. "+
+		"Start the producers again, and open it anew", spec)
+}
+
+// errClosed is the error of a write to a closed queue.
+func (q *queue) errClosed() error {
+	q.refusedWrite = true
+	return wire.Errorf(wire.Cancelled, "%s is closed. %s", q.Spec, q.howToReuseName())
+}
+
+// errNoMore is the error of a take that wants more than the queue will ever have.
+func (q *queue) errNoMore(wanted, available int64) error {
+	if q.failure != nil {
+		return q.failure
+	}
+	return q.policy.errTooFew(wanted, available)
+}
+
+func (q *queue) howToReuseName() string {
+	quoted := "'" + strings.ReplaceAll(q.Name, "'", `'\''`) + "'"
+	return "To use its name again, first call delete() on it, or run: tfplasma rm " + quoted
+}

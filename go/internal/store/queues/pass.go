@@ -1,0 +1,111 @@
+package queues
+
+import (
+	"iter"
+	"math"
+	"slices"
+
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
+)
+
+// A pass is one reading of a sequence, from its first position to its last.
+type pass struct {
+	wire.Plan
+	number uint64
+	reader iteratorID // Its member is nil until an iterator starts the pass.
+
+	head    int64   // The reader gets this position next.
+	entries []entry // entries[i] is position head+i. Nothing has happened to those past the end.
+	ends    []int64 // Strand i has no position from ends[i] on.
+	counted int64   // This many elements have been taken or skipped.
+}
+
+// An entry is the state of one position. It is free while all its fields are zero.
+type entry struct {
+	worker  *Member
+	item    *item
+	failure error
+	inLane  bool // The store has moved its element to the lane.
+}
+
+func (s entry) settled() bool { return s.item != nil || s.failure != nil || s.inLane }
+func (s entry) free() bool    { return s.worker == nil && !s.settled() }
+
+func newPass(number uint64, plan wire.Plan) *pass {
+	if plan.Strands > 0 {
+		// Strands can only be made from their starts, so their skipped elements are made and dropped.
+		return &pass{Plan: plan, number: number, ends: slices.Repeat([]int64{math.MaxInt64}, int(plan.Strands))}
+	}
+	return &pass{Plan: plan, number: number, ends: []int64{plan.Length}, head: plan.Skip, counted: plan.Skip}
+}
+
+func (p *pass) started() bool { return p.reader.member != nil }
+
+func (p *pass) strandOf(position int64) int64 { return position % int64(len(p.ends)) }
+
+func (p *pass) has(position int64) bool {
+	return position >= p.head && position < p.ends[p.strandOf(position)]
+}
+
+func (p *pass) over() bool { return p.head >= slices.Max(p.ends) }
+
+func (p *pass) entry(position int64) entry {
+	if i := position - p.head; i < int64(len(p.entries)) {
+		return p.entries[i]
+	}
+	return entry{}
+}
+
+func (p *pass) setEntry(position int64, s entry) {
+	for position-p.head >= int64(len(p.entries)) {
+		p.entries = append(p.entries, entry{})
+	}
+	p.entries[position-p.head] = s
+}
+
+// ahead yields the first count positions that the reader has still to get.
+func (p *pass) ahead(count int64) iter.Seq[int64] {
+	return func(yield func(int64) bool) {
+		for position, end := p.head, slices.Max(p.ends); count > 0 && position < end; position++ {
+			if p.has(position) {
+				if count--; !yield(position) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (p *pass) moveHead() {
+	if p.head++; len(p.entries) > 0 {
+		p.entries[0] = entry{}
+		p.entries = p.entries[1:]
+	}
+}
+
+// skipAhead moves the head past positions that do not exist, and past elements that the plan skips.
+func (p *pass) skipAhead(drop func(*item)) {
+	for !p.over() {
+		it := p.entry(p.head).item
+		if p.has(p.head) {
+			if it == nil || p.counted >= p.Skip {
+				return
+			}
+			p.counted++
+		}
+		if it != nil {
+			drop(it)
+		}
+		p.moveHead()
+	}
+}
+
+// putBack undoes the taking of an element.
+func (p *pass) putBack(position int64, it *item) {
+	if position < p.head {
+		p.entries = append(make([]entry, p.head-position), p.entries...)
+		p.head = position
+	}
+	p.setEntry(position, entry{item: it})
+	p.counted--
+}

@@ -1,0 +1,139 @@
+package queues
+
+import (
+	"fmt"
+	"math/rand/v2"
+
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
+)
+
+// writing is a queue's producers, and how far they have got.
+type writing struct {
+	active   map[uint64]*producer // They are keyed by their numbers.
+	finished int64
+
+	writeEpoch int64
+	// ended has the writers that have ended the write epoch, and have not finished since.
+	ended map[writer]bool
+	// epochEnding says that some writer has ended the write epoch.
+	epochEnding bool
+
+	failure     error // It is that of the first producer to fail.
+	failedEpoch int64 // This is the first epoch that the failure leaves incomplete.
+}
+
+// A writer is a *producer, or else a *Member that writes without having joined.
+type writer any
+
+// A producer is a writer that has joined a queue. Epochs wait for it, and its death is reported.
+type producer struct {
+	queue   *queue
+	member  *Member
+	number  uint64
+	order   int64 // This many producers joined before it.
+	written int64
+	lag     stopwatch // It runs while other writers are ahead of this one.
+}
+
+func (q *queue) checkJoin(m *Member, declared wire.Spec) error {
+	switch {
+	case q.closed:
+		return q.errClosed()
+	case declared.Producers != 0 && q.joined() >= declared.Producers:
+		return wire.Errorf(wire.FailedPrecondition, "%s already has all its %d producers", q.Spec, declared.Producers)
+	case len(m.producers) >= perConnectionLimit:
+		return wire.Errorf(wire.ResourceExhausted, "one connection may have at most %d producers", perConnectionLimit)
+	}
+	return nil
+}
+
+func (q *queue) joined() int64 { return q.finished + int64(len(q.active)) }
+
+func (q *queue) join(m *Member) *producer {
+	if q.active == nil {
+		q.active = map[uint64]*producer{}
+	}
+	// The number is never 0, and fits TensorFlow's int64.
+	p := &producer{queue: q, member: m, number: rand.Uint64()>>1 | 1, order: q.joined()}
+	q.active[p.number], m.producers[p] = p, struct{}{}
+	return p
+}
+
+func (q *queue) findProducer(number uint64) (*producer, error) {
+	if p := q.active[number]; p != nil {
+		return p, nil
+	}
+	return nil, wire.Errorf(wire.FailedPrecondition, "%s has no such producer: it has finished", q.Spec)
+}
+
+// findWriter returns who a request speaks for. Without a number, that is the member's only producer,
+// or else the member.
+func (q *queue) findWriter(m *Member, number uint64) (writer, error) {
+	if number != 0 {
+		return q.findProducer(number)
+	}
+	var only writer = m
+	for p := range m.producers {
+		if p.queue == q {
+			if only != m {
+				return m, nil
+			}
+			only = p
+		}
+	}
+	return only, nil
+}
+
+// finish ends the producer. It has failed unless how is empty.
+func (p *producer) finish(how string) {
+	q := p.queue
+	q.closeLane()
+	var failure string
+	if how != "" {
+		failure = fmt.Sprintf("%s: its producer in process %d %s", q.Spec, p.member.session.PID, how)
+		q.warnReaders(failure + ". The rest of its elements will not come, and reading fails once the others' " +
+			"run out. Mend the cause, delete the queue, and start its producers again.")
+	}
+	if failure != "" && q.failure == nil {
+		q.failure, q.failedEpoch = wire.Errorf(wire.Aborted, "%s", failure), q.writeEpoch
+		if q.ended[p] { // Its part of this epoch is whole.
+			q.failedEpoch++
+		}
+	}
+	delete(p.member.producers, p)
+	delete(q.active, p.number)
+	delete(q.ended, p)
+	q.finished++
+	q.advance()
+}
+
+// endEpoch records that w has written its part of the epoch. It must not have done so yet.
+func (q *queue) endEpoch(w writer) {
+	if q.ended == nil {
+		q.ended = map[writer]bool{}
+	}
+	q.ended[w], q.epochEnding = true, true
+}
+
+// followProducers closes the queue after its last producer, and starts the next epoch once every
+// writer has ended this one or finished.
+func (q *queue) followProducers() {
+	if q.Producers != 0 && q.finished >= q.Producers {
+		q.closed = true
+	}
+	if !q.epochEnding || q.finished+int64(len(q.ended)) < q.Producers {
+		return
+	}
+	for _, p := range q.active {
+		if !q.ended[p] {
+			return
+		}
+	}
+	q.ended, q.epochEnding = nil, false
+	q.writeEpoch++
+}
+
+// failed reports whether a failed producer leaves this epoch, or AnyEpoch, incomplete.
+func (q *queue) failed(epoch int64) bool {
+	return q.failure != nil && (epoch == wire.AnyEpoch || epoch >= q.failedEpoch)
+}

@@ -1,0 +1,79 @@
+// Package tfcode defines TensorFlow's status codes, which package tf exports as tf.Code. It needs no cgo, so
+// packages that do not link TensorFlow can return errors with these codes too.
+package tfcode
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+)
+
+// A Code is TensorFlow's status code. It is itself an error: match it with errors.Is.
+type Code int
+
+// The status codes.
+const (
+	OK Code = iota
+	Cancelled
+	Unknown
+	InvalidArgument
+	DeadlineExceeded
+	NotFound
+	AlreadyExists
+	PermissionDenied
+	ResourceExhausted
+	FailedPrecondition
+	Aborted
+	OutOfRange
+	Unimplemented
+	Internal
+	Unavailable
+	DataLoss
+	Unauthenticated
+)
+
+var codeNames = [...]string{
+	"OK", "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND",
+	"ALREADY_EXISTS", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION", "ABORTED",
+	"OUT_OF_RANGE", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS", "UNAUTHENTICATED",
+}
+
+// Error returns the name of the code, such as "NOT_FOUND".
+func (c Code) Error() string {
+	if c < 0 || int(c) >= len(codeNames) {
+		return fmt.Sprintf("status %d", int(c))
+	}
+	return codeNames[c]
+}
+
+// Errorf is fmt.Errorf with a code. The result also matches package plasma's error of that code.
+func (c Code) Errorf(format string, args ...any) error {
+	return &codedError{c, status.Errorf(status.Code(c), format, args...)}
+}
+
+// Foreign returns an error with this code and text that matches none of package plasma's, because it is not about
+// a store.
+func Foreign(code Code, text string) error { return &codedError{code, errors.New(text)} }
+
+type codedError struct {
+	code Code
+	error
+}
+
+func (e *codedError) Unwrap() []error { return []error{e.code, e.error} }
+
+// Of returns the code of an error that Errorf or package plasma made.
+// It is OK for nil, and Unknown for any other error.
+func Of(err error) Code {
+	if err == nil {
+		return OK
+	}
+	if code, ok := errors.AsType[Code](err); ok {
+		return code
+	}
+	if code, ok := errors.AsType[status.Code](err); ok {
+		return Code(code)
+	}
+	return Unknown
+}

@@ -1,0 +1,679 @@
+# The native protocol. After a change, run `go generate ./go/internal/transport/wire`, which writes the Go and C++
+# codecs, Python's constants and the tables in docs/protocol.md. ../wiregen/schema.go explains each key.
+#
+# A field's type is u8, u32, u64, i32, i64, bool, text, id, handle, shape, the name of an enum or of an earlier
+# struct, or one of these:
+#   int         an i64 that is an int in Go
+#   ids         a list of at most max_ids ids, which the store reads into memory that its next request reuses
+#   list T      a u32 count, and that many items
+#   repeated T  items up to the end of the body, with no count
+#   rest        bytes up to the end of the body
+
+constants:
+  - {name: magic, type: text, value: TFPLASMA, doc: A client opens its connection with these bytes.}
+  - {name: socket_version, type: u64, value: 1, doc: This version of the protocol sends frames over the socket.}
+  - {name: ring_version, type: u64, value: 2, doc: This version sends the same frames through a ring.}
+  - name: inline_limit
+    type: u64
+    value: 32768
+    doc: >-
+      Clients send an object of up to this many bytes inside the request. For a larger one, a second round trip
+      costs less than the extra copies.
+  - name: frame_allowance
+    type: u64
+    value: 67108864
+    doc: A request's body may be this many bytes larger than the store's capacity.
+  - {name: max_ids, type: u64, value: 1048576, doc: One request may name this many ids or keys.}
+  - {name: max_survey_ids, type: u64, value: 1024, doc: One survey may name this many ids.}
+  - {name: max_name_size, type: u64, value: 4096, doc: A name or a key may have this many bytes.}
+  - {name: piece_size, type: u64, value: 16777216, doc: The store's file is page-locked in pieces of this many bytes.}
+  - {name: any_epoch, type: i64, value: -1, doc: A take with this epoch does not stop at the end of an epoch.}
+  - name: current_epoch
+    type: i64
+    value: -2
+    doc: An iterator's first take has this epoch. Its later takes repeat the epoch of the reply.
+  - {name: end_of_epoch, type: text, value: the epoch has ended, doc: An iterator's last take fails with this text.}
+  - name: notice
+    type: u32
+    value: 256
+    doc: A frame of this kind has a warning's text, about the request with its number. The reply is still to come.
+  - {name: long_wait_seconds, type: i64, value: 10, doc: A wait on a queue that lasts this long gets a notice.}
+  - {name: sample_size, type: i64, value: 8, doc: Open describes a sequence by the shapes of this many elements.}
+  - {name: reply, type: i64, value: 1, doc: An offer to a service with this component is a reply and not a call.}
+  - name: group_separator
+    type: text
+    value: "/group:"
+    doc: A staging area's name with this and a group's name after it is the name of that reader group.
+  - name: use_lane
+    type: u32
+    value: 257
+    doc: A reply of this kind has a Grant. The take or offer has had no effect, and is to be made in that lane.
+  - {name: lane_cells, type: u64, value: 256, doc: A lane has at most this many elements ready.}
+  - {name: lane_seats, type: u64, value: 64, doc: A lane serves one reader and one fewer than this many writers.}
+  - {name: lane_slots, type: u64, value: 320, doc: A lane lists at most this many objects.}
+  - {name: lane_size, type: u64, value: 27136, doc: A lane takes this many bytes of the store's file.}
+
+enums:
+  - name: Code
+    type: u32
+    cc_public: true
+    doc: A Code is the kind of a reply, and so of an error. The numbers are TensorFlow's and gRPC's.
+    values:
+      - {name: ok, value: 0, text: ok, doc: The request succeeded.}
+      - {name: cancelled, value: 1, text: cancelled, doc: The queue is closed to writers.}
+      - {name: invalid_argument, value: 3, text: invalid argument, doc: The request is malformed or makes no sense.}
+      - name: deadline_exceeded
+        go_name: WaitEnded
+        value: 4
+        text: the wait was ended
+        doc: The client cancelled the request. Only the client knows whether a deadline made it do so.
+      - {name: not_found, value: 5, text: not found, doc: The object or queue does not exist.}
+      - {name: already_exists, value: 6, text: already exists, doc: Another object has the id.}
+      - {name: resource_exhausted, value: 8, text: resource exhausted, doc: The store is full or a limit is reached.}
+      - {name: failed_precondition, value: 9, text: failed precondition, doc: The request comes at the wrong time.}
+      - {name: aborted, value: 10, text: aborted, doc: A producer of the queue has failed.}
+      - {name: out_of_range, value: 11, text: out of range, doc: The queue or the epoch has too few elements left.}
+      - {name: unimplemented, value: 12, text: unimplemented, doc: The store does not know this kind of request.}
+      - {name: internal, value: 13, text: internal error, doc: The failure has no other code.}
+      - {name: unavailable, value: 14, text: unavailable, doc: The store cannot be reached or cannot serve the client.}
+
+  - name: Presence
+    type: u8
+    doc: Presence says whether a get found an object, and if not, why.
+    values:
+      - {name: found, value: 0, doc: The connection has one more hold on the object.}
+      - {name: absent, value: 1, doc: No object has the id.}
+      - {name: unsealed, value: 2, doc: The object is still a draft.}
+      - {name: evicted, value: 3, doc: The object was evicted lately. Later it counts as absent.}
+      - {name: no_room, value: 4, doc: The object is spilled and does not fit back in. No get waits for it.}
+      - {name: damaged, value: 5, doc: The object is spilled and the disk does not give it back whole.}
+
+  - name: Kind
+    type: u8
+    doc: Kind says which rules a queue follows.
+    values:
+      - {name: area, value: 0, text: Staging area, doc: It hands over whole elements in the order of their arrival.}
+      - {name: barrier, value: 1, text: Barrier, doc: It hands over the keys that have all their components.}
+      - {name: sequence, value: 2, text: Loader, doc: It leases positions to workers and hands over results in order.}
+      - {name: service, value: 3, text: Service, doc: It gathers calls into batches and gives each caller its answer.}
+      - {name: latest, value: 4, text: Latest value, doc: It keeps only its newest element and numbers them.}
+      - {name: map, value: 5, text: Map staging area, doc: It hands over the components of an element by its key.}
+
+  - name: Action
+    type: u8
+    go_prefix: Action
+    doc: An Action is what a Control request does to a queue.
+    values:
+      - {name: size, value: 0, doc: Count the ready items and the incomplete ones.}
+      - {name: clear, value: 1, doc: Remove all elements.}
+      - {name: close, value: 2, doc: Refuse new elements and new keys.}
+      - {name: close_and_cancel, value: 3, doc: Close the queue and drop its incomplete keys.}
+      - {name: delete, value: 4, doc: Remove the queue with all that is in it.}
+      - {name: join, value: 5, doc: Become a producer.}
+      - {name: end_epoch, value: 6, doc: End this writer's part of the epoch.}
+      - {name: finish, value: 7, doc: Stop being a producer.}
+      - {name: check_open, value: 8, doc: Fail as a write by this producer would if the queue is closed.}
+
+  # A value with no name has no constant. A string's item is its entry in the table of where each string ends.
+  - name: DType
+    type: u8
+    cc_public: true
+    doc: A DType is the type of a tensor's items. The numbers and names are TensorFlow's.
+    values:
+      - {name: float32, value: 1, text: float32, item_size: 4}
+      - {name: float64, value: 2, text: float64, item_size: 8}
+      - {name: int32, value: 3, text: int32, item_size: 4}
+      - {name: uint8, value: 4, text: uint8, item_size: 1}
+      - {name: int16, value: 5, text: int16, item_size: 2}
+      - {name: int8, value: 6, text: int8, item_size: 1}
+      - {name: string, value: 7, text: string, item_size: 8}
+      - {name: complex64, value: 8, text: complex64, item_size: 8}
+      - {name: int64, value: 9, text: int64, item_size: 8}
+      - {name: bool, value: 10, text: bool, item_size: 1}
+      - {name: bfloat16, value: 14, text: bfloat16, item_size: 2}
+      - {name: uint16, value: 17, text: uint16, item_size: 2}
+      - {name: complex128, value: 18, text: complex128, item_size: 16}
+      - {name: float16, value: 19, text: float16, item_size: 2}
+      - {name: uint32, value: 22, text: uint32, item_size: 4}
+      - {name: uint64, value: 23, text: uint64, item_size: 8}
+      - {value: 24, text: float8_e5m2, item_size: 1}
+      - {value: 25, text: float8_e4m3fn, item_size: 1}
+      - {value: 26, text: float8_e4m3fnuz, item_size: 1}
+      - {value: 27, text: float8_e4m3b11fnuz, item_size: 1}
+      - {value: 28, text: float8_e5m2fnuz, item_size: 1}
+      - {value: 29, text: int4, item_size: 1}
+      - {value: 30, text: uint4, item_size: 1}
+      - {value: 31, text: int2, item_size: 1}
+      - {value: 32, text: uint2, item_size: 1}
+      - {value: 33, text: float4_e2m1fn, item_size: 1}
+
+structs:
+  - name: Welcome
+    cc_decoded: true
+    doc: A Welcome answers a client's greeting. The descriptor of the store's memory file comes with it.
+    fields:
+      - {name: version, type: u32, doc: The connection speaks this version of the protocol.}
+      - {name: session, type: u64, doc: An Adopt request names the connection by this number.}
+      - {name: capacity, type: i64}
+      - {name: file_size, type: i64}
+
+  - name: Ref
+    doc: A Ref says where an object lies in the store's file. The metadata follows the data.
+    fields:
+      - {name: handle, type: handle}
+      - {name: offset, type: i64}
+      - {name: data_size, type: i64}
+      - {name: metadata_size, type: i64}
+
+  - name: Result
+    doc: A Result answers one id of a get.
+    fields:
+      - {name: presence, type: Presence}
+      - {name: ref, type: Ref, go_embedded: true, doc: It is zero unless the object was found.}
+
+  - name: Info
+    doc: Info describes an object in a listing.
+    fields:
+      - {name: id, type: id}
+      - {name: handle, type: handle, go_only: true, doc: It is set only inside the store.}
+      - {name: data_size, type: i64}
+      - {name: metadata_size, type: i64}
+      - {name: created_at, type: i64, doc: Times are nanoseconds since 1970.}
+      - {name: sealed_at, type: i64, doc: It is 0 until the object is sealed.}
+      - {name: sealed, type: bool}
+      - {name: pinned, type: bool}
+      - {name: pending_delete, type: bool, doc: The object was deleted and goes with its last hold.}
+      - {name: holders, type: list i32, doc: It has the process id of each connection that holds the object.}
+
+  - name: TensorType
+    doc: A TensorType describes one tensor of an object.
+    fields:
+      - {name: dtype, type: DType}
+      - {name: dimensions, type: list i64}
+
+  - name: Contents
+    doc: Contents describes the tensors of one object.
+    fields:
+      - {name: tensors, type: list TensorType, doc: It is empty if the object is missing or holds something else.}
+
+  - name: Component
+    doc: A Component declares one tensor of each element of a queue.
+    fields:
+      - {name: name, type: text}
+      - {name: dtype, type: DType}
+      - {name: shape, type: shape, doc: A dimension of -1 allows any size.}
+
+  - name: Spec
+    doc: >-
+      A Spec names a queue and says what the client expects of it. Every request about a queue carries one, and the
+      first request that names a queue creates it. For each limit, the first value other than 0 counts.
+    fields:
+      - {name: kind, type: Kind}
+      - {name: name, type: text}
+      - {name: private, type: bool, cc_name: is_private, doc: A private queue ends with the connection that made it.}
+      - name: incarnation
+        type: u64
+        doc: Unless it is 0, it must match the queue's, so that a deleted queue is not created again.
+      - {name: capacity, type: i64, doc: It limits the number of elements.}
+      - {name: memory_limit, type: i64, doc: It limits the bytes of tensors.}
+      - {name: producers, type: i64, doc: The queue closes once this many producers have finished.}
+      - {name: components, type: list Component, doc: It may be empty. Named components are sorted by name.}
+
+  - name: Offer
+    doc: An Offer asks for room for an element of a staging area, or for one component of some keys of a barrier.
+    fields:
+      - {name: producer, type: u64, doc: It is the number that joining gave or 0. In a sequence it is the pass.}
+      - {name: component, type: int, doc: It is the index of a barrier's component or the position in a sequence.}
+      - {name: keys, type: list text, cc_view: true}
+      - {name: metadata, type: text, cc_view: true, doc: It is the description of the tensors.}
+      - {name: data_size, type: i64}
+
+  - name: Take
+    doc: A Take asks for ready items. An iterator's take fails with OutOfRange once its epoch is over.
+    fields:
+      - {name: count, type: i64, cc_default: "1", doc: For a peek it is the index of the element.}
+      - {name: peek, type: bool, doc: A peek leaves the element in the queue.}
+      - {name: allow_small, type: bool, doc: A closed barrier may hand over fewer keys than the count.}
+      - {name: epoch, type: i64, cc_default: kAnyEpoch}
+      - name: reader
+        type: u64
+        optional: true
+        doc: The client gives each of its readers a number. A reader never starts in an epoch that it has used up.
+      - name: iterator
+        type: u64
+        optional: true
+        doc: The client numbers a reader's iterators. The store then remembers each one's epoch until it ends.
+      - name: origin
+        type: u64
+        optional: true
+        doc: It is an incarnation that the reader once saw. An iterator fails with Unavailable if that store has gone.
+      - {name: skip_empty_epochs, type: bool, optional: true, doc: An iterator starts in an epoch that has an item.}
+      - {name: await_incomplete, type: bool, optional: true, doc: A closed barrier's incomplete keys are waited for.}
+      - name: max_wait
+        type: i64
+        optional: true
+        doc: A service gathers a batch until its oldest call has waited this many nanoseconds.
+      - {name: by_key, type: bool, optional: true, doc: A map hands over the next field's key and not its smallest.}
+      - {name: key, type: i64, optional: true}
+      - {name: indices, type: list i64, optional: true, doc: A map hands over these components.}
+
+  - name: Run
+    doc: A Run is some consecutive rows of one chunk.
+    fields:
+      - {name: chunk, type: u32, doc: It is an index into the chunks that were taken.}
+      - {name: first, type: u32}
+      - {name: count, type: u32}
+
+  - name: Taken
+    doc: Taken answers a take. A chunk is the object that one write made, and the reader gets one hold on each.
+    fields:
+      - {name: epoch, type: i64}
+      - {name: lent, type: bool, doc: If it is set the reader may keep the chunks. If not it must copy and release them.}
+      - {name: chunks, type: list Ref}
+      - {name: components, type: list Component}
+      - {name: indices, type: list i64, doc: A barrier gives the order in which each key first arrived.}
+      - {name: keys, type: list text}
+      - {name: runs, type: list list Run, doc: A barrier or service says where the rows of each component are.}
+      - name: exclusive
+        type: bool
+        optional: true
+        doc: No one else can see the lent chunks. It is sent only to a client that listens for notices.
+      - name: positions
+        type: list u32
+        optional: true
+        doc: A map lists a chunk for each component, and says here which of that chunk's tensors it is.
+
+  - name: Plan
+    doc: A Plan says what the next pass over a sequence is. Each later pass has the next epoch, and skips nothing.
+    fields:
+      - {name: length, type: i64, doc: It is the number of positions in a pass. It is ignored if there are strands.}
+      - name: strands
+        type: i64
+        doc: >-
+          If it is not 0, position p is in strand p modulo this. One worker makes a strand in order, and says where
+          it ends.
+      - {name: seed, type: u64, doc: The store only passes it on to the workers.}
+      - {name: epoch, type: i64}
+      - {name: skip, type: i64, doc: The pass leaves out this many of its first elements.}
+
+  - name: Lease
+    doc: A Lease gives one worker some consecutive positions of a pass, until it settles them or disconnects.
+    fields:
+      - {name: pass, type: u64}
+      - {name: seed, type: u64}
+      - {name: epoch, type: i64}
+      - {name: first, type: i64}
+      - {name: count, type: i64}
+
+  - name: Progress
+    doc: Progress says how far a sequence has been read, and who has waited since its first element was.
+    fields:
+      - {name: epoch, type: i64}
+      - {name: skip, type: i64, doc: A Plan with this epoch and skip goes on where the newest pass is.}
+      - {name: taken, type: i64}
+      - {name: lost_workers, type: i64}
+      - {name: reading_time, type: i64, doc: It is the nanoseconds from the first take to the last.}
+      - {name: reader_wait, type: i64, doc: It is the part of that for which a take waited.}
+
+  - name: Grant
+    cc_decoded: true
+    doc: A Grant admits a connection to a lane, for the takes or offers that are like the one that it answers.
+    fields:
+      - {name: lane, type: u64, doc: Requests name the lane by this number.}
+      - {name: offset, type: i64, doc: It says where the lane lies in the store's file.}
+      - name: pulse
+        type: i64
+        doc: It is the offset of a u32 in the store's file. Linux sets its bit 30 when the store dies.
+      - {name: seat, type: int, doc: It is 0 for the reader.}
+      - name: places
+        type: i64
+        doc: It limits the drafts and ready elements of an area. It is 0 in a sequence.
+      - {name: full_queue, type: bool, doc: The area itself is full when all its places are taken.}
+      - {name: epoch, type: i64, doc: It is the epoch that a take reports.}
+      - {name: end, type: i64, doc: The reader must ask the store for this position and later ones.}
+      - {name: title, type: text, doc: Errors name the queue by this.}
+      - name: components
+        type: list Component
+        doc: An element that does not have these dtypes and shapes must go through the store.
+
+  - name: Laned
+    doc: Laned describes an element in a slot of a lane.
+    fields:
+      - {name: lane, type: u64}
+      - {name: position, type: i64, doc: It matters only in a sequence.}
+      - {name: ref, type: Ref}
+
+requests:
+  - name: Create
+    kind: 1
+    doc: Makes a draft, which the client holds and fills.
+    fields:
+      - {name: id, type: id}
+      - {name: data_size, type: i64}
+      - {name: metadata_size, type: i64}
+    reply:
+      - {name: ref, type: Ref}
+
+  - name: Seal
+    kind: 2
+    doc: Publishes a draft. The hold stays.
+    fields:
+      - {name: handle, type: handle}
+      - {name: pin, type: bool}
+
+  - name: Abort
+    kind: 3
+    doc: Discards a draft and frees its id. The hold stays.
+    fields:
+      - {name: handle, type: handle}
+
+  - name: Put
+    kind: 4
+    doc: Creates, fills and seals an object, and leaves no hold.
+    fields:
+      - {name: id, type: id}
+      - {name: data_size, type: i64}
+      - {name: metadata_size, type: i64}
+      - {name: pin, type: bool}
+      - {name: contents, type: rest, doc: It is the data and then the metadata.}
+
+  - name: Get
+    kind: 5
+    doc: Takes a hold on each sealed object.
+    fields:
+      - {name: wait, type: bool, doc: The reply waits until all the objects are sealed.}
+      - {name: ids, type: ids, cc_view: true}
+    reply:
+      - {name: results, type: repeated Result, doc: There is one for each id.}
+
+  - name: Release
+    kind: 6
+    no_reply: true
+    lenient: true
+    doc: Ends holds on an object. A writer's last release of a draft aborts it.
+    fields:
+      - {name: handle, type: handle}
+      - {name: count, type: u64}
+      - {name: reclaimable, type: bool, doc: The aborted draft is kept for Reclaim until its memory or id is needed.}
+
+  - name: Cancel
+    kind: 7
+    no_reply: true
+    doc: >-
+      Ends the wait of the request that has this frame's number. A get then replies with what it has, and any other
+      request fails with DeadlineExceeded.
+
+  - name: Contains
+    kind: 8
+    doc: Asks whether a sealed object has this id.
+    fields:
+      - {name: id, type: id}
+    reply:
+      - {name: found, type: bool}
+
+  - name: Delete
+    kind: 9
+    doc: Removes objects, and ignores unknown ids. An object that is held goes with its last hold.
+    fields:
+      - {name: ids, type: ids, cc_view: true}
+
+  - name: Pin
+    kind: 10
+    doc: Keeps a sealed object from eviction, or allows its eviction again.
+    fields:
+      - {name: id, type: id}
+      - {name: pinned, type: bool}
+
+  - name: List
+    kind: 11
+    doc: Describes every object, sealed or not.
+    reply:
+      - {name: objects, type: repeated Info}
+
+  - name: Adopt
+    kind: 12
+    doc: Takes one hold on each object, if another connection holds them all.
+    fields:
+      - {name: session, type: u64, doc: It comes from the other connection's Welcome.}
+      - {name: handles, type: list handle}
+
+  - name: Forked
+    kind: 13
+    no_reply: true
+    lenient: true
+    doc: Has listings name the child as this connection's process from now on.
+    fields:
+      - {name: parent_pid, type: i32}
+      - {name: child_pid, type: i32}
+
+  - name: Reclaim
+    kind: 14
+    doc: Brings back a draft that this connection aborted by a reclaimable release.
+    fields:
+      - {name: id, type: id}
+    reply:
+      - {name: ref, type: Ref}
+
+  - name: Evict
+    kind: 15
+    lenient: true
+    doc: Evicts objects until this many bytes are freed, or no more can be.
+    fields:
+      - {name: bytes, type: i64}
+    reply:
+      - {name: freed, type: i64}
+
+  - name: SetQuota
+    kind: 16
+    doc: Reserves part of the capacity for this connection's objects.
+    fields:
+      - {name: bytes, type: i64}
+
+  - name: Hash
+    kind: 17
+    doc: Computes Plasma's eight-byte digest of a sealed object.
+    fields:
+      - {name: id, type: id}
+    reply:
+      - {name: digest, type: rest}
+
+  - name: Describe
+    kind: 18
+    doc: Sums up the store for people.
+    reply:
+      - {name: text, type: rest}
+
+  - name: Open
+    kind: 19
+    doc: Asks for all that the store knows of a queue's declaration.
+    fields:
+      - {name: spec, type: Spec, cc_encoded: true}
+      - {name: wait_for_components, type: bool, doc: The reply waits until some client has declared them.}
+    reply:
+      - {name: spec, type: Spec}
+
+  - name: Offer
+    kind: 20
+    doc: Waits for room in a queue, and makes a draft for the client to fill and commit.
+    fields:
+      - {name: spec, type: Spec, cc_encoded: true}
+      - {name: offer, type: Offer}
+      - {name: data, type: rest, doc: If it is not empty the store fills and commits the draft and leaves no hold.}
+    reply:
+      - {name: ref, type: Ref}
+
+  - name: Commit
+    kind: 21
+    doc: Adds a filled draft to its queue. The hold stays.
+    fields:
+      - {name: handle, type: handle}
+
+  - name: Take
+    kind: 22
+    doc: Waits for ready items of a queue, and hands them over.
+    fields:
+      - {name: spec, type: Spec, cc_encoded: true}
+      - {name: take, type: Take}
+    reply:
+      - {name: taken, type: Taken}
+
+  - name: Control
+    kind: 23
+    doc: Applies an action to a queue.
+    fields:
+      - {name: spec, type: Spec, cc_encoded: true}
+      - {name: action, type: Action}
+      - {name: producer, type: u64, doc: It is the number that joining gave or else 0.}
+      - {name: failure, type: text, cc_view: true, doc: A producer that finishes says here why it failed if it did.}
+    reply:
+      - {name: first, type: i64, doc: It is the number of ready items or the new producer's number.}
+      - {name: second, type: i64, doc: It is the number of incomplete keys.}
+
+  - name: GiveUp
+    kind: 24
+    no_reply: true
+    doc: Undoes the take or offer that has this frame's number. The client has not used its reply, and never will.
+
+  - name: Inspect
+    kind: 25
+    doc: Reports on the store, as `tfplasma stat --json` prints it.
+    reply:
+      - {name: json, type: rest}
+
+  - name: Survey
+    kind: 26
+    doc: Describes the tensors in objects. It does not change the order of eviction.
+    fields:
+      - {name: ids, type: ids, cc_view: true}
+    reply:
+      - {name: objects, type: repeated Contents, doc: There is one for each id.}
+
+  - name: Lock
+    kind: 27
+    doc: >-
+      Prepares a piece of the file for page-locking. Its pages then exist, and are neither punched nor collapsed
+      until every Lock of it has ended.
+    fields:
+      - {name: piece, type: i64, doc: It is the offset in the file divided by the size of a piece.}
+    reply:
+      - {name: piece, type: i64}
+
+  - name: Unlock
+    kind: 28
+    no_reply: true
+    doc: Ends one Lock. All of a connection's also end 2 s after it closes.
+    fields:
+      - {name: piece, type: i64}
+
+  - name: Listen
+    kind: 29
+    no_reply: true
+    doc: Asks for notices about this connection's requests from now on.
+
+  - name: Leave
+    kind: 30
+    no_reply: true
+    doc: Says that an iterator was dropped before the end of its epoch.
+    fields:
+      - {name: spec, type: Spec, cc_encoded: true}
+      - {name: reader, type: u64}
+      - {name: iterator, type: u64}
+
+  - name: Plan
+    kind: 31
+    doc: Sets the next pass over a sequence. An iterator's first take starts that pass.
+    fields:
+      - {name: spec, type: Spec, cc_encoded: true}
+      - {name: plan, type: Plan}
+
+  - name: Lease
+    kind: 32
+    doc: Waits until a sequence has positions to make. An Offer or a Settle ends the lease of each.
+    fields:
+      - {name: spec, type: Spec, cc_encoded: true}
+      - {name: most, type: i64, doc: It limits the number of positions.}
+      - {name: worker, type: i64, doc: The worker gets the strands whose number modulo workers is this.}
+      - {name: workers, type: i64}
+    reply:
+      - {name: lease, type: Lease}
+
+  - name: Settle
+    kind: 33
+    doc: Says that a position of a sequence gets no element.
+    fields:
+      - {name: spec, type: Spec, cc_encoded: true}
+      - {name: pass, type: u64}
+      - {name: position, type: i64}
+      - {name: failure, type: text, cc_view: true, doc: The reader gets this error there. With none its strand has ended.}
+
+  - name: Progress
+    kind: 34
+    doc: Asks how far a sequence has been read.
+    fields:
+      - {name: spec, type: Spec, cc_encoded: true}
+    reply:
+      - {name: progress, type: Progress}
+
+  - name: AcceptLanes
+    kind: 35
+    no_reply: true
+    doc: Lets the store answer this connection's takes and offers with a Grant from now on.
+
+  - name: AddSlot
+    kind: 36
+    doc: Adds a free slot to an open lane. It fails if the store cannot spare the memory.
+    fields:
+      - {name: lane, type: u64}
+      - {name: size, type: i64}
+
+  - name: CommitSlot
+    kind: 37
+    doc: Closes a lane, and adds to its queue an element that could not be published there. The hold stays.
+    fields:
+      - {name: element, type: Laned}
+
+  - name: ReturnSlot
+    kind: 38
+    no_reply: true
+    doc: Closes a lane, and undoes a take from it. That ends the hold.
+    fields:
+      - {name: element, type: Laned}
+
+  - name: Nudge
+    kind: 39
+    no_reply: true
+    doc: Has the store look at a lane, because its reader has come far enough or a client has closed it.
+    fields:
+      - {name: lane, type: u64}
+
+  - name: LeaveLane
+    kind: 40
+    no_reply: true
+    doc: Gives back one Grant. A closed lane's memory is reused once all are back.
+    fields:
+      - {name: lane, type: u64}
+
+  - name: Refuse
+    kind: 41
+    doc: Says that a server cannot answer a batch of a service.
+    fields:
+      - {name: spec, type: Spec, cc_encoded: true}
+      - {name: batch, type: i64}
+      - {name: cause, type: text, cc_view: true}
+
+  - name: AddGroups
+    kind: 42
+    doc: Gives a staging area these reader groups in one step, but for those that it has or once had.
+    fields:
+      - {name: spec, type: Spec, cc_encoded: true}
+      - {name: groups, type: list text}
+
+  - name: Call
+    kind: 43
+    doc: Is a caller's Offer to a service, with its data, and then its Take. It wakes the caller only once.
+    fields:
+      - {name: spec, type: Spec, cc_encoded: true}
+      - {name: offer, type: Offer}
+      - {name: data, type: rest}
+    reply:
+      - {name: taken, type: Taken}

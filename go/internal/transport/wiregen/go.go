@@ -1,0 +1,231 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+func newGoFile(packageName string) *printer {
+	p := newPrinter("//", 120)
+	p.line("package %s\n", packageName)
+	return p
+}
+
+func (e enum) goName(v enumValue) string { return e.GoPrefix + cmp.Or(v.GoName, goName(v.Name)) }
+
+func (e enum) namedValues() []enumValue {
+	return slices.DeleteFunc(slices.Clone(e.Values), func(v enumValue) bool { return v.Name == "" })
+}
+
+func goConstants(s *schema) *printer {
+	p := newGoFile("wire")
+	p.line("// The protocol's limits and markers.\nconst (")
+	for _, c := range s.Constants {
+		p.comment("\t", c.Doc)
+		p.line("%s = %s", goName(c.Name), c.literal())
+	}
+	p.line(")\n\n// The kind in the header of each request.\nconst (")
+	for _, r := range s.Requests {
+		p.line("KindOf%s uint32 = %d", r.Name, r.Kind)
+	}
+	p.line(")")
+	for _, e := range s.Enums {
+		p.comment("", e.Doc)
+		p.line("type %s %s\n\nconst (", e.Name, primitives[fieldType(e.Type)].goType)
+		for _, v := range e.namedValues() {
+			p.comment("\t", v.Doc)
+			p.line("%s %s = %d", e.goName(v), e.Name, v.Value)
+		}
+		p.line(")\n")
+	}
+	for _, e := range []*enum{s.findEnum("Code"), s.findEnum("Kind")} {
+		p.line("var %sTexts = map[%s]string{", lowerFirst(e.Name), e.Name)
+		for _, v := range e.Values {
+			p.line("%s: %q,", e.goName(v), v.Text)
+		}
+		p.line("}\n")
+	}
+	p.line("var dtypes = [256]struct {\nname string\nitemSize int64\n}{")
+	for _, v := range s.findEnum("DType").Values {
+		p.line("%d: {%q, %d},", v.Value, v.Text, v.ItemSize)
+	}
+	p.line("}")
+	return p
+}
+
+func goStatusCodes(s *schema) *printer {
+	p := newGoFile("status")
+	p.line("import %q\n\nconst (", "github.com/tfplasma/tfplasma/go/internal/transport/wire")
+	codes := s.findEnum("Code")
+	for _, v := range codes.Values {
+		p.comment("\t", v.Doc)
+		p.line("%s = wire.%[1]s", codes.goName(v))
+	}
+	p.line(")")
+	return p
+}
+
+func goMessages(s *schema) *printer {
+	g := goCodec{newGoFile("wire"), s}
+	for _, m := range s.Structs {
+		g.message(m)
+	}
+	for _, r := range s.Requests {
+		g.framed(r.body(), "KindOf"+r.Name)
+		if reply, ok := r.reply(); ok {
+			g.framed(reply, "uint32(OK)")
+		}
+	}
+	return g.printer
+}
+
+// A goCodec prints types with their encoders and decoders. The code calls through no function value or interface,
+// because that would move the Reader to the heap.
+type goCodec struct {
+	*printer
+	*schema
+}
+
+func (g goCodec) framed(m message, kind string) {
+	g.message(m)
+	g.line("// Frame encodes m as a frame, in the memory of buffer, which may be nil.")
+	g.line("func (m %s) Frame(buffer []byte) Frame {\nreturn m.Append(NewFrame(buffer, %s))\n}\n", m.Name, kind)
+}
+
+func (g goCodec) message(m message) {
+	g.comment("", m.Doc)
+	g.line("type %s struct {", m.Name)
+	for _, f := range m.Fields {
+		g.comment("\t", f.Doc)
+		if f.GoEmbedded {
+			g.line("%s", f.Type)
+		} else {
+			g.line("%s %s", goName(f.Name), goType(f.Type))
+		}
+	}
+	g.line("}\n")
+	g.encoder(m)
+	g.decoder(m)
+}
+
+func (g goCodec) encoder(m message) {
+	g.line("// Append appends m to f.\nfunc (m %s) Append(f Frame) Frame {", m.Name)
+	inOptional := false
+	for _, f := range sent(m.Fields) {
+		if f.Optional && !inOptional {
+			inOptional = true
+			g.line("end := len(f)")
+		}
+		g.encode("m."+goName(f.Name), f.Type)
+		if f.Optional {
+			g.line("end = f.endUnlessZero(end)")
+		}
+	}
+	if inOptional {
+		g.line("f = f[:end]")
+	}
+	g.line("return f\n}\n")
+}
+
+func (g goCodec) encode(value string, t fieldType) {
+	if item, ok := t.item(); ok {
+		if !t.repeated() {
+			g.line("f = f.U32(uint32(len(%s)))", value)
+		}
+		g.line("for _, item := range %s {", value)
+		g.encode("item", item)
+		g.line("}")
+	} else if e := g.findEnum(t); e != nil {
+		number := primitives[fieldType(e.Type)]
+		g.line("f = f.%s(%s(%s))", number.goMethod, number.goType, value)
+	} else if g.findStruct(t) != nil {
+		g.line("f = %s.Append(f)", value)
+	} else {
+		g.line("f = f.%s(%s)", primitives[t].goMethod, value)
+	}
+}
+
+func (g goCodec) decoder(m message) {
+	g.line("// Read%s decodes the next fields of r. If they are malformed, r.Err says so.", m.Name)
+	g.line("func Read%s(r *Reader) (m %[1]s) {", m.Name)
+	for _, f := range sent(m.Fields) {
+		if f.Optional {
+			g.line("if !r.More() {\nreturn m\n}")
+		}
+		g.decode("m."+goName(f.Name), f.Type, 'i')
+	}
+	g.line("return m\n}\n")
+}
+
+// decode names the variable of a loop by index, and those of inner loops by the letters after it.
+func (g goCodec) decode(target string, t fieldType, index rune) {
+	if item, ok := t.item(); t.repeated() {
+		g.line("for r.More() {\nvar item %s", goType(item))
+		g.decode("item", item, index)
+		g.line("%s = append(%[1]s, item)\n}", target)
+	} else if ok {
+		g.line("%s = make(%s, r.Count(%d))", target, goType(t), g.leastSize(item))
+		g.line("for %c := range %s {", index, target)
+		g.decode(fmt.Sprintf("%s[%c]", target, index), item, index+1)
+		g.line("}")
+	} else if e := g.findEnum(t); e != nil {
+		g.line("%s = %s(r.%s())", target, t, primitives[fieldType(e.Type)].goMethod)
+	} else if g.findStruct(t) != nil {
+		g.line("%s = Read%s(r)", target, t)
+	} else {
+		g.line("%s = r.%s()", target, primitives[t].goMethod)
+	}
+}
+
+func goType(t fieldType) string {
+	if item, ok := t.item(); ok {
+		return "[]" + goType(item)
+	}
+	return cmp.Or(primitives[t].goType, string(t))
+}
+
+func goDispatch(s *schema) *printer {
+	p := newGoFile("wire")
+	p.comment("", `A Handler serves requests. Each method gets the number in the frame's header, and must copy any ids
+		or bytes of the request that it keeps. A method that can return an error either does so, or else replies, at
+		once or later.`)
+	p.line("type Handler interface {")
+	for _, r := range s.Requests {
+		result := "error"
+		if r.NoReply {
+			result = ""
+		}
+		p.line("Handle%s(number uint32, request %[1]sRequest) %s", r.Name, result)
+	}
+	p.line("}\n")
+
+	p.line("// HasReply reports whether the store answers this kind of request. It answers one that it does not know.")
+	p.line("func HasReply(kind uint32) bool {\nswitch kind {")
+	for _, r := range s.Requests {
+		if r.NoReply {
+			p.line("case KindOf%s:\nreturn false", r.Name)
+		}
+	}
+	p.line("}\nreturn true\n}\n")
+
+	p.comment("", `Dispatch decodes a request and calls the handler's method for its kind. It returns the error that
+		the caller must send as the reply, if any. It drops a malformed request that has no reply.`)
+	p.line("func Dispatch(h Handler, kind, number uint32, body *Reader) error {\nswitch kind {")
+	for _, r := range s.Requests {
+		p.line("case KindOf%s:\nrequest := Read%[1]sRequest(body)", r.Name)
+		call := fmt.Sprintf("h.Handle%s(number, request)", r.Name)
+		switch {
+		case r.NoReply && r.Lenient:
+			p.line("%s\nreturn nil", call)
+		case r.NoReply:
+			p.line("if body.Err() == nil {\n%s\n}\nreturn nil", call)
+		case r.Lenient:
+			p.line("return %s", call)
+		default:
+			p.line("if body.Err() != nil {\nreturn body.Err()\n}\nreturn %s", call)
+		}
+	}
+	p.line("}\nreturn Errorf(Unimplemented, %q, kind)\n}", "this store does not know requests of kind %d")
+	return p
+}

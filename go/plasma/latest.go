@@ -1,0 +1,48 @@
+package plasma
+
+import (
+	"context"
+	"math/rand/v2"
+
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
+)
+
+func (c *Client) latestValue(name string) queue {
+	return queue{client: c, spec: wire.Spec{Kind: wire.Latest, Name: name}}
+}
+
+// Publish makes a copy of the tensors the latest value under a name, and returns its version. Versions count from 1.
+// It never waits for a reader. It fails with ErrFull if the store has no room, and with ErrInvalid if there is no
+// tensor, or if another kind of queue has the name.
+func (c *Client) Publish(ctx context.Context, name string, tensors ...Tensor) (version int64, err error) {
+	return c.latestValue(name).publish(ctx, make([]string, len(tensors)), tensors)
+}
+
+// PublishNamed is like Publish, for tensors that have names. Python sees a dict.
+func (c *Client) PublishNamed(ctx context.Context, name string, tensors map[string]Tensor) (version int64, err error) {
+	names, sorted := sortByName(tensors)
+	return c.latestValue(name).publish(ctx, names, sorted)
+}
+
+func (q queue) publish(ctx context.Context, names []string, tensors []Tensor) (version int64, err error) {
+	ticket := rand.Uint64() | 1
+	if err := q.writeUndeclared(ctx, ticket, wire.Offer{}, names, tensors); err != nil {
+		return 0, err
+	}
+	// The value is out, so the end of ctx must not make the call look as if it failed.
+	_, version, err = q.take(context.WithoutCancel(ctx), wire.Take{Epoch: wire.AnyEpoch, Reader: ticket})
+	return version, err
+}
+
+// Latest waits until the value under a name has a version above after, and returns its newest one, whole. The caller
+// must release the value. It fails with ErrInvalid if after is negative, or if another kind of queue has the name.
+func (c *Client) Latest(ctx context.Context, name string, after int64) (version int64, value *Element, err error) {
+	value, version, err = c.latestValue(name).take(ctx, wire.Take{Count: after, Peek: true, Epoch: wire.AnyEpoch})
+	return version, value, err
+}
+
+// DeleteLatest removes the value under a name, whose versions then count from 1 again. Calls that are waiting for it
+// fail with ErrNotFound.
+func (c *Client) DeleteLatest(ctx context.Context, name string) error {
+	return c.latestValue(name).Delete(ctx)
+}

@@ -1,0 +1,119 @@
+// The kernels of map staging areas and of latest values. On a GPU, their tensors stay in the host's
+// memory.
+
+#include "ops/queue_kernel.h"
+
+namespace tfplasma {
+namespace {
+
+using internal::Queue;
+using tensorflow::OpKernelConstruction;
+using tensorflow::OpKernelContext;
+
+// Like TensorFlow's own map, this takes any tensor with one element.
+absl::StatusOr<int64_t> ReadKey(OpKernelContext* context) {
+  const tensorflow::Tensor& key = context->input(1);
+  if (key.NumElements() == 1) return key.flat<int64_t>()(0);
+  return absl::InvalidArgumentError("key must be an int64 scalar, got tensor with shape: " +
+                                    key.shape().DebugString());
+}
+
+std::vector<int64_t> ReadIndices(const tensorflow::Tensor& indices) {
+  const auto flat = indices.flat<int32_t>();
+  return {flat.data(), flat.data() + flat.size()};
+}
+
+// Takes from the queue, and outputs the epoch of the answer and then its tensors.
+absl::Status TakeWithNumber(OpKernelContext* context, Queue& queue,
+                            const internal::TakeRequest& request, const Wait& wait) {
+  auto taken = queue.Take(request, wait);
+  if (!taken.ok()) return ToAbsl(taken.status());
+  tensorflow::AllocatorAttributes on_host;
+  on_host.set_on_host(true);
+  const auto types = absl::MakeConstSpan(context->op_kernel().output_types()).subspan(1);
+  auto tensors = ToTensors(*taken, false, types, context->get_allocator(on_host));
+  if (!tensors.ok()) {
+    taken->GiveBack();
+    return tensors.status();
+  }
+  context->set_output(0, tensorflow::Tensor(taken->epoch));
+  for (size_t i = 0; i < tensors->size(); ++i) context->set_output(i + 1, std::move((*tensors)[i]));
+  return absl::OkStatus();
+}
+
+class MapStageKernel final : public QueueKernel {
+ public:
+  using QueueKernel::QueueKernel;
+
+ private:
+  absl::Status Run(OpKernelContext* context, Queue queue, uint64_t,
+                   const Wait& wait) const override {
+    const auto key = ReadKey(context);
+    if (!key.ok()) return key.status();
+    std::deque<std::string> encodings;
+    const auto tensors = ViewInputs(context, 3, context->num_inputs(), encodings);
+    if (!tensors.ok()) return tensors.status();
+    return ToAbsl(queue.WriteByKey(*key, ReadIndices(context->input(2)), *tensors, wait));
+  }
+};
+
+class MapUnstageKernel final : public QueueKernel {
+ public:
+  explicit MapUnstageKernel(OpKernelConstruction* construction) : QueueKernel(construction) {
+    ReadIfPresent(construction, "peek", request_.peek);
+    ReadIfPresent(construction, "by_key", request_.by_key);
+  }
+
+ private:
+  absl::Status Run(OpKernelContext* context, Queue queue, uint64_t,
+                   const Wait& wait) const override {
+    const auto key = ReadKey(context);
+    if (!key.ok()) return key.status();
+    internal::TakeRequest request = request_;
+    request.key = *key;
+    request.indices = ReadIndices(context->input(2));
+    return TakeWithNumber(context, queue, request, wait);
+  }
+
+  internal::TakeRequest request_;
+};
+
+class PublishKernel final : public QueueKernel {
+ public:
+  using QueueKernel::QueueKernel;
+
+ private:
+  absl::Status Run(OpKernelContext* context, Queue queue, uint64_t,
+                   const Wait& wait) const override {
+    std::deque<std::string> encodings;
+    const auto tensors = ViewInputs(context, 1, context->num_inputs(), encodings);
+    if (!tensors.ok()) return tensors.status();
+    Result<int64_t> version = queue.Publish(*tensors, wait);
+    if (version.ok()) context->set_output(0, tensorflow::Tensor(*version));
+    return ToAbsl(version.status());
+  }
+};
+
+class LatestKernel final : public QueueKernel {
+ public:
+  using QueueKernel::QueueKernel;
+
+ private:
+  absl::Status Run(OpKernelContext* context, Queue queue, uint64_t,
+                   const Wait& wait) const override {
+    internal::TakeRequest request;
+    request.peek = true;
+    TF_RETURN_IF_ERROR(ReadScalar<int64_t>(context, 1, "after must be a scalar", request.count));
+    return TakeWithNumber(context, queue, request, wait);
+  }
+};
+
+const bool keyed_kernels_registered =
+    RegisterAnywhere<MapStageKernel>("PlasmaMapStage", {"handle", "key", "indices", "values"}) &&
+    RegisterAnywhere<MapUnstageKernel>("PlasmaMapUnstage",
+                                       {"handle", "key", "indices", "taken_key", "values"}) &&
+    RegisterAnywhere<PublishKernel>("PlasmaPublish", {"handle", "values", "version"}) &&
+    RegisterAnywhere<LatestKernel>("PlasmaLatest", {"handle", "after", "version", "values"});
+
+}  // namespace
+}  // namespace tfplasma

@@ -1,0 +1,284 @@
+"""A Loader gives the same whole passes, whatever its source, its workers and its readers do."""
+
+import collections
+import itertools
+import json
+import random
+import threading
+import time
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from helpers import assert_same
+from tfplasma import Loader, ProducerFailed
+
+Example = collections.namedtuple("Example", ["image", "label"])
+MIB = 1 << 20
+
+
+def lists(loader):
+    return [batch.tolist() for batch in loader]
+
+
+def indexed(length, get_item):
+    """Returns a source that is pickled by value, as one from a script or a notebook is."""
+    members = {"__len__": lambda _: length, "__getitem__": lambda _, index: get_item(index)}
+    return type("Source", (), members | {"__module__": "__main__"})()
+
+
+@given(
+    items=st.integers(0, 30),
+    size=st.integers(1, 7),
+    shards=st.integers(1, 4),
+    shuffle=st.booleans(),
+    drop=st.booleans(),
+)
+def test_shards_together_have_each_item_once(items, size, shards, shuffle, drop):
+    options = {"shuffle": shuffle, "drop_remainder": drop, "workers": 0}
+    loaders = [Loader(np.arange(items), size, shard=(i, shards), **options) for i in range(shards)]
+    for _epoch in range(2):
+        passes = [lists(loader) for loader in loaders]
+        assert list(map(len, passes)) == list(map(len, loaders))
+        seen = [n for batches in passes for batch in batches for n in batch]
+        assert len(set(seen)) == len(seen)
+        if drop:
+            assert len(seen) == items - items % (size * shards)
+        else:
+            assert sorted(seen) == list(range(items))
+
+
+def nested_item(i):
+    image = np.full((64, 64, 3), i, np.float32)
+    return {"pair": Example(image, i), "name": f"é{i}", "raw": b"\0" * i, "ids": [i, i]}, [
+        image,
+        0.5,
+    ]
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_items_nest_and_keep_their_types(workers):
+    with Loader([nested_item(i) for i in range(5)], 3, workers=workers) as loader:
+        (features, (images, weights)), last = loader
+    assert type(features["pair"]) is Example
+    assert_same(features["pair"].label, np.arange(3))
+    assert_same(images, np.stack([nested_item(i)[1][0] for i in range(3)]))
+    assert features["name"].tolist() == ["é0", "é1", "é2"]
+    assert features["raw"].tolist() == [b"", b"\0", b"\0\0"]
+    assert_same(features["ids"], np.array([[0, 0], [1, 1], [2, 2]]))
+    assert (weights.tolist(), len(last[1][1])) == ([0.5] * 3, 2)
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("kind", ["arrays", "mapped file", "items", "batches"])
+def test_large_batches_are_right_and_can_be_written_to(kind, workers, tmp_path):
+    x, y = np.random.default_rng(0).random((10, 1 << 15)), np.arange(10)
+    if kind == "mapped file":
+        np.save(tmp_path / "x.npy", np.concatenate([x[:1], x]))
+        source = (np.load(tmp_path / "x.npy", mmap_mode="r")[1:], y)
+    else:
+        pairs = [(x[i : i + 4], y[i : i + 4]) for i in (0, 4, 8)]
+        source = {"arrays": (x, y), "items": list(zip(x, y, strict=True)), "batches": pairs}[kind]
+    want = x.copy()
+    with Loader(source, None if kind == "batches" else 4, shuffle=True, workers=workers) as loader:
+        for _ in range(2):
+            seen = []
+            for rows, labels in loader:
+                assert_same(rows, want[labels])
+                seen += labels.tolist()
+                rows *= 0
+                labels[:] = 0
+            assert sorted(seen) == list(range(10))
+
+
+def test_large_items_whose_numbers_differ_in_form_are_still_stacked():
+    items = [(np.zeros(MIB, np.uint8), label) for label in [0, 0.5, 1]]
+    with Loader(items, 3, workers=1) as loader:
+        assert next(iter(loader))[1].tolist() == [0, 0.5, 1]
+
+
+def augmented(length):
+    rng, legacy, plain = np.random.default_rng(0), np.random.RandomState(0), random.Random(0)
+    draws = lambda: [random.random(), np.random.rand(), rng.random(), legacy.rand(), plain.random()]  # noqa: E731
+    return indexed(length, lambda index: np.array([index, *draws()]))
+
+
+def generating(index, count, epoch):
+    for item in range(index, 50, count):
+        yield np.array([item, random.random(), np.random.rand(), epoch])
+
+
+@pytest.mark.parametrize("kind", ["indexed", "function"])
+def test_one_seed_fixes_every_draw_and_no_draw_repeats(kind):
+    def run(workers, seed=7):
+        source, shuffle = (augmented(50), True) if kind == "indexed" else (generating, False)
+        with Loader(source, 4, shuffle=shuffle, seed=seed, workers=workers) as loader:
+            return np.array([np.concatenate(list(loader)) for _ in range(2)])
+
+    random.seed(1), np.random.seed(1)
+    epochs = run(0)
+    assert (random.random(), np.random.rand()) == (random.Random(1).random(), 0.417022004702574)
+    for workers in (1, 3):
+        assert_same(run(workers), epochs)
+    assert [sorted(epoch[:, 0]) for epoch in epochs] == [list(range(50))] * 2
+    draws = np.concatenate([epochs, run(0, seed=8)])[..., 1 : 6 if kind == "indexed" else 3]
+    assert len(np.unique(draws)) == draws.size
+    if kind == "function":
+        assert epochs[..., 3].mean(axis=1).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_each_iterator_is_a_whole_pass_and_epochs_advance_on_a_first_read(workers):
+    reference = Loader(np.arange(40), 2, shuffle=True, seed=1, workers=0)
+    epochs = [lists(reference) for _ in range(5)]
+    assert epochs[0] != epochs[1]
+    with Loader(np.arange(40), 2, shuffle=True, seed=1, workers=workers) as loader:
+        unread, kept = iter(loader), iter(loader)
+        assert next(kept).tolist() == epochs[0][0]
+        assert next(iter(loader)).tolist() == epochs[1][0]
+        together = [(a.tolist(), b.tolist()) for a, b in zip(loader, unread, strict=True)]
+        assert together == list(zip(epochs[2], epochs[3], strict=True))
+        assert lists(kept) == epochs[0][1:]
+        loader.set_epoch(1)
+        assert [lists(loader), lists(loader)] == epochs[1:3]
+
+
+def test_a_slow_batch_keeps_its_place_and_does_not_idle_the_other_worker():
+    def get_item(index):
+        time.sleep(1 if index == 1 else 0.05)
+        return index, time.monotonic()
+
+    with Loader(indexed(8, get_item), workers=2) as loader:
+        indices, times = zip(*loader, strict=True)
+    assert list(indices) == list(range(8))
+    assert max(times) == times[1]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda shard: range(shard.index, 20, shard.count),
+        lambda index, count, /: range(index, 20, count),
+        lambda shard_index=0, num_shards=1: range(shard_index, 20, num_shards),
+    ],
+)
+def test_a_function_is_told_its_shard(function):
+    halves = [Loader(function, 2, shard=(i, 2), source_shards=3, workers=0) for i in range(2)]
+    assert sorted(n for half in halves for batch in half for n in batch) == list(range(20))
+    assert lists(Loader(lambda: range(3), 2, workers=0)) == [[0, 1], [2]]
+
+
+@pytest.mark.parametrize("source", [augmented(50), generating], ids=["indexed", "function"])
+@pytest.mark.parametrize(("saving", "loading"), [(2, 0), (0, 3)])
+def test_a_state_resumes_in_mid_epoch_under_other_workers(source, saving, loading):
+    options = {"batch_size": 4, "shuffle": source is not generating}
+    with Loader(source, workers=saving, **options) as first:
+        list(first)
+        at_the_end = first.state_dict()
+        iterator = iter(first)
+        start = [next(iterator).tolist() for _ in range(5)]
+        state = json.loads(json.dumps(first.state_dict()))
+        rest, following = lists(iterator), lists(first)
+    assert (state["epoch"], state["batch"], first.state_dict()["epoch"]) == (1, 5, 3)
+    with Loader(source, workers=loading, **options) as second:
+        second.load_state_dict(state)
+        second.set_epoch(1)
+        assert second.state_dict() == state
+        assert [lists(second), lists(second)] == [rest, following]
+        second.load_state_dict(at_the_end)
+        assert lists(second) == start + rest
+    with pytest.raises(ValueError, match="batch_size 4, but this Loader has 5"):
+        Loader(source, 5, shuffle=options["shuffle"]).load_state_dict(state)
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize("error", [KeyError, StopIteration, OSError])
+def test_an_exception_fails_the_pass_at_its_place(workers, error):
+    def read_the_file(index):
+        if index == 7:
+            raise error("bad file")
+        return index
+
+    with Loader(indexed(12, read_the_file), 3, workers=workers) as loader:
+        for epoch in range(2):
+            batches = iter(loader)
+            assert lists(itertools.islice(batches, 2)) == [[0, 1, 2], [3, 4, 5]]
+            phrases = f"(?s)item 7, in epoch {epoch}.*in read_the_file.*bad file"
+            with pytest.raises(ProducerFailed, match=phrases) as raised:
+                next(batches)
+            assert isinstance(raised.value, RuntimeError if error is StopIteration else error)
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+@pytest.mark.parametrize("size", [2, MIB])
+def test_uneven_items_name_the_item_and_collate(workers, size):
+    items = [{"ids": np.ones(size + (i == 4), np.uint8)} for i in range(6)]
+    with (
+        Loader(items, 3, workers=workers) as loader,
+        pytest.raises(ValueError, match=r"item 4, .*\['ids'\] has shape.*collate="),
+    ):
+        list(loader)
+    with Loader(items, 3, workers=workers, collate=lambda b: [len(i["ids"]) for i in b]) as loader:
+        assert lists(loader) == [[size] * 3, [size, size + 1, size]]
+
+
+@pytest.mark.parametrize(
+    ("second", "phrase"),
+    [
+        ((np.float32(1), 1), "dtype float32"),
+        ((1,), "the parts"),
+        ((None, 1), "NoneType"),
+        ((np.ma.masked_array(1, True), 1), "mask"),
+    ],
+)
+def test_an_item_is_never_changed_to_fit_its_batch(second, phrase):
+    with pytest.raises(ProducerFailed, match=f"item 1, .*{phrase}"):
+        list(Loader([(np.int64(0), 0), second], 2, workers=0))
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "phrase"),
+    [
+        (iter([1]), {}, "function that returns it"),
+        ("folder", {}, "and not a str"),
+        ((np.ones(2), np.ones(3)), {}, r"one length, not \[2, 3\]"),
+        ((1, 2), {}, "whole items in a list"),
+        (generating, {"shuffle": True}, "inside it"),
+        (lambda: [], {"shard": (0, 2)}, r"\(index, count\)"),
+        ([1], {"batch_size": 0}, "at least 1"),
+        ([1], {"batch_size": "32"}, "whole number"),
+        ([1], {"shard": (2, 2)}, "at most 1"),
+        ([1], {"workers": -1}, "at least 0"),
+        ([threading.Lock()], {}, "cannot be sent to its workers.*lock"),
+        ([1], {"store": "/no/such"}, "/no/such"),
+    ],
+)
+def test_bad_arguments_are_explained(source, options, phrase):
+    with pytest.raises((TypeError, ValueError, ConnectionError), match=phrase):
+        list(Loader(source, **options))
+
+
+@pytest.mark.parametrize("capacity", [int(1.5 * MIB), 4 * MIB])
+def test_a_small_shared_store_serves_a_reader_that_keeps_everything(socket, client):
+    source = indexed(20, lambda index: np.full(MIB, index, np.uint8))
+    with Loader(source, workers=3, store=socket) as loader:
+        kept = list(loader) + list(loader)
+        for batch in kept:
+            batch[0] = 255
+    assert [batch[-1] for batch in kept] == [*range(20)] * 2
+    del kept, batch
+    assert "allocated bytes: 0" in client.debug_string()
+
+
+@pytest.mark.parametrize("slow", ["workers", "trainer"])
+def test_stats_name_the_bottleneck(slow):
+    source = indexed(20, lambda index: time.sleep(0.02 * (slow == "workers")) or index)
+    with Loader(source, workers=1) as loader:
+        assert loader.stats()["bottleneck"] is None
+        for _ in loader:
+            time.sleep(0.02 * (slow == "trainer"))
+        stats = loader.stats()
+    assert (stats["bottleneck"], stats["batches"]) == (slow, 20)
+    assert "worker" in stats["advice"]

@@ -1,0 +1,94 @@
+"""The checks of `tfplasma doctor` that need Python. It passes its version, and reads the JSON."""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+import tfplasma
+from tfplasma import _compiler
+from tfplasma._store import EXECUTABLE
+
+
+class Finding(NamedTuple):
+    check: str
+    state: str
+    detail: str
+    remedy: str = ""
+
+
+def _versions(command_version: str) -> Finding:
+    ours = json.loads(subprocess.check_output([EXECUTABLE, "version", "--json"]))["version"]
+    detail = f"{platform.python_version()}, with NumPy {np.__version__} and tfplasma {ours}"
+    if ours != command_version:
+        return Finding("Python", "warning", detail, "Install the command's release for it too.")
+    return Finding("Python", "ok", detail)
+
+
+def _missing_library(error: ImportError) -> Finding:
+    try:
+        _compiler.Compiler(Path(), Path(tempfile.gettempdir()))
+    except _compiler.BuildError as missing:
+        return Finding("Op library", "fault", str(error), f"Compiling one will fail: {missing}.")
+    remedy = "Compile it now, in about a minute: python -c 'import tfplasma.tensorflow'"
+    return Finding("Op library", "warning", str(error), remedy)
+
+
+def _op_library() -> Finding:
+    try:
+        tfplasma.load_plasma_tensorflow_op()
+    except ImportError as error:
+        return _missing_library(error)
+    assert tfplasma.tf_plasma_op is not None
+    with tfplasma.start_plasma_store(1 << 20) as (socket, _):
+        object_id = tfplasma.connect(socket).put(np.array([7], np.float32)).binary()
+        if tfplasma.tf_plasma_op.plasma_to_tensor(object_id, np.float32, socket)[0] != 7:
+            return Finding("Op library", "fault", "it reads a wrong value", "Install it again.")
+    return Finding("Op library", "ok", tfplasma.TF_PLASMA_OP_PATH)
+
+
+def _gpus() -> Finding:
+    import tensorflow as tf
+    from tensorflow.python.framework.kernels import get_registered_kernels_for_op
+
+    count = len(tf.config.list_physical_devices("GPU"))
+    if count == 0 and os.path.exists("/dev/nvidiactl"):
+        remedy = "Check $CUDA_VISIBLE_DEVICES, and pip install 'tensorflow[and-cuda]'."
+        return Finding("GPU", "warning", "there is a driver, but TensorFlow finds no GPU", remedy)
+    if count == 0:
+        return Finding("GPU", "ok", "there is none")
+    kernels = get_registered_kernels_for_op("PlasmaToTensors").kernel
+    if any(kernel.device_type == "GPU" for kernel in kernels):
+        return Finding("GPU", "ok", f"TensorFlow finds {count}, and the ops have GPU kernels")
+    remedy = "Unset $TFPLASMA_GPU_KERNELS, and use the wheel with its TensorFlow, or CUDA=1."
+    return Finding("GPU", "warning", "the ops have no GPU kernels, so copies are slower", remedy)
+
+
+def _findings(command_version: str) -> Iterator[Finding]:
+    yield _versions(command_version)
+    if importlib.util.find_spec("tensorflow") is None:
+        remedy = "Only the ops and dataset() need it: pip install tensorflow"
+        yield Finding("TensorFlow", "warning", "it is not installed", remedy)
+        return
+    try:
+        import tensorflow as tf
+    except Exception as error:  # A broken installation can raise anything.
+        yield Finding("TensorFlow", "fault", f"it does not load: {error}", "Install it again.")
+        return
+    yield Finding("TensorFlow", "ok", tf.__version__)
+    yield _op_library()
+    yield _gpus()
+
+
+if __name__ == "__main__":
+    print(json.dumps([finding._asdict() for finding in _findings(sys.argv[1])]))

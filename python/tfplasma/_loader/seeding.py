@@ -1,0 +1,219 @@
+"""Seeds every random generator that a source may draw from."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import functools
+import hashlib
+import random
+import sys
+import sysconfig
+import types
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+_MAX_OBJECTS, _MAX_ITEMS = 50_000, 1_000  # They bound the search for a source's own generators.
+_LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+_KERAS_STATE = "keras.src.backend.common.global_state"
+
+
+class Generator(NamedTuple):
+    """The calls that control one generator. A seed is 16 bytes."""
+
+    seed: Callable[[bytes], object]
+    get_state: Callable[[], Any]
+    set_state: Callable[[Any], object]
+
+
+def _number(seed: bytes) -> int:
+    return int.from_bytes(seed, "little")
+
+
+def _python(generator: Any) -> Generator:
+    return Generator(lambda s: generator.seed(_number(s)), generator.getstate, generator.setstate)
+
+
+def _numpy_legacy(generator: Any) -> Generator:
+    # One number would have only 32 bits, and some of a long run's batches would then repeat.
+    return Generator(
+        lambda seed: generator.seed(np.frombuffer(seed, np.uint32)),
+        generator.get_state,
+        generator.set_state,
+    )
+
+
+def _numpy(generator: np.random.Generator) -> Generator:
+    bits = generator.bit_generator
+    set_state = functools.partial(setattr, bits, "state")
+    return Generator(
+        lambda s: set_state(type(bits)(_number(s)).state), lambda: bits.state, set_state
+    )
+
+
+def _torch(generator: Any) -> Generator:
+    return Generator(
+        lambda s: generator.manual_seed(_number(s[:8])), generator.get_state, generator.set_state
+    )
+
+
+def _keras(generator: Any) -> Generator:
+    state = generator.state
+    return Generator(
+        lambda seed: state.assign(np.frombuffer(seed[:8], np.uint32) >> 2),
+        state.numpy,
+        state.assign,
+    )
+
+
+def _keras_global(module: Any) -> Generator:
+    # Without one, Keras makes its global generator anew, from Python's, when it is first needed.
+    name = "global_seed_generator"
+    set_state = functools.partial(module.set_global_attribute, name)
+    return Generator(
+        lambda _: set_state(None), lambda: module.get_global_attribute(name), set_state
+    )
+
+
+def _tensorflow_global(tf: Any) -> Generator:
+    return Generator(
+        lambda s: tf.random.set_seed(_number(s[:4]) >> 1), lambda: None, lambda _: None
+    )
+
+
+def _control_of(value: Any) -> Generator | None:
+    cls = type(value)
+    if cls is random.Random:
+        return _python(value)
+    if cls is np.random.RandomState:
+        return _numpy_legacy(value)
+    if cls is np.random.Generator:
+        return _numpy(value)
+    if (cls.__module__, cls.__name__) == ("torch._C", "Generator"):
+        return _torch(value)
+    if cls.__name__ == "SeedGenerator" and cls.__module__.startswith("keras."):
+        return _keras(value)
+    return None
+
+
+def _is_users_code(module_name: str | None) -> bool:
+    path = getattr(sys.modules.get(module_name or ""), "__file__", None)
+    return module_name == "__main__" or bool(path and not path.startswith(_LIBRARY_FOLDERS))
+
+
+def _names_in(code: types.CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _names_in(constant)
+
+
+def _references(value: Any) -> Iterator[tuple[object, Any]]:
+    """Yield what a value refers to, each under a name that is the same in every process."""
+    if isinstance(value, (list, tuple)):
+        yield from enumerate(value if len(value) <= _MAX_ITEMS else ())
+    elif isinstance(value, dict):
+        yield from enumerate(value.values() if len(value) <= _MAX_ITEMS else ())
+    elif isinstance(value, types.FunctionType):
+        yield from _function_references(value)
+    elif isinstance(value, functools.partial):
+        yield from enumerate([value.func, value.args, value.keywords])
+    elif isinstance(value, (types.MethodType, types.BuiltinMethodType)) or (
+        type(value).__name__ == "cython_function_or_method"
+    ):
+        yield from ((name, getattr(value, name, None)) for name in ("__self__", "__func__"))
+    elif isinstance(value, type):
+        if _is_users_code(value.__module__):
+            yield from [*sorted(vars(value).items()), ("bases", value.__bases__)]
+    elif not isinstance(value, types.ModuleType):
+        yield from [
+            *sorted(getattr(value, "__dict__", {}).items(), key=_name),
+            ("type", type(value)),
+        ]
+
+
+def _name(pair: tuple[object, Any]) -> str:
+    return str(pair[0])
+
+
+def _function_references(function: types.FunctionType) -> Iterator[tuple[object, Any]]:
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # The cell is empty.
+            yield name, cell.cell_contents
+    if not _is_users_code(function.__module__):
+        return
+    yield "defaults", function.__defaults__
+    names = sorted(set(_names_in(function.__code__)))
+    for name in names:
+        value = function.__globals__.get(name)
+        if isinstance(value, types.ModuleType) and _is_users_code(value.__name__):
+            yield from ((f"{name}.{inner}", vars(value).get(inner)) for inner in names)
+        yield name, value
+
+
+def _own_generators(root: Any) -> dict[bytes, Generator]:
+    """Return the generators that `root` can reach, such as `self.rng`, by the way to each.
+
+    Workers are copies of one process, so such a generator would repeat its draws in each of them.
+    """
+    found: dict[bytes, Generator] = {}
+    seen, pending = {id(root): root}, collections.deque([("", root)])
+    while pending and len(seen) < _MAX_OBJECTS:
+        path, value = pending.popleft()
+        if generator := _control_of(value):
+            found[path.encode()] = generator
+            continue
+        for name, inner in _references(value):
+            if id(inner) not in seen and not isinstance(
+                inner, (int, float, str, bytes, np.ndarray)
+            ):
+                seen[id(inner)] = inner
+                pending.append((f"{path}/{name}", inner))
+    return found
+
+
+class Seeder:
+    """Seeds the global generators of the libraries that are imported, and those that `root` has.
+
+    TensorFlow's global seed cannot be restored, so it is set only `in_worker`.
+    """
+
+    def __init__(self, root: Any, in_worker: bool) -> None:
+        self._in_worker = in_worker
+        self._module_count = 0
+        self._generators = _own_generators(root) | {
+            b"random": _python(random),
+            b"numpy": _numpy_legacy(np.random),
+        }
+        self.notice_imports()
+
+    def notice_imports(self) -> bool:
+        """Return whether a library with a global generator was imported since the last call."""
+        if self._module_count == len(sys.modules):
+            return False
+        self._module_count, before = len(sys.modules), len(self._generators)
+        if generator := getattr(sys.modules.get("torch"), "default_generator", None):
+            self._generators[b"torch"] = _torch(generator)
+        if _KERAS_STATE in sys.modules:
+            self._generators[b"keras"] = _keras_global(sys.modules[_KERAS_STATE])
+        if "tensorflow" in sys.modules and self._in_worker:
+            self._generators[b"tensorflow"] = _tensorflow_global(sys.modules["tensorflow"])
+        return len(self._generators) > before
+
+    def seed(self, *key: object) -> None:
+        """Give each generator a state of its own that depends only on `key`."""
+        prefix = repr(key).encode()
+        for name, generator in self._generators.items():
+            generator.seed(hashlib.blake2b(prefix + name, digest_size=16).digest())
+
+    @contextlib.contextmanager
+    def restoring(self) -> Iterator[None]:
+        """Put every generator back as it was when the block ends."""
+        states = [(generator, generator.get_state()) for generator in self._generators.values()]
+        try:
+            yield
+        finally:
+            for generator, state in states:
+                generator.set_state(state)

@@ -1,0 +1,31 @@
+"""The latest value under a name, for NumPy."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+from tfplasma import _native, _tensors
+from tfplasma._protocol import ANY_EPOCH, Action, Kind
+from tfplasma._queues import values
+
+
+def publish(client: _native.Client, name: str, value: Any) -> int:
+    """Do the work of `PlasmaClient.publish`."""
+    names, leaves = values.flatten(value)
+    tensors = [_tensors.encode(_tensors.as_array(leaf, None)) for leaf in leaves]
+    spec = values.encode_spec(Kind.LATEST, name, 0, values.declare(names, tensors))
+    return _native.queue_publish(client, spec, tensors)
+
+
+def read(client: _native.Client, name: str, after: int, timeout_ms: int) -> tuple[int, Any]:
+    """Do the work of `PlasmaClient.latest`."""
+    spec = values.encode_spec(Kind.LATEST, name, 0, [])
+    request = (operator.index(after), True, False, ANY_EPOCH, 0, 0, 0)
+    return _native.queue_take(client, spec, request, int(timeout_ms), values.rebuild)
+
+
+def delete(client: _native.Client, name: str) -> None:
+    """Do the work of `PlasmaClient.delete_latest`."""
+    spec = values.encode_spec(Kind.LATEST, name, 0, [])
+    _native.queue_control(client, spec, int(Action.DELETE), 0, b"", -1)

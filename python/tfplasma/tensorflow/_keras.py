@@ -1,0 +1,143 @@
+"""Makes Keras read a stream as a stream.
+
+Keras takes every dataset for one that starts again with each iterator, and whose epochs are all as
+long as the first. On a staging area or a barrier that loses steps, and Keras has no public way to
+be told otherwise. So its `EpochIterator` gets the methods of `_StreamEpochs` when its dataset reads
+one of ours, and those of `_WholePasses` for a Loader. Every other dataset is left alone.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib.util
+import itertools
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import tensorflow as tf
+
+from tfplasma._errors import StreamWarning
+from tfplasma.tensorflow._source import Source, Stream, reads_from
+
+_USE_A_LOADER = "tfplasma.Loader gives whole epochs, whatever Keras does with its iterators"
+_REPLACED_METHODS = ("_enumerate_iterator", "_get_iterator", "catch_stop_iteration")
+
+_EpochIterator = Any if TYPE_CHECKING else object
+
+
+class _StreamEpochs(_EpochIterator):  # type: ignore[misc,valid-type]
+    """Reads each epoch to its own end, and never drops an iterator that has more to give."""
+
+    _batches: Iterator[Any] | None = None  # It is kept until it has ended.
+    _looked_at: tuple[Any, ...] = ()  # A batch that has been read, and that no step has used.
+    _is_stepping = False
+    _steps_begun = 0
+
+    def _enumerate_iterator(self) -> Iterator[tuple[int, int, Iterator[Any]]]:
+        if not self._is_stepping:  # Under a strategy, Keras builds the model from one batch.
+            if self._look():
+                yield 0, 0, iter(self._looked_at)
+            return
+        length = int(self.data_adapter.num_batches or sys.maxsize)
+        if self._batches is None:
+            self._batches = iter(self._get_iterator())
+        elif not self._never_ends():
+            self._look()
+        for step in range(0, self.steps_per_epoch or length, self.steps_per_execution):
+            first, self._looked_at = self._looked_at, ()
+            self._steps_begun += 1
+            batches = itertools.chain(first, self._batches) if first else self._batches
+            yield step, step + self.steps_per_execution - 1, batches
+
+    def _never_ends(self) -> bool:
+        cardinality = self.data_adapter.get_tf_dataset().cardinality
+        cardinality = cardinality() if callable(cardinality) else cardinality
+        return bool(cardinality == tf.data.INFINITE_CARDINALITY)
+
+    def _look(self) -> bool:
+        """Read the next batch, from a new iterator if the last stopped just at its epoch's end."""
+        if self._batches is not None and not self._looked_at:
+            self._looked_at = tuple(itertools.islice(self._batches, 1))
+        if not self._looked_at:
+            self._batches = iter(self._get_iterator())
+            self._looked_at = tuple(itertools.islice(self._batches, 1))
+        return bool(self._looked_at)
+
+    @contextlib.contextmanager
+    def catch_stop_iteration(self) -> Iterator[None]:
+        """Keras runs the steps of each epoch inside this, which ends them when the data does."""
+        self._is_stepping, self._steps_begun, ran_out = True, 0, True
+        try:
+            with super().catch_stop_iteration():
+                yield
+                ran_out = False
+        finally:
+            self._is_stepping = False
+            # The suspended generator refers to this object, and would keep its iterator open.
+            self._epoch_iterator = None
+        if ran_out:
+            self._batches = None
+        if ran_out and self._steps_begun == 1:
+            _warn(
+                "this Keras epoch had no batch, so its loss and metrics mean nothing: the stream "
+                "has ended, or other readers took the whole epoch. Have the producers write as "
+                "many epochs as Keras reads."
+            )
+
+
+class _WholePasses(_EpochIterator):  # type: ignore[misc,valid-type]
+    """Never takes one pass's length for the next one's. A resumed pass is shorter than the rest."""
+
+    def _enumerate_iterator(self) -> Any:
+        self._num_batches = self.data_adapter.num_batches
+        return super()._enumerate_iterator()
+
+
+def _warn(cause: str) -> None:
+    warnings.warn(f"{cause} {_USE_A_LOADER}.", StreamWarning, stacklevel=2)
+
+
+def prepare_keras(for_stream: bool) -> None:
+    """Adapt Keras if it is installed. Warn if a stream cannot be exact even so."""
+    is_adapted = importlib.util.find_spec("keras") is None or _adapt()
+    if for_stream and not is_adapted:
+        _warn("This version of Keras is unknown, and may lose a stream's steps on uneven epochs.")
+    if for_stream and "tf_keras" in sys.modules:
+        _warn("tf_keras cuts every epoch to the first one's length, which loses a stream's steps.")
+
+
+@functools.cache
+def _adapt() -> bool:
+    try:
+        from keras.src.trainers.epoch_iterator import EpochIterator
+    except ImportError:
+        return False
+    if not all(hasattr(EpochIterator, name) for name in _REPLACED_METHODS):
+        return False
+    initialize = EpochIterator.__init__
+
+    @functools.wraps(initialize)
+    def initialize_for_our_sources(self: Any, x: Any, *arguments: Any, **keywords: Any) -> None:
+        initialize(self, x, *arguments, **keywords)
+        if not reads_from(Source, x):
+            return
+        if not reads_from(Stream, x):
+            self.__class__ = _mixed(_WholePasses, self.__class__)
+        elif type(self).__name__ == "TFEpochIterator":
+            self.__class__ = _mixed(_StreamEpochs, self.__class__)
+        else:
+            _warn(
+                "On a backend other than TensorFlow, Keras drops batches that it has read ahead "
+                "and cuts epochs to the first one's length, which loses a stream's steps."
+            )
+
+    EpochIterator.__init__ = initialize_for_our_sources
+    return True
+
+
+@functools.cache
+def _mixed(methods: type, cls: type) -> type:
+    return type(cls.__name__, (methods, cls), {})

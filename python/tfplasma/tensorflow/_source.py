@@ -1,0 +1,53 @@
+"""The dataset at the start of a pipeline that reads a staging area, a barrier or a Loader."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import tensorflow as tf
+
+
+class Source(tf.data.Dataset):  # type: ignore[misc]
+    """Wraps the result of a dataset op whose elements have this spec."""
+
+    def __init__(self, variant: tf.Tensor, spec: Any) -> None:
+        self._spec = spec
+        super().__init__(variant)
+
+    def _inputs(self) -> list[tf.data.Dataset]:
+        return []
+
+    @property
+    def element_spec(self) -> Any:
+        return self._spec
+
+
+class Stream(Source):
+    """A source that consumes what it reads."""
+
+
+def source_options() -> tf.data.Options:
+    """Return options under which tf.data reads no sooner than the user asked, and drops nothing."""
+    options = tf.data.Options()
+    # By default tf.data starts to read when an iterator is made, adds a prefetch, and runs a plain
+    # `map` on other threads.
+    options.experimental_warm_start = False
+    options.experimental_optimization.inject_prefetch = False
+    options.experimental_optimization.map_parallelization = False
+    options.experimental_optimization.map_and_batch_fusion = False
+    # Each reader already has only its own part, so a shard would drop some of that.
+    options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
+    return options
+
+
+def reads_from(kind: type[Source], data: Any) -> bool:
+    """Return whether `data` is a dataset, distributed or not, with a source of this kind."""
+    pending, seen = [getattr(data, "_original_dataset", data)], set()
+    while pending:
+        dataset = pending.pop()
+        if isinstance(dataset, kind):
+            return True
+        if isinstance(dataset, tf.data.Dataset) and id(dataset) not in seen:
+            seen.add(id(dataset))
+            pending += dataset._inputs()
+    return False

@@ -1,0 +1,114 @@
+"""`make bench`: a Loader beside other loaders, as docs/loader.md says."""
+
+import collections
+import contextlib
+import os
+import statistics
+import sys
+import time
+from pathlib import Path
+
+from loader_worker import LOADERS, Source, consume
+from measure import MIB, ROOT, at_least, at_most, race, report, shared_bytes, status_bytes, worker
+
+import tfplasma as plasma
+
+OURS, ALONE = "tfplasma.Loader", "no hand-off"
+WITH_PROCESSES = ["DataLoader", "DataLoader, as NumPy", "Grain", "PyDataset"]
+# For each kind of work: its title, and the targets against the best peer and against no hand-off.
+WORKS = {
+    "cast": ("19 MB, cast", 5, 0.5),
+    "stack": ("19 MB, cast and stacked", 5, 0.7),
+    "jpeg": ("19 MB, from JPEG", 2, 0.85),
+    "small": ("8 KB", 3, None),
+}
+ROUNDS = 3
+
+
+def start_contenders(stack):
+    contenders = {}
+    for name in [ALONE, *LOADERS]:
+        python = sys.executable if "PyDataset" in name else ROOT / ".tools/neighbours/bin/python"
+        command = python, ROOT / "tests/bench/loader_worker.py", name
+        # The Loader gives its workers these, so every contender gets them.
+        tuning = {f"MALLOC_{limit}_THRESHOLD_": str(1 << 30) for limit in ("MMAP", "TRIM")}
+        contenders[name] = stack.enter_context(worker(*command, TF_CPP_MIN_LOG_LEVEL="3", **tuning))
+    return contenders
+
+
+def bench_rates(contenders):
+    rows, cpu, first = [], collections.defaultdict(list), collections.defaultdict(list)
+
+    def timing(name, work):
+        def run():
+            seconds, cpu_seconds, first_seconds = contenders[name](work)()
+            cpu[name, work].append(cpu_seconds)
+            first[name].append(first_seconds)
+            return [seconds]
+
+        return run
+
+    for work, (title, over_peer, over_alone) in WORKS.items():
+        times = race(f"One batch: {title}", {n: timing(n, work) for n in contenders}, ROUNDS)
+        best = min(WITH_PROCESSES, key=times.get)
+        rows.append(at_least(f"{title}, against {best}", times[best] / times[OURS], over_peer))
+        if over_alone:
+            rows.append(
+                at_least(f"{title}, against {ALONE}", times[ALONE] / times[OURS], over_alone)
+            )
+    ours, theirs = (statistics.median(cpu[name, "cast"]) for name in (OURS, "DataLoader"))
+    print(
+        f"\nThe trainer's CPU for 19 MB: {ours * 1e6:.0f} µs; DataLoader's: {theirs * 1e6:.0f} µs"
+    )
+    rows.append(at_most("The trainer's CPU time, over DataLoader's", ours / theirs, 0.05))
+    ours, theirs = (statistics.median(first[name]) for name in (OURS, "Grain"))
+    print(f"The first batch: {ours:.2f} s; Grain's: {theirs:.2f} s")
+    return [*rows, at_most("Time to the first batch, over Grain's", ours / theirs, 1)]
+
+
+def descendants(pid):
+    tasks = Path(f"/proc/{pid}/task").glob("*/children")
+    children = [int(child) for task in tasks for child in task.read_text().split()]
+    return children + [grandchild for child in children for grandchild in descendants(child)]
+
+
+def memory_of_all():
+    pids = descendants(os.getpid())
+    private = sum(status_bytes("RssAnon", pid) for pid in [os.getpid(), *pids])
+    return (private + shared_bytes(pids[0])) / MIB
+
+
+def bench_epochs():
+    """A trainer that is slower than its workers should not wait, at an epoch's start or later."""
+    first_waits, later_waits, memory = [], [], []
+    with plasma.Loader(Source("cast", 10), shuffle=True, workers=2) as loader:
+        for _ in range(100):
+            waits, asked = [], time.perf_counter()
+            for batch in loader:
+                waits.append(time.perf_counter() - asked)
+                consume(batch)
+                time.sleep(0.008)
+                asked = time.perf_counter()
+            first_waits.append(waits[0])
+            later_waits += waits[1:]
+            memory.append(memory_of_all())
+    first, later = statistics.median(first_waits), statistics.median(later_waits)
+    print(
+        f"\nThe wait for an epoch's first batch: {first * 1e6:.0f} µs; later: {later * 1e6:.0f} µs"
+    )
+    growth = max(memory[50:]) - max(memory[:50])
+    return [
+        (
+            "The pause between epochs",
+            f"{(first - later) * 1e3:+.2f} ms",
+            "under 1 ms",
+            first - later < 1e-3,
+        ),
+        ("Growth of memory over epochs 50 to 100", f"{growth:+.1f} MiB", "flat", growth < 8),
+    ]
+
+
+if __name__ == "__main__":
+    with contextlib.ExitStack() as running:
+        rates = bench_rates(start_contenders(running))
+    report(rates + bench_epochs())
