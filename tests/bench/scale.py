@@ -11,6 +11,7 @@ import struct
 import time
 from pathlib import Path
 
+import numpy as np
 from measure import KIB, MIB, at_most, race, report, shared_bytes, status_bytes, store, timed
 
 import tfplasma as plasma
@@ -146,28 +147,47 @@ def bench_fragmentation():
     ]
 
 
+def calls_on_ids(socket, count):
+    client, ids = filled(socket, count), [id_of(number) for number in range(count)]
+    yield "get", lambda: client.get_buffers(ids)
+    yield "list", client.list
+    yield "delete", lambda: client.delete(ids)
+    filled(socket, count)
+    yield "eviction", lambda: client.evict(8 * count)
+
+
+def calls_on_keys(socket, count):
+    barrier = plasma.connect(socket).barrier("keys", [np.int64] * 2, shapes=[[], []])
+    keys, values = [b"%d" % number for number in range(count)], np.arange(count)
+    barrier.insert_many(0, keys, values)
+    random.Random(0).shuffle(keys)
+    yield "insert", lambda: barrier.insert_many(1, keys, values)
+    yield "take", lambda: barrier.take_many(count)
+
+
+def calls_on_elements(socket, count):
+    area, element = plasma.connect(socket).staging_area("elements"), [np.zeros(1)]
+    for _ in range(count):
+        area.put(element)
+    yield "clear", area.clear
+
+
 def bench_bulk_calls():
-    """Times calls on many ids, and the longest that another process waits during each."""
+    """Times calls on many things, and the longest that another process waits during each."""
     rows = []
-    for count in (5_000, 50_000, 500_000):
+    for count, calls in itertools.product(
+        (5_000, 50_000, 500_000), (calls_on_ids, calls_on_keys, calls_on_elements)
+    ):
         with store("-m", "1GiB") as (socket, _), bystander(socket) as longest_wait:
-            client, ids = filled(socket, count), [id_of(number) for number in range(count)]
-            calls = {
-                "get": client.get_buffers,
-                "list": lambda _, c=client: c.list(),
-                "delete": client.delete,
-            }
-            for name, call in calls.items():
+            for name, call in calls(socket, count):
                 longest_wait()
                 start = time.perf_counter()
-                call(ids)
+                call()
                 each = (time.perf_counter() - start) / count
                 waited = longest_wait()
-                title = f"Another client's longest wait, in a {name} of {count:,}"
+                title = f"Another client's longest wait, {name} of {count:,}"
                 rows.append((title, f"{waited * 1e3:.1f} ms", "under 10 ms", waited < 0.01))
-                rows.append(
-                    ("  and that call's time for each id", f"{each * 1e6:.2f} µs", "", True)
-                )
+                rows.append(("  and that call's time for each", f"{each * 1e6:.2f} µs", "", True))
     return rows
 
 

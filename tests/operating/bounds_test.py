@@ -136,3 +136,57 @@ def test_room_that_is_made_for_a_waiting_put_is_kept_for_it(client, other):
             area.put([np.zeros(10, np.uint8)], timeout_ms=20)
         assert [len(area.get()[0]) for _ in range(4)] == [30, 30, 10, 90]
         large.result()
+
+
+def test_inserts_and_takes_of_many_keys_are_whole_among_rivals(client, socket):
+    count = 40_000
+    keys, values = [b"%08d" % number for number in range(count)], np.arange(count)
+
+    def barrier():
+        return plasma.connect(socket).barrier("b", [np.int64] * 2, shapes=[[], []])
+
+    def insert(component, order):
+        barrier().insert_many(component, [keys[i] for i in order], values[order] + component)
+
+    with ThreadPoolExecutor() as pool:
+        rivals = [pool.submit(insert, 0, values) for _ in range(2)]
+        assert sorted(rival.exception() is None for rival in rivals) == [False, True]
+        taking = pool.submit(barrier().take_many, count - 5000)
+        shuffled = np.random.default_rng(0).permutation(count)
+        insert(1, shuffled[5000:])
+        batches = [taking.result()]
+    insert(1, shuffled[:5000])  # These rows have moved to a chunk of their own.
+    batches.append(barrier().take_many(5000))
+    for batch, numbers in zip(batches, (shuffled[5000:], shuffled[:5000]), strict=True):
+        assert list(batch.keys) == [keys[i] for i in sorted(numbers)]
+        assert np.array_equal(batch.values[0], np.sort(numbers))
+        assert np.array_equal(batch.values[1], np.sort(numbers) + 1)
+
+
+@pytest.mark.parametrize("capacity", [8 * MIB])
+def test_a_large_write_takes_the_place_of_very_many_objects(client):
+    area, large = client.staging_area("a"), np.arange(7 * MIB // 8)
+    for round_trip in (
+        lambda: client.get(client.put(large)),
+        lambda: area.put([large], timeout_ms=5000) or area.get()[0],
+    ):
+        for _ in range(20_000):
+            client.put_raw_buffer(bytes(400))
+        assert np.array_equal(round_trip(), large)
+
+
+@pytest.mark.parametrize("capacity", [8 * MIB])
+def test_the_room_of_many_cleared_elements_is_free_at_once(client):
+    area = client.staging_area("a")
+    for _ in range(10_000):
+        area.put([np.zeros(300, np.uint8)])
+    area.clear()
+    client.put(np.zeros(8 * MIB - 4 * KIB, np.uint8))
+    assert area.size() == 0
+
+
+def test_large_objects_come_back_from_the_heap(run_store):
+    client = plasma.connect(run_store("-m", "16MiB", "-e", "hashtable://x").socket)
+    ids = [client.put(np.full(5 * MIB, number, np.uint8)) for number in range(10)]
+    for number, object_id in enumerate(ids):
+        assert np.array_equal(client.get(object_id, 0), np.full(5 * MIB, number, np.uint8))

@@ -29,6 +29,7 @@ def old(socket):
         frame(wire.CONTAINS, A[:19]),
         frame(wire.GET, [A + b"x"], 0),
         frame(wire.BATCH, [B], True, [], [], []),
+        pytest.param(frame(wire.GET, [A] * 10_000 + [b"x"], 0), id="long"),
         frame(wire.SUBSCRIBE) + b"no descriptor",
         struct.pack("<qqq", 0, wire.GET, -1),
         struct.pack("<qqq", 0, wire.GET, 1 << 60),
@@ -80,6 +81,17 @@ def test_duplicate_ids_are_all_answered(old, client):
         assert [data for data, _ in waiting.result()] == [b"a", b"a", b"b", b"b"]
     old.release(A)
     assert client.list()[plasma.ObjectID(A)]["ref_count"] == 0
+
+
+def test_bulk_calls_give_whole_answers(old):
+    ids = [b"%020d" % number for number in range(12_000)]
+    data = [os.urandom(3 << 20), *ids[1:]]
+    reply = old.call(wire.BATCH, ids, True, data, [b"m"] * len(ids), [b""] * len(ids))
+    assert reply.number(0) == wire.OK
+    old.call(wire.REFRESH, ids)
+    assert set(old.list()) == set(ids)
+    assert old.get([*ids, A]) == [*((each, b"m") for each in data), None]
+    assert old.delete([*ids, A]) == [wire.IN_USE] * len(ids) + [wire.NOT_FOUND]
 
 
 def test_a_delete_mark_ends_with_its_object(old):

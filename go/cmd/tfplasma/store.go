@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"strconv"
 	"strings"
 	"syscall"
@@ -22,10 +21,6 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/store/server"
 	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
 )
-
-// gcPercent is the store's GOGC. Its heap is mostly long-lived records of objects, and with Go's default the
-// heap would grow to twice their size.
-const gcPercent = 15
 
 type storeFlags struct {
 	socket, memory, directory, externalStore string
@@ -116,9 +111,6 @@ func startStore(f storeFlags) (*server.Server, error) {
 	if err := configureLog(f); err != nil {
 		return nil, err
 	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
 	running, err := server.Start(server.Config{
 		Socket: f.socket, Capacity: capacity, Directory: f.directory, HugePages: f.hugePages,
 		KeepEvicted: f.externalStore != "", Warm: f.warm, Group: f.group, Logger: slog.Default(),
@@ -126,6 +118,9 @@ func startStore(f storeFlags) (*server.Server, error) {
 	}, nil)
 	if err != nil {
 		return nil, err
+	}
+	if os.Getenv("GOGC") == "" {
+		running.OnLongWork(newCollector().makeHeadroom)
 	}
 	if err := startMonitor(f.httpAddress, running); err != nil {
 		running.Stop()

@@ -15,6 +15,9 @@ func (p *Peer) handle(r protocol.Request) {
 		p.fail(r.Number, status.Errorf(status.InvalidArgument, "request number %d is in use", r.Number))
 		return
 	}
+	if r.IsLarge() && p.handleLarge(r) {
+		return
+	}
 	body := p.newReader(r)
 	if err := wire.Dispatch(p, r.Kind, r.Number, &body); err != nil {
 		p.fail(r.Number, err)
@@ -52,6 +55,16 @@ func (p *Peer) dependsOnReleases(r protocol.Request) bool {
 	return false
 }
 
+// namesBusyQueue reports whether r is for a queue that is in the middle of long work.
+func (p *Peer) namesBusyQueue(r protocol.Request) bool {
+	switch r.Kind {
+	case wire.KindOfOpen, wire.KindOfOffer, wire.KindOfTake, wire.KindOfControl, wire.KindOfLeave:
+		body := wire.NewReader(r.Body) // Each of these starts with the queue's declaration.
+		return p.Queues.AnyBusy() && p.Queues.IsBusy(wire.ReadSpec(&body).Name)
+	}
+	return false
+}
+
 // HandleCancel ends the wait of the request with this number, if it has no reply yet.
 func (p *Peer) HandleCancel(number uint32, _ wire.CancelRequest) {
 	if cancel := p.cancels[number]; cancel != nil {
@@ -76,29 +89,6 @@ func (p *Peer) answer(request uint32, frame wire.Frame, err error) {
 	} else {
 		p.reply(request, frame)
 	}
-}
-
-// replyInSlices answers a request with the frame that work extends, in about count steps. The client's further
-// requests wait meanwhile. appendItem, if it is not nil, shows what one step adds.
-func (p *Peer) replyInSlices(
-	request uint32, count int, appendItem func(wire.Frame) wire.Frame, work func(wire.Frame, func()) wire.Frame,
-) {
-	if count <= objects.SliceSize {
-		p.reply(request, work(p.ok(), func() {}))
-		return
-	}
-	size := wire.HeaderSize
-	if appendItem != nil { // To grow a large frame would be one long step.
-		size += (count + count/16) * len(appendItem(nil))
-	}
-	p.longReplies++
-	p.Table.InSlices(count, func(step func()) {
-		frame := work(wire.NewFrame(make([]byte, 0, size), uint32(status.OK)), step)
-		if p.longReplies--; !p.closed {
-			p.transport.SendOwned(frame.Finish(request))
-			p.Resume()
-		}
-	})
 }
 
 // acknowledge sends an empty reply if err is nil. Otherwise it returns err, for handle to send.

@@ -28,11 +28,11 @@ type Peer struct {
 	member    *queues.Member
 	greeted   bool
 
-	cancels     map[uint32]func() // By number, how to cancel each request that has no reply yet.
-	pageLocks   map[int64]int     // How many page-locks the client has on each piece of the arena.
-	working     int               // How many requests count against maxWorking.
-	longReplies int               // How many replies are being made in slices.
-	closed      bool
+	cancels   map[uint32]func() // By number, how to cancel each request that has no reply yet.
+	pageLocks map[int64]int     // How many page-locks the client has on each piece of the arena.
+	working   int               // How many requests count against maxWorking.
+	longWork  int               // How many requests are being decoded or answered over several rounds.
+	closed    bool
 
 	frame []byte    // A buffer that replies reuse.
 	ids   []wire.ID // A buffer that the decoding of requests reuses.
@@ -48,7 +48,8 @@ func NewPeer(store protocol.Store, transport protocol.Transport, pid int32) *Pee
 	p.RequestQueue = protocol.NewRequestQueue(store.Loop, transport, protocol.Handler{
 		Handle:            p.handle,
 		DependsOnReleases: p.dependsOnReleases,
-		Busy:              func() bool { return p.working >= maxWorking || p.longReplies > 0 },
+		Busy:              func() bool { return p.working >= maxWorking || p.longWork > 0 },
+		MustWait:          p.namesBusyQueue,
 	})
 	return p
 }
@@ -94,6 +95,9 @@ func (p *Peer) Receive(input []byte) (consumed int, err error) {
 	return consumed, nil
 }
 
+// SizeOf returns the whole size of the message that has this start.
+func (*Peer) SizeOf(start []byte) int { return wire.HeaderSize + int(wire.ParseHeader(start).Size) }
+
 func (p *Peer) greet(version uint64) error {
 	if version == 0 {
 		err := status.Errorf(status.InvalidArgument, "this store speaks protocol versions 1 to %d, not 0", wire.Version)
@@ -131,6 +135,9 @@ func (p *Peer) ok() wire.Frame { return wire.NewFrame(p.frame, uint32(status.OK)
 func (p *Peer) fail(request uint32, err error) { p.reply(request, wire.ErrorFrame(p.frame, err)) }
 
 func (p *Peer) reply(request uint32, frame wire.Frame) {
+	if p.closed { // Long work may outlast its client.
+		return
+	}
 	p.transport.Send(frame.Finish(request))
 	if cap(frame) <= maxKeptScratch {
 		p.frame = frame

@@ -8,6 +8,9 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
+// typicalKeySize is about how many bytes the reply to a take has for each key.
+const typicalKeySize = 64
+
 // waiting records how to cancel a request, unless it needs no cancelling.
 func (p *Peer) waiting(request uint32, cancel queues.Cancel) error {
 	if cancel != nil {
@@ -58,24 +61,32 @@ func (p *Peer) offer(request uint32, r wire.OfferRequest, done func(wire.Ref, er
 			memory := p.Arena.Bytes()[ref.Offset:]
 			copy(memory, data)
 			copy(memory[ref.DataSize:], offer.Metadata)
-			if len(data) != 0 {
-				err = p.member.Commit(ref.Handle)
-				p.session.Release(ref.Handle, 1)
-			}
 		}
-		done(ref, err)
+		if err != nil || len(data) == 0 {
+			done(ref, err)
+			return
+		}
+		p.member.Commit(ref.Handle, func(err error) {
+			p.session.Release(ref.Handle, 1)
+			done(ref, err)
+		})
 	}))
 }
 
 // HandleCommit adds a filled draft to its queue.
 func (p *Peer) HandleCommit(request uint32, r wire.CommitRequest) error {
-	return p.acknowledge(request, p.member.Commit(r.Handle))
+	p.member.Commit(r.Handle, func(err error) { p.answer(request, p.ok(), err) })
+	return nil
 }
 
 // HandleTake hands over ready items of a queue.
 func (p *Peer) HandleTake(request uint32, r wire.TakeRequest) error {
 	return p.waiting(request, p.member.Take(r.Spec, request, r.Take, func(taken wire.Taken, err error) {
-		p.answer(request, wire.TakeReply{Taken: taken}.Frame(p.frame), err)
+		if delete(p.cancels, request); err != nil {
+			p.fail(request, err)
+		} else {
+			p.replyAside(request, len(taken.Keys), len(taken.Keys)*typicalKeySize, wire.TakeReply{Taken: taken}.Frame)
+		}
 	}))
 }
 

@@ -25,17 +25,36 @@ func (p *Peer) HandlePut(request uint32, r wire.PutRequest) error {
 		return status.Errorf(status.InvalidArgument, "a put declares %d and %d bytes but carries %d",
 			r.DataSize, r.MetadataSize, len(contents))
 	}
+	if objects.IsLongCopy(int64(len(contents))) {
+		return p.putInSlices(request, r)
+	}
 	ready, err := p.allocate(request, r.ID, r.DataSize, r.MetadataSize, func(ref wire.Ref) {
 		copy(p.Arena.Bytes()[ref.Offset:], contents)
-		// This cannot fail, because the draft is this session's and its memory is ready.
-		_ = p.session.Seal(objects.Seal{Handle: ref.Handle, Pin: pin})
-		p.session.Release(ref.Handle, 1)
-		p.reply(request, p.ok())
+		p.finishPut(request, ref, pin)
 	})
 	if err == nil && !ready {
 		contents = bytes.Clone(contents) // The transport reuses its buffer.
 	}
 	return err
+}
+
+// putInSlices needs no copy of the contents, since they are in a large message.
+func (p *Peer) putInSlices(request uint32, r wire.PutRequest) error {
+	_, err := p.allocate(request, r.ID, r.DataSize, r.MetadataSize, func(ref wire.Ref) {
+		p.beginLongWork()
+		p.session.Fill(ref, r.Contents, nil, func() {
+			if p.endLongWork() {
+				p.finishPut(request, ref, r.Pin)
+			}
+		})
+	})
+	return err
+}
+
+func (p *Peer) finishPut(request uint32, ref wire.Ref, pin bool) {
+	err := p.session.Seal(objects.Seal{Handle: ref.Handle, Pin: pin})
+	p.session.Release(ref.Handle, 1)
+	p.answer(request, p.ok(), err)
 }
 
 // allocate creates a draft, and passes it to the function then once its memory is ready, which may be at
@@ -81,7 +100,8 @@ func (p *Peer) HandleAbort(request uint32, r wire.AbortRequest) error {
 // HandleGet takes holds on objects, and waits for them if the client asks.
 func (p *Peer) HandleGet(request uint32, r wire.GetRequest) error {
 	isMissing := func(id wire.ID) bool { return !p.Table.Contains(id) }
-	if len(r.IDs) > objects.SliceSize || r.Wait && slices.ContainsFunc(r.IDs, isMissing) || p.Table.AnyOnDisk(r.IDs) {
+	if len(r.IDs) > objects.SliceSize || r.Wait && slices.ContainsFunc(r.IDs, isMissing) ||
+		p.Table.AnyReturnsSlowly(r.IDs) {
 		return p.await(request, r)
 	}
 	if err := p.Table.CheckHolds(len(r.IDs)); err != nil {
@@ -95,16 +115,13 @@ func (p *Peer) HandleGet(request uint32, r wire.GetRequest) error {
 	return nil
 }
 
+// resultSize is how many bytes a reply has for each ID of a get.
+var resultSize = len(wire.Result{}.Append(nil))
+
 func (p *Peer) await(request uint32, r wire.GetRequest) error {
 	wait, err := p.session.Await(r.IDs, func(results []wire.Result) {
 		delete(p.cancels, request)
-		p.replyInSlices(request, len(results), wire.Result{}.Append, func(frame wire.Frame, step func()) wire.Frame {
-			for _, result := range results {
-				frame = result.Append(frame)
-				step()
-			}
-			return frame
-		})
+		p.replyAside(request, len(results), len(results)*resultSize, wire.GetReply{Results: results}.Frame)
 	})
 	if wait != nil {
 		if p.cancels[request] = wait.End; !r.Wait {
@@ -131,7 +148,7 @@ func (p *Peer) HandleContains(request uint32, r wire.ContainsRequest) error {
 
 // HandleDelete removes objects.
 func (p *Peer) HandleDelete(request uint32, r wire.DeleteRequest) error {
-	p.replyInSlices(request, len(r.IDs), nil, func(frame wire.Frame, step func()) wire.Frame {
+	p.replyInSlices(request, len(r.IDs), 0, func(frame wire.Frame, step func()) wire.Frame {
 		for _, id := range r.IDs {
 			p.Table.Delete(id)
 			step()
@@ -148,8 +165,10 @@ func (p *Peer) HandlePin(request uint32, r wire.PinRequest) error {
 
 // HandleList describes every object.
 func (p *Peer) HandleList(request uint32, _ wire.ListRequest) error {
-	typical := wire.Info{Holders: make([]int32, 1)}
-	p.replyInSlices(request, p.Table.Len(), typical.Append, func(frame wire.Frame, step func()) wire.Frame {
+	// The frame has room to spare, because to grow it would be one long step.
+	count, typical := p.Table.Len(), wire.Info{Holders: make([]int32, 1)}
+	size := (count + count/16) * len(typical.Append(nil))
+	p.replyInSlices(request, count, size, func(frame wire.Frame, step func()) wire.Frame {
 		for info := range p.Table.All(step) {
 			frame = info.Append(frame)
 		}
@@ -161,7 +180,13 @@ func (p *Peer) HandleList(request uint32, _ wire.ListRequest) error {
 // HandleAdopt copies another connection's holds, for a process that is about to fork.
 func (p *Peer) HandleAdopt(request uint32, r wire.AdoptRequest) error {
 	p.Queues.CloseLanesOf(r.Session) // Until then, what it holds in a lane is unknown to the table.
-	return p.acknowledge(request, p.session.Adopt(r.Session, r.Handles))
+	p.replyInSlices(request, len(r.Handles), 0, func(frame wire.Frame, step func()) wire.Frame {
+		if err := p.session.Adopt(r.Session, r.Handles, step); err != nil {
+			return wire.ErrorFrame(frame, err)
+		}
+		return frame
+	})
+	return nil
 }
 
 // HandleReclaim brings back an abandoned draft.
@@ -175,7 +200,10 @@ func (p *Peer) HandleReclaim(request uint32, r wire.ReclaimRequest) error {
 
 // HandleEvict evicts objects, and says how many bytes that freed.
 func (p *Peer) HandleEvict(request uint32, r wire.EvictRequest) error {
-	p.reply(request, wire.EvictReply{Freed: p.Table.Evict(r.Bytes)}.Frame(p.frame))
+	p.beginLongWork()
+	p.Table.EvictInSlices(r.Bytes, func(freed int64) {
+		p.sendLongReply(request, wire.EvictReply{Freed: freed}.Frame(nil))
+	})
 	return nil
 }
 

@@ -23,9 +23,6 @@ type applicant struct {
 	onReady func(error) // It is nil unless the object is a draft.
 }
 
-// AnyOnDisk reports whether any of these objects is only on the disk, so that a get of it must use Await.
-func (t *Table) AnyOnDisk(ids []wire.ID) bool { return t.disk != nil && t.AnySpilled(ids) }
-
 // roomToCreate is the Room that a create of size bytes waits for. What it leaves over lets any spilled object come
 // back, even after the disk has filled up.
 func (t *Table) roomToCreate(size int64) int64 { return size + t.disk.largest }
@@ -45,7 +42,11 @@ func (t *Table) apply(o *object, onReady func(error)) {
 	o.spilled, o.preparing = true, true
 	d.applicants = append(d.applicants, applicant{o, onReady})
 	d.failure = nil // The disk may have got better.
-	if !d.scheduled {
+	t.admitLater()
+}
+
+func (t *Table) admitLater() {
+	if d := t.disk; !d.scheduled {
 		d.scheduled = true
 		t.Later(func() {
 			d.scheduled = false
@@ -91,7 +92,13 @@ func (t *Table) consider(a applicant) (wait bool, _ error) {
 		return true, nil
 	}
 	if t.reportShortage(a.Size()); t.Room() >= needed {
-		return false, nil
+		if wait = t.evictsSlowly(t.toEvict(a.Size(), EvictEnough)); wait {
+			for range SliceSize {
+				t.evict(t.lru.oldest)
+			}
+			t.admitLater()
+		}
+		return wait, nil
 	}
 	if a.Size() <= t.Room()+t.Spillable() {
 		t.SpillFor(needed)
@@ -160,12 +167,17 @@ func (t *Table) admitSpilled(o *object, prepare func() error, err error) {
 		case hasPages:
 			t.free(o)
 			t.finishLoading(o, wire.Damaged)
-		default: // Memory has already freed the range.
-			t.used, t.records.used = t.used-o.Size(), t.records.used-objectCost
-			t.finishLoading(o, wire.NoRoom)
+		default:
+			t.failToLoad(o)
 		}
 		t.admit()
 	})
+}
+
+// failToLoad follows a failure to get an object's pages, after which Memory has already freed its range.
+func (t *Table) failToLoad(o *object) {
+	t.used, t.records.used = t.used-o.Size(), t.records.used-objectCost
+	t.finishLoading(o, wire.NoRoom)
 }
 
 // finishLoading tells the waits for an object how its loading went. If it was deleted meanwhile, they wait on.
@@ -197,12 +209,17 @@ func (t *Table) finishLoading(o *object, outcome wire.Presence) {
 	}
 }
 
-// awaitLoading has the entry's wait stay until its object is back from the disk, if it is there.
+// awaitLoading has the entry's wait stay until its object is back in memory, if it is spilled.
 func (t *Table) awaitLoading(entry *waiter) {
 	if o := t.sealed(entry.id); o != nil {
 		entry.loading = true
-		if entry.wait.loading++; !o.preparing {
+		entry.wait.loading++
+		switch {
+		case o.preparing:
+		case t.disk != nil:
 			t.apply(o, nil)
+		default:
+			t.restoreSlowly(o)
 		}
 	}
 }

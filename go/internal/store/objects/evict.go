@@ -1,6 +1,8 @@
 package objects
 
 import (
+	"bytes"
+
 	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
 	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
@@ -87,13 +89,20 @@ func (t *Table) makeRoom(size, bookkeeping int64, policy Eviction, q *quota) err
 			t.evict(o)
 		}
 	}
-	if shortfall := size - (t.capacity - t.used); shortfall > 0 {
-		if policy == EvictAFifth {
-			shortfall = max(shortfall, t.capacity/5)
-		}
-		t.Evict(shortfall)
-	}
+	t.Evict(t.toEvict(size, policy))
 	return nil
+}
+
+// toEvict returns how many bytes the policy evicts for a new object of this size.
+func (t *Table) toEvict(size int64, policy Eviction) int64 {
+	shortfall := size - (t.capacity - t.used)
+	switch {
+	case shortfall <= 0 || policy == EvictNothing:
+		return 0
+	case policy == EvictAFifth:
+		return max(shortfall, t.capacity/5)
+	}
+	return shortfall
 }
 
 // Evict evicts the least recently used objects until it has freed size bytes or there are no
@@ -124,7 +133,7 @@ func (t *Table) evict(o *object) {
 	case o.state == sealed && t.disk != nil:
 		t.leaveMemory(o)
 	case o.state == sealed && t.spill != nil:
-		t.spillOut(o)
+		t.spillOut(o, bytes.Clone(t.bytes(o)))
 	case o.state == sealed:
 		t.evicted.add(o.id)
 		fallthrough
@@ -140,8 +149,12 @@ type recentIDs struct{ current, previous map[wire.ID]bool }
 
 func (r *recentIDs) add(id wire.ID) {
 	const generation = 4096
-	if r.current == nil || len(r.current) >= generation {
-		r.previous, r.current = r.current, map[wire.ID]bool{}
+	if len(r.current) >= generation {
+		clear(r.previous) // Reusing it makes no garbage, whose collection would slow a long eviction.
+		r.previous, r.current = r.current, r.previous
+	}
+	if r.current == nil {
+		r.current = map[wire.ID]bool{}
 	}
 	r.current[id] = true
 }

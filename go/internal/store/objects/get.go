@@ -12,9 +12,9 @@ const maxAwaiting = 2 * wire.MaxIDs
 type Wait struct {
 	session *Session
 	results []wire.Result
-	waiters []waiter // There is one for each result. It is in Table.waiters while its object is missing.
+	waiters []*waiter // Each ID that was missing at the first look has one.
 	missing int
-	loading int // This many of the missing objects are on their way from the disk. No timeout ends the wait for those.
+	loading int // This many of the missing objects are on their way back to memory. No timeout ends the wait for those.
 	stage   waitStage
 	ended   bool // End was called, perhaps before the first look at every ID.
 	done    func([]wire.Result)
@@ -47,7 +47,7 @@ func (s *Session) Get(id wire.ID) wire.Result {
 	switch {
 	case o == nil:
 		return wire.Result{Presence: s.table.whyMissing(id)}
-	case o.spilled && s.table.disk != nil: // Only Await can bring it back.
+	case s.table.returnsSlowly(o): // Only Await can bring it back.
 		return wire.Result{Presence: wire.Unsealed}
 	case o.spilled && s.table.restore(o) != nil:
 		return wire.Result{Presence: wire.NoRoom}
@@ -69,27 +69,37 @@ func (s *Session) Await(ids []wire.ID, done func([]wire.Result)) (*Wait, error) 
 	if err := t.CheckClaim(int64(len(ids)) * awaitedCost); err != nil {
 		return nil, err
 	}
-	w := &Wait{session: s, results: make([]wire.Result, len(ids)), waiters: make([]waiter, len(ids)), done: done}
+	w := &Wait{session: s, done: done}
 	s.waits[w] = struct{}{}
 	s.awaiting += len(ids)
 	t.Claim(int64(len(ids)) * awaitedCost)
-	t.InSlices(len(ids), func(step func()) {
-		for i := 0; i < len(ids) && !s.closed; i++ {
-			if w.results[i] = s.Get(ids[i]); stillAwaited(w.results[i]) {
-				w.waiters[i] = waiter{id: ids[i], wait: w, index: i}
-				t.linkWaiter(&w.waiters[i])
-				w.missing++
-				t.awaitLoading(&w.waiters[i])
-			}
-			step()
-		}
-		w.stage = waiting
-		w.endIfDue()
+	var results []wire.Result
+	var waiters []*waiter
+	allocate := func() { results, waiters = make([]wire.Result, len(ids)), make([]*waiter, 0, len(ids)) }
+	t.Aside(len(ids), allocate, func() {
+		w.results, w.waiters = results, waiters
+		t.InSlices(len(ids), func(step func()) { w.lookAt(ids, step) })
 	})
 	if w.stage == answered {
 		return nil, nil
 	}
 	return w, nil
+}
+
+func (w *Wait) lookAt(ids []wire.ID, step func()) {
+	s, t := w.session, w.session.table
+	for i := 0; i < len(ids) && !s.closed; i++ {
+		if w.results[i] = s.Get(ids[i]); stillAwaited(w.results[i]) {
+			entry := &waiter{id: ids[i], wait: w, index: i}
+			w.waiters = append(w.waiters, entry)
+			t.linkWaiter(entry)
+			w.missing++
+			t.awaitLoading(entry)
+		}
+		step()
+	}
+	w.stage = waiting
+	w.endIfDue()
 }
 
 func (w *Wait) endIfDue() {
@@ -98,7 +108,7 @@ func (w *Wait) endIfDue() {
 	}
 }
 
-// End answers the wait with the objects that are there, once those on the disk are back. Further calls do nothing.
+// End answers the wait with the objects that are there, once the spilled ones are back. Further calls do nothing.
 func (w *Wait) End() {
 	if w.ended = true; w.stage != waiting || w.loading > 0 && !w.session.closed {
 		return
@@ -107,9 +117,9 @@ func (w *Wait) End() {
 	s, t := w.session, w.session.table
 	t.InSlices(len(w.waiters), func(step func()) {
 		for i := 0; i < len(w.waiters) && w.missing > 0; i++ {
-			if entry := &w.waiters[i]; entry.wait != nil {
+			if entry := w.waiters[i]; entry.wait != nil {
 				t.unlinkWaiter(entry)
-				w.results[i].Presence = t.whyMissing(entry.id)
+				w.results[entry.index].Presence = t.whyMissing(entry.id)
 			}
 			step()
 		}

@@ -12,8 +12,6 @@ const (
 	packBlock = 2 << 20
 	// alignment is that of Memory's ranges.
 	alignment = 64
-	// Copying this many bytes counts as one step of long work.
-	bytesPerStep = 4 << 10
 )
 
 func (o *object) movable() bool {

@@ -42,7 +42,7 @@ func (s *Session) awaited() (id string, writer int32) {
 		if w.missing == 0 {
 			continue
 		}
-		missing := w.waiters[slices.IndexFunc(w.waiters, func(entry waiter) bool { return entry.wait != nil })].id
+		missing := w.waiters[slices.IndexFunc(w.waiters, func(entry *waiter) bool { return entry.wait != nil })].id
 		if o := s.table.objects.get(missing); o != nil && o.writer != nil {
 			writer = o.writer.PID
 		}

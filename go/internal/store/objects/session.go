@@ -78,8 +78,8 @@ func (s *Session) Release(handle wire.Handle, count uint64) {
 
 // Adopt takes one hold on each of the objects, so that a forked child keeps the views that it inherits. It
 // does not make s the writer of any draft. It fails with NotFound unless the session whose ID is parent holds
-// them all.
-func (s *Session) Adopt(parent uint64, handles []wire.Handle) error {
+// them all. It calls step twice for each: see InSlices.
+func (s *Session) Adopt(parent uint64, handles []wire.Handle, step func()) error {
 	from := s.table.sessions[parent]
 	if from == nil {
 		return status.Errorf(status.NotFound, "the store has no connection %d", parent)
@@ -88,15 +88,21 @@ func (s *Session) Adopt(parent uint64, handles []wire.Handle) error {
 		if _, ok := from.holds[handle]; !ok {
 			return status.Errorf(status.NotFound, "connection %d does not hold handle %d", parent, handle)
 		}
+		step()
 	}
 	for _, handle := range handles {
-		s.hold(from.holds[handle].object)
+		from.Share(handle, s)
+		step()
 	}
 	return nil
 }
 
-// Share gives another session one hold on an object that s holds.
-func (s *Session) Share(handle wire.Handle, to *Session) { to.hold(s.holds[handle].object) }
+// Share gives another session one hold on an object. It does nothing unless s holds it and the other is open.
+func (s *Session) Share(handle wire.Handle, to *Session) {
+	if h, held := s.holds[handle]; held && !to.closed {
+		to.hold(h.object)
+	}
+}
 
 // KeepUnsealed returns a new session that holds every unsealed object that s holds. Closing s then still
 // aborts its drafts, but their memory is not reused until the new session closes too.

@@ -5,6 +5,12 @@ import "iter"
 // SliceSize is how many steps of long work, such as one for each ID, are made before other clients get a turn.
 const SliceSize = 1024
 
+// bytesPerStep is how much one step of a copy moves.
+const bytesPerStep = 1 << 10
+
+// IsLongCopy reports whether to copy size bytes takes more than one slice.
+func IsLongCopy(size int64) bool { return size/bytesPerStep > SliceSize }
+
 // InSlices runs work, which makes about size steps and calls step after each. After every SliceSize steps, that call
 // lets the store serve others, so anything may have changed when it returns. Short work ends before InSlices returns.
 func (t *Table) InSlices(size int, work func(step func())) {
@@ -27,4 +33,37 @@ func (t *Table) InSlices(size int, work func(step func())) {
 		}
 	}
 	runSlice()
+}
+
+// Aside runs work, which must not touch the table, and then calls then. If work makes more than SliceSize steps, it
+// runs on another goroutine. It suits what cannot pause, such as a large allocation, whose memory Go clears at once.
+func (t *Table) Aside(steps int, work, then func()) {
+	if steps <= SliceSize || t.Later == nil {
+		work()
+		then()
+		return
+	}
+	expect := t.OnLongWork
+	t.background(func() error {
+		expect(steps)
+		work()
+		return nil
+	}, func(error) { then() })
+}
+
+// copyInSlices copies from what source returns, and then calls then. It asks source again before each step, and gives
+// up if that returns nil.
+func (t *Table) copyInSlices(to []byte, source func() []byte, then func(whole bool)) {
+	t.InSlices(len(to)/bytesPerStep, func(step func()) {
+		for done := 0; done < len(to); done += bytesPerStep {
+			from := source()
+			if from == nil {
+				then(false)
+				return
+			}
+			copy(to[done:], from[done:min(done+bytesPerStep, len(from))])
+			step()
+		}
+		then(true)
+	})
 }

@@ -26,6 +26,7 @@ func newSlicedTable(t *testing.T) *slicedTable {
 	s := &slicedTable{}
 	s.Table, _ = newTable(1 << 20)
 	s.Later = func(f func()) { s.pending = append(s.pending, f) }
+	s.background = func(work func() error, then func(error)) { then(work()) }
 	s.writer = s.NewSession(1)
 	for number := range 3 * SliceSize {
 		s.ids = append(s.ids, numberedID(number))
@@ -86,6 +87,34 @@ func TestANewWatcherHearsOfEachObjectOnce(t *testing.T) {
 	check.Equal(t, len(heard), len(s.ids)+500)
 	for _, count := range heard {
 		check.Equal(t, count, 1)
+	}
+}
+
+func TestAPutThatEvictsManyLetsOthersInAndCanBeAbandoned(t *testing.T) {
+	for _, abandoned := range []bool{false, true} {
+		s := newSlicedTable(t)
+		large, outcome := s.NewSession(2), errUnwanted
+		size := s.capacity - SliceSize/2
+		_, ready, err := large.Create(Request{ID: numberedID(-1), DataSize: size}, func(_ wire.Ref, err error) {
+			outcome = err
+		})
+		check.OK(t, err)
+		check.Equal(t, ready, false)
+		check.Equal(t, s.Room(), s.capacity-size)
+		firstSlice := s.pending[0]
+		s.pending = nil
+		firstSlice()
+		check.Equal(t, s.totals.Evictions, SliceSize)
+		put(t, s.writer, numberedID(-2), 1)
+		if abandoned {
+			large.Close()
+		}
+		s.finish()
+		check.Equal(t, outcome == nil, !abandoned)
+		check.Equal(t, s.used == s.capacity, !abandoned)
+		large.Close()
+		check.Equal(t, s.Room(), s.capacity)
+		check.Equal(t, s.records.used, s.lru.count*objectCost)
 	}
 }
 

@@ -13,18 +13,21 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// slots is a Memory and a Disk, with a slot of 64 bytes for each range. It spoils what is freed.
+// slots is a Memory and a Disk, with one slot for each range. It spoils what is freed.
 type slots struct {
-	bytes  []byte
-	taken  map[int64]bool
-	broken bool
+	bytes    []byte
+	taken    map[int64]bool
+	slotSize int64
+	broken   bool
 }
 
-func newSlots() *slots { return &slots{bytes: make([]byte, 1<<16), taken: map[int64]bool{}} }
+func newSlots() *slots {
+	return &slots{bytes: make([]byte, 1<<16), slotSize: 64, taken: map[int64]bool{}}
+}
 
 func (s *slots) Reserve(int64) (offset int64, _ error) {
 	for s.taken[offset] {
-		offset += 64
+		offset += s.slotSize
 	}
 	s.taken[offset] = true
 	return offset, nil

@@ -36,11 +36,14 @@ type Table struct {
 	OnShortage func()
 	// Later, if it is set, calls f once other clients have had a turn. Without it, long work is done at once.
 	Later func(f func())
+	// OnLongWork is called on another goroutine, before long work allocates heap for about this many steps.
+	OnLongWork func(steps int)
 
 	memory     Memory
 	background Background
 	capacity   int64
 	used       int64
+	promised   int64 // Evictions are under way to make this much room.
 	// records is the bookkeeping for what is stored, and claims that for holds and waits.
 	records, claims budget
 
@@ -50,7 +53,7 @@ type Table struct {
 	waiters      map[wire.ID]*waiter
 	sessions     map[uint64]*Session
 	watchers     map[*watcher]struct{}
-	spill        map[wire.ID][]byte // It is nil unless evicted objects are kept.
+	spill        map[*object][]byte // It is nil unless evicted objects are kept.
 	disk         *spilling          // It is nil unless objects spill to a disk.
 	spillFreed   int64              // This many spilled bytes have gone since the last Compact.
 	unnamed      map[wire.Handle]unnamedRecord
@@ -73,6 +76,7 @@ func NewTable(capacity int64, memory Memory, background Background) *Table {
 	return &Table{
 		OnRoom:       func() {},
 		OnShortage:   func() {},
+		OnLongWork:   func(int) {},
 		unnamed:      map[wire.Handle]unnamedRecord{},
 		records:      budget{limit: leastBudget + capacity},
 		claims:       budget{limit: (leastBudget + capacity) / 2},
@@ -168,7 +172,7 @@ func (t *Table) findSealed(id wire.ID) (*object, error) {
 
 func (t *Table) bytes(o *object) []byte {
 	if o.spilled {
-		return t.spill[o.id]
+		return t.spill[o]
 	}
 	return t.memory.Bytes()[o.Offset:][:o.Size()]
 }
@@ -236,4 +240,4 @@ func (t *Table) free(o *object) {
 }
 
 // Room returns the size of the largest object that could be created now, with evictions.
-func (t *Table) Room() int64 { return t.capacity - t.used + t.lru.bytes }
+func (t *Table) Room() int64 { return t.capacity - t.used - t.promised + t.lru.bytes }

@@ -187,7 +187,7 @@ func TestAgreesWithAModel(t *testing.T) {
 			"adopt": func(t *rapid.T) {
 				o, parent := anyHold()
 				child := anySession()
-				check.OK(t, sessions[child].Adopt(sessions[parent].ID, []wire.Handle{o.handle}))
+				check.OK(t, sessions[child].Adopt(sessions[parent].ID, []wire.Handle{o.handle}, func() {}))
 				o.holds[child]++
 			},
 			"get": func(t *rapid.T) {

@@ -43,9 +43,10 @@ func (s *Session) Create(r Request, onReady func(wire.Ref, error)) (ref wire.Ref
 	size := r.DataSize + r.MetadataSize
 	mayWait := !unnamed && r.Eviction != EvictNothing && (quota == nil || size <= quota.limit)
 	applies := mayWait && t.mustApply(size)
+	evictsSlowly := !applies && quota == nil && t.mustEvictSlowly(size, r)
 	var offset int64
 	var prepare func() error
-	if !applies {
+	if !applies && !evictsSlowly {
 		if err := t.makeRoom(size, r.Bookkeeping, r.Eviction, quota); err != nil {
 			t.totals.Refusals++
 			return ref, false, err
@@ -75,6 +76,14 @@ func (s *Session) Create(r Request, onReady func(wire.Ref, error)) (ref wire.Ref
 		t.apply(o, func(err error) { s.finishPreparing(o, err, onReady) })
 		return o.Ref, false, nil
 	}
+	if evictsSlowly {
+		s.hold(o)
+		t.evictFor(o, r.Eviction, func(prepare func() error, err error) {
+			t.admitDraft(applicant{o, func(err error) { s.finishPreparing(o, err, onReady) }}, prepare, err)
+		})
+		t.Record(r.Bookkeeping)
+		return o.Ref, false, nil
+	}
 	t.used += size
 	t.Record(objectCost + r.Bookkeeping)
 	t.joinQuota(quota, o)
@@ -84,6 +93,28 @@ func (s *Session) Create(r Request, onReady func(wire.Ref, error)) (ref wire.Ref
 	}
 	t.spillAhead()
 	return o.Ref, !o.preparing, nil
+}
+
+// mustEvictSlowly reports whether evictions can make room for the request, but are long work.
+func (t *Table) mustEvictSlowly(size int64, r Request) bool {
+	t.reportShortage(size)
+	return t.evictsSlowly(t.toEvict(size, r.Eviction)) && size <= t.Room() && t.CheckBookkeeping(r.Bookkeeping) == nil
+}
+
+// Fill copies data and metadata into one of the session's drafts, and then calls then, at once or later. If the draft
+// has gone by then, so that its memory may be another's, the copy stops there.
+func (s *Session) Fill(ref wire.Ref, data, metadata []byte, then func()) {
+	t := s.table
+	copyPart := func(offset int64, part []byte, then func()) {
+		source := func() []byte {
+			if _, err := s.ownDraft(ref.Handle); err != nil {
+				return nil
+			}
+			return part
+		}
+		t.copyInSlices(t.memory.Bytes()[offset:][:len(part)], source, func(bool) { then() })
+	}
+	copyPart(ref.Offset, data, func() { copyPart(ref.Offset+int64(len(data)), metadata, then) })
 }
 
 // CheckUnused fails with AlreadyExists if an object has this ID.

@@ -92,6 +92,10 @@ func (p *Peer) receiveOne(input []byte) (consumed int, err error) {
 		return 0, err
 	}
 	message := protocol.Request{Kind: uint32(kind), Body: input[headerSize:][:size]}
+	if isBulk(message) {
+		p.Admit(message)
+		return headerSize + int(size), nil
+	}
 	r, err := parseRequest(message.Kind, message.Body)
 	switch {
 	case err != nil:
@@ -105,6 +109,17 @@ func (p *Peer) receiveOne(input []byte) (consumed int, err error) {
 		p.Admit(message)
 	}
 	return headerSize + int(size), err
+}
+
+// SizeOf returns the whole size of the message that has this start.
+func (*Peer) SizeOf(start []byte) int {
+	return headerSize + int(binary.LittleEndian.Uint64(start[16:]))
+}
+
+// isBulk reports whether a message names so many objects that to parse it is long work.
+func isBulk(message protocol.Request) bool {
+	withLists := []uint32{get, deleteObjects, refreshLRU, createAndSealBatch}
+	return message.IsLarge() && slices.Contains(withLists, message.Kind)
 }
 
 // dependsOnReleases reports whether the answer could change with a release that another client has
@@ -135,7 +150,32 @@ func (p *Peer) release(id wire.ID) {
 
 // reply answers a request of the given type, and lets the next one start.
 func (p *Peer) reply(request int64, root offset) {
-	p.transport.Send(p.builder.finish(root, 0, request+1))
+	if message := p.builder.finish(root, 0, request+1); !p.closed {
+		p.transport.Send(message)
+		p.startNext()
+	}
+}
+
+// replyAside is reply for a message that build makes in about count steps. build must not touch the store. sent, if it
+// is not nil, is called once the message has been sent.
+func (p *Peer) replyAside(request int64, count int, build func(builder) offset, sent func()) {
+	var message []byte
+	b, send := &p.builder, p.transport.Send
+	if count > objects.SliceSize {
+		b, send = new(newBuilder()), p.transport.SendOwned
+	}
+	p.Table.Aside(count, func() { message = b.finish(build(*b), 0, request+1) }, func() {
+		if p.closed {
+			return
+		}
+		if send(message); sent != nil {
+			sent()
+		}
+		p.startNext()
+	})
+}
+
+func (p *Peer) startNext() {
 	p.replying = false
 	p.Resume()
 }

@@ -106,17 +106,21 @@ func (b builder) ids(ids []wire.ID) offset {
 	return b.CreateVectorOfTables(strings)
 }
 
-// digestOf writes an object's digest, which is empty only if the object is unsealed. It is zeros if the
-// object was removed before anyone hashed it.
-func (b builder) digestOf(table *objects.Table, info wire.Info) offset {
+// digestOf returns an object's digest, or zeros if the object was removed before anyone hashed it.
+func digestOf(table *objects.Table, info wire.Info) objects.Digest {
+	digest, _ := table.Digest(info.ID, info.Handle)
+	return digest
+}
+
+// digest writes an object's digest, which is empty only if the object is unsealed.
+func (b builder) digest(info wire.Info, digest objects.Digest) offset {
 	if !info.Sealed {
 		return b.CreateByteString(nil)
 	}
-	digest, _ := table.Digest(info.ID, info.Handle)
 	return b.CreateByteString(digest[:])
 }
 
-func (b builder) listing(table *objects.Table, infos []wire.Info) offset {
+func (b builder) listing(infos []wire.Info, digests []objects.Digest) offset {
 	entries := make([]offset, len(infos))
 	for i, info := range infos {
 		created, duration := info.CreatedAt/int64(time.Second), int64(-1)
@@ -124,7 +128,7 @@ func (b builder) listing(table *objects.Table, infos []wire.Info) offset {
 			duration = info.SealedAt/int64(time.Second) - created
 		}
 		entries[i] = b.table(b.id(info.ID), info.DataSize, info.MetadataSize, int32(len(info.Holders)),
-			created, duration, b.digestOf(table, info))
+			created, duration, b.digest(info, digests[i]))
 	}
 	return b.table(b.CreateVectorOfTables(entries))
 }
@@ -136,7 +140,7 @@ func (b builder) notification(table *objects.Table, change objects.Change) offse
 			info = wire.Info{ID: info.ID}
 		}
 		entries[i] = b.table(b.id(info.ID), info.DataSize, info.MetadataSize, nil, nil, nil,
-			b.digestOf(table, info), change.Removed)
+			b.digest(info, digestOf(table, info)), change.Removed)
 	}
 	return b.table(b.CreateVectorOfTables(entries))
 }

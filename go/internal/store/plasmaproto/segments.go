@@ -27,9 +27,9 @@ func (p *Peer) specOf(ref wire.Ref) spec {
 // announcedSize returns the size to put in a reply. The client subtracts eight bytes from it.
 func (p *Peer) announcedSize(segment int32) int64 { return p.mapped[segment] + 8 }
 
-// replyWithSegments calls reply, which names the segments, and then sends the descriptor of each
-// one that the client has not had yet.
-func (p *Peer) replyWithSegments(segments []int32, reply func()) {
+// replyWithSegments is replyAside for a reply that names segments. It then sends the descriptor of each one that the
+// client has not had yet.
+func (p *Peer) replyWithSegments(request int64, count int, segments []int32, build func(builder) offset) {
 	fresh := map[int32]int64{}
 	for _, segment := range segments {
 		if p.mapped[segment] == 0 {
@@ -41,10 +41,11 @@ func (p *Peer) replyWithSegments(segments []int32, reply func()) {
 			return
 		}
 		maps.Copy(p.mapped, fresh)
-		reply()
-		for range fresh {
-			p.transport.SendWithFD([]byte{0}, p.Arena.FD())
-		}
+		p.replyAside(request, count, build, func() {
+			for range fresh {
+				p.transport.SendWithFD([]byte{0}, p.Arena.FD())
+			}
+		})
 	}
 	// Linux aligns a mapping of reserved huge pages by itself.
 	if len(fresh) == 0 || p.Arena.OnReservedPages() {

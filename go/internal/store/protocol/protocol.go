@@ -10,6 +10,7 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/store/objects"
 	"github.com/tfplasma/tfplasma/go/internal/store/queues"
 	"github.com/tfplasma/tfplasma/go/internal/store/stats"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // A Store groups the parts of the store that the peers of all clients share.
@@ -29,11 +30,19 @@ func (s Store) Report() stats.Store {
 	return report
 }
 
+// LargeMessage is the size above which a message has memory of its own, so that a peer may keep it without a copy.
+const LargeMessage = 256 << 10
+
+// StepsToRead estimates the steps of long work that a message of this size asks for: one for each ID in it.
+func StepsToRead(size int) int { return size / len(wire.ID{}) }
+
 // A Peer serves one client.
 type Peer interface {
 	// Receive handles the complete messages at the start of input, and returns how many bytes they took. An
 	// error means that the client broke the protocol, and Receive is not called again.
 	Receive(input []byte) (consumed int, err error)
+	// SizeOf returns the whole size of a message whose start Receive has left. That start is longer than a header.
+	SizeOf(start []byte) int
 	// Resume is called when the transport may no longer be congested.
 	Resume()
 	// Close ends the client's waits and releases all that it holds.
@@ -57,6 +66,8 @@ type Transport interface {
 	Congested() bool
 	// PauseInput stops or restarts the calls of Peer.Receive.
 	PauseInput(paused bool)
+	// StopServing does what an error from Peer.Receive does.
+	StopServing(cause error)
 	// Hangup ends the connection. Peer.Close is called later.
 	Hangup()
 	// TakeOutlet returns the socket whose descriptor the client sent last. It fails if there is no such

@@ -20,12 +20,18 @@ type Request struct {
 	Body   []byte
 }
 
+// IsLarge reports whether the body may be kept without a copy. To decode such a body is long work.
+func (r Request) IsLarge() bool { return len(r.Body) > LargeMessage }
+
 // A Handler has the functions by which a RequestQueue calls its peer.
 type Handler struct {
-	// Handle starts a request. It must copy whatever it keeps of the body.
+	// Handle starts a request. It must copy whatever it keeps of a body that is not large.
 	Handle func(Request)
-	// DependsOnReleases reports whether a release by another client could change the answer.
+	// DependsOnReleases reports whether a release by another client could change the answer. It is not
+	// asked about a large request.
 	DependsOnReleases func(Request) bool
+	// MustWait, if it is set, reports whether this request cannot start yet. It is asked again in each round.
+	MustWait func(Request) bool
 	// Busy reports whether further requests must wait. The peer calls Resume when that may have changed.
 	Busy func() bool
 }
@@ -57,11 +63,13 @@ func NewRequestQueue(loop *eventloop.Loop, transport Transport, handler Handler)
 
 // Admit starts r now if it can, and otherwise keeps a copy to start later.
 func (q *RequestQueue) Admit(r Request) {
-	if len(q.waiting) == 0 && !q.blocked() && !q.handler.DependsOnReleases(r) {
+	if len(q.waiting) == 0 && !q.blocked() && !r.IsLarge() && !q.handler.DependsOnReleases(r) && !q.mustWait(r) {
 		q.handler.Handle(r)
 		return
 	}
-	r.Body = bytes.Clone(r.Body)
+	if !r.IsLarge() {
+		r.Body = bytes.Clone(r.Body)
+	}
 	q.waiting = append(q.waiting, entry{r, q.loop.Round()})
 	q.addBytes(entryOverhead + len(r.Body))
 	q.Resume()
@@ -81,6 +89,10 @@ func (q *RequestQueue) Clear() { q.waiting = nil }
 
 func (q *RequestQueue) blocked() bool { return q.transport.Congested() || q.handler.Busy() }
 
+func (q *RequestQueue) mustWait(r Request) bool {
+	return q.handler.MustWait != nil && q.handler.MustWait(r)
+}
+
 func (q *RequestQueue) addBytes(change int) {
 	q.bytes += change
 	q.transport.PauseInput(q.bytes > maxQueuedBytes)
@@ -89,6 +101,9 @@ func (q *RequestQueue) addBytes(change int) {
 func (q *RequestQueue) run() {
 	for len(q.waiting) > 0 && !q.blocked() && q.waiting[0].round < q.loop.Round() {
 		r := q.waiting[0].Request
+		if q.mustWait(r) {
+			break
+		}
 		q.waiting[0] = entry{}
 		q.waiting = q.waiting[1:]
 		q.addBytes(-entryOverhead - len(r.Body))

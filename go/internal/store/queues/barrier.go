@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tfplasma/tfplasma/go/internal/store/objects"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -65,8 +66,11 @@ func (b *barrier) refuses(d *draft) error {
 			"Number of new insertions: %d.  Number of incomplete keys: %d.  %s",
 			b.Spec, b.cancelled, len(d.Keys), len(b.incomplete), b.howToReuseName())
 	}
+	if d.isLong() && !d.committing { // Only its commit may take long.
+		return nil
+	}
 	// A key may come twice in one insert if its first row completes it, for then it starts anew.
-	stillIncomplete := make(map[string]bool, len(d.Keys))
+	stillIncomplete := make(map[string]bool, min(len(d.Keys), objects.SliceSize))
 	components := len(b.merged(d.spec).Components)
 	for _, key := range d.Keys {
 		it := b.incomplete[key]
@@ -83,6 +87,7 @@ func (b *barrier) refuses(d *draft) error {
 				b.Spec, key)
 		}
 		stillIncomplete[key] = missing > 1
+		b.step()
 	}
 	return nil
 }
@@ -109,8 +114,9 @@ func (b *barrier) add(d *draft) {
 		it.parts[d.Component] = part{d.chunk, row}
 		if it.missing--; it.missing == 0 {
 			b.removeIncomplete(it)
-			it.epoch, completed = b.writeEpoch, append(completed, it)
+			it.epoch, completed = b.writeEpoch, appendAside(b.queue, completed, it)
 		}
+		b.step()
 	}
 	d.updateState()
 	b.addReady(completed...)
@@ -154,8 +160,12 @@ func (b *barrier) checkTake(t *taker) (wire.Take, error) {
 
 func (b *barrier) describe(items []*item) (taken wire.Taken, chunks []*chunk, lendable bool) {
 	taken.Components, taken.Runs = b.Components, make([][]wire.Run, len(b.Components))
+	b.aside(len(items), func() {
+		taken.Indices, taken.Keys = make([]int64, 0, len(items)), make([]string, 0, len(items))
+	})
 	positions := map[*chunk]uint32{}
 	for _, it := range items {
+		b.step()
 		taken.Indices, taken.Keys = append(taken.Indices, it.index), append(taken.Keys, it.key)
 		for i, p := range it.parts {
 			runs, row := taken.Runs[i], uint32(p.row)
@@ -165,9 +175,9 @@ func (b *barrier) describe(items []*item) (taken wire.Taken, chunks []*chunk, le
 			}
 			if _, listed := positions[p.chunk]; !listed {
 				positions[p.chunk] = uint32(len(chunks))
-				chunks, taken.Chunks = append(chunks, p.chunk), append(taken.Chunks, p.Ref)
+				chunks, taken.Chunks = appendAside(b.queue, chunks, p.chunk), appendAside(b.queue, taken.Chunks, p.Ref)
 			}
-			taken.Runs[i] = append(runs, wire.Run{Chunk: positions[p.chunk], First: row, Count: 1})
+			taken.Runs[i] = appendAside(b.queue, runs, wire.Run{Chunk: positions[p.chunk], First: row, Count: 1})
 		}
 	}
 	isPartial := func(c *chunk) bool {
@@ -203,8 +213,13 @@ func (b *barrier) checkClose(cancel bool) error {
 
 func (b *barrier) cancel() {
 	b.cancelled = true
-	for _, it := range b.incomplete {
-		b.removeIncomplete(it)
-		b.releaseParts(it)
-	}
+	dropped := b.incomplete
+	b.incomplete = map[string]*item{}
+	b.inTurn(len(dropped), func() {
+		for _, it := range dropped {
+			b.removeIncomplete(it)
+			b.releaseParts(it)
+			b.step()
+		}
+	})
 }

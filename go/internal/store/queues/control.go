@@ -76,7 +76,7 @@ func (m *Member) Control(request uint32, c wire.ControlRequest, done func(wire.C
 		try := func() reason { return q.tryEndEpoch(w, fail) }
 		return q.await(&wait{member: m, request: request, list: &q.others, try: try, fail: fail})
 	}
-	done(reply, nil)
+	q.inTurn(0, func() { done(reply, nil) }) // The memory of what was dropped must be free first.
 	q.advance()
 	return nil
 }

@@ -173,7 +173,7 @@ func (g *group) remove(t *taker, items []*item) {
 
 func (g *group) clear() {
 	g.madeRoom = true
-	g.stream.clear()
+	g.source.discard(g.takeAll())
 }
 
 func (g *group) noteOpened(m *Member) {

@@ -189,7 +189,7 @@ func (m *Member) CommitSlot(e wire.Laned) error {
 	q.limitedBytes += d.limitedBytes - counted
 	d.Component, d.hasPages = int(e.Position), true
 	q.registry.laneWrites++
-	return m.Commit(e.Ref.Handle)
+	return d.commit(m.session)
 }
 
 // ReturnSlot undoes the member's take of an element from a lane, and ends its hold. Anything else is ignored.

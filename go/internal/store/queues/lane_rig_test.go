@@ -167,7 +167,9 @@ func (c *laneClient) commit(v view) error {
 	}
 	switch {
 	case v.lane == nil:
-		return c.Commit(v.Handle)
+		result := errors.New("the commit has not ended")
+		c.Commit(v.Handle, func(err error) { result = err })
+		return result
 	case v.lane.Publish(v.Slot, position):
 		return nil
 	}

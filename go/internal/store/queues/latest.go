@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 
+	"github.com/tfplasma/tfplasma/go/internal/store/stats"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -115,6 +116,8 @@ func (l *latest) sizes() (ready, incomplete int) {
 }
 
 func (l *latest) explain() string { return fmt.Sprintf("it is at version %d", l.version) }
+
+func (l *latest) addToReport(report *stats.Queue) { report.Version = l.version }
 
 func (l *latest) clear() {
 	if l.current != nil {

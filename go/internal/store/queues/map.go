@@ -226,13 +226,18 @@ func (k *keyed) explain() string {
 }
 
 func (k *keyed) clear() {
-	k.ready.Ascend(func(it *item) bool {
-		k.releaseParts(it)
-		return true
-	})
-	for _, it := range k.incomplete {
-		k.releaseParts(it)
-	}
+	ready, incomplete := k.ready.Clone(), k.incomplete
 	k.ready.Clear(false)
-	clear(k.incomplete)
+	k.incomplete = map[int64]*item{}
+	k.inTurn(ready.Len()+len(incomplete), func() {
+		release := func(it *item) bool {
+			k.releaseParts(it)
+			k.step()
+			return true
+		}
+		ready.Ascend(release)
+		for _, it := range incomplete {
+			release(it)
+		}
+	})
 }

@@ -12,8 +12,8 @@ const perConnectionLimit = 1 << 14
 
 // A Member is one connection's part in the queues.
 //
-// A method with a done function calls it once, at once or later, unless the member is closed first.
-// Such a method returns a nil Cancel if it has called done already.
+// A method with a done function calls it once, at once or later. If the member is closed first, it may not call it at
+// all. Such a method returns a nil Cancel if the request no longer waits.
 type Member struct {
 	// Notify, if set, passes a warning to the client, about a request that has no answer yet.
 	Notify func(request uint32, text string)
@@ -64,18 +64,28 @@ func (m *Member) Close() {
 	m.leaveLanes()
 	for q := range m.visited {
 		q.closeLane()
-		delete(q.visits, m)
-		q.policy.forget(m)
+		q.inTurn(0, func() {
+			delete(q.visits, m)
+			q.policy.forget(m)
+		})
 		changed = append(changed, q)
 	}
 	for _, d := range m.drafts {
 		d.discard()
 	}
 	for p := range m.producers {
-		p.finish("died or disconnected before it finished")
+		p.queue.inTurn(0, func() {
+			if _, active := m.producers[p]; active {
+				p.finish("died or disconnected before it finished")
+			}
+		})
 	}
 	for q := range m.owned {
-		q.delete()
+		q.inTurn(0, func() {
+			if !q.deleted {
+				q.delete()
+			}
+		})
 	}
 	for _, q := range changed {
 		q.advance()

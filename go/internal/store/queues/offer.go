@@ -20,6 +20,8 @@ type draft struct {
 	// declares says that the queue had no components when the draft was checked.
 	declares bool
 	hasPages bool
+	// committing says that the commit is long work, or waits for some. The writer can no longer discard the draft.
+	committing bool
 	// bookkeeping is the heap that it takes once it has memory, and carries what it takes while it waits.
 	bookkeeping, carries int64
 	waitsForStore        bool
@@ -167,6 +169,8 @@ func (d *draft) allocate() {
 	answer := func(ref wire.Ref, err error) {
 		if d.hasPages = true; err != nil {
 			d.discard()
+		} else {
+			d.Ref = ref // Its offset is final only now.
 		}
 		d.done(ref, err)
 	}
@@ -197,7 +201,8 @@ func (d *draft) stopDrafting() {
 }
 
 func (d *draft) discard() {
-	if d.member.drafts[d.Handle] == nil { // It was aborted while it was getting its pages.
+	// It may have been aborted while it was getting its pages.
+	if d.member.drafts[d.Handle] == nil || d.committing {
 		return
 	}
 	d.queue.closeLane() // The lane has counted the draft's place.
@@ -217,36 +222,4 @@ func (m *Member) Abort(handle wire.Handle) bool {
 		d.discard()
 	}
 	return d != nil
-}
-
-// Commit adds the draft with this handle to its queue. The member's hold stays. If the queue refuses
-// the draft, Commit discards it and returns why.
-func (m *Member) Commit(handle wire.Handle) error {
-	d := m.drafts[handle]
-	if d == nil || !d.hasPages {
-		return wire.Errorf(wire.FailedPrecondition, "this connection is not filling handle %d", handle)
-	}
-	q := d.queue
-	if err := d.checkAgain(); err != nil {
-		d.discard()
-		return err
-	}
-	d.stopDrafting()
-	q.adopt(d.spec)
-	q.policy.add(d)
-	if d.rows > 0 {
-		m.session.Share(handle, m.registry.keeper)
-	} else { // It is an insert of no keys.
-		q.limitedBytes -= d.limitedBytes
-		d.setState(copying)
-	}
-	q.writers.elements += int64(d.rows)
-	if p, joined := d.writer.(*producer); joined {
-		p.written += int64(d.rows)
-	}
-	if q.lane != nil && !q.lane.rules.feed(q.lane) {
-		q.closeLane()
-	}
-	q.advance()
-	return nil
 }

@@ -1,6 +1,9 @@
 package queues
 
-import "github.com/tfplasma/tfplasma/go/internal/transport/wire"
+import (
+	"github.com/tfplasma/tfplasma/go/internal/store/stats"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
+)
 
 // policies makes the policy of each kind of queue. No other code asks which kind a queue is.
 var policies = map[wire.Kind]func(*queue) policy{
@@ -98,4 +101,9 @@ type dependentRules interface {
 	declareSource(m *Member, spec wire.Spec)
 	// noteOpened follows an Open request.
 	noteOpened(m *Member)
+}
+
+// reportRules belong to a policy that has more to report than its sizes.
+type reportRules interface {
+	addToReport(report *stats.Queue)
 }

@@ -24,6 +24,7 @@ type queue struct {
 	writing
 	warning
 	waiting
+	turns
 	laning
 	writers, readers side
 	lagIsTimed       bool // The stopwatch of some producer may be running.

@@ -52,6 +52,7 @@ type Registry struct {
 	needRoom       map[*queue]struct{} // In these, an offer waits for room in the store.
 	retryScheduled bool
 	tickScheduled  bool
+	busyQueues     int
 }
 
 // NewRegistry returns an empty registry whose queues keep their elements in table.

@@ -104,8 +104,8 @@ func (q *queue) report(connected map[int32]bool) stats.Queue {
 	if q.lane != nil {
 		q.lane.reportWaits(&report)
 	}
-	if l, isLatest := q.policy.(*latest); isLatest {
-		report.Version = l.version
+	if reporter, is := q.policy.(reportRules); is {
+		reporter.addToReport(&report)
 	}
 	if q.failure != nil {
 		report.Failure = printable.Text(q.failure.Error())

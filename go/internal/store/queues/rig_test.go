@@ -27,7 +27,8 @@ type timer struct {
 
 func newRig(capacity int64) *rig {
 	r := &rig{values: map[wire.Handle][]int{}}
-	r.Registry = NewRegistry(objects.NewTable(capacity, noMemory{}, nil), r)
+	background := func(work func() error, then func(error)) { r.table.Later(func() { then(work()) }) }
+	r.Registry = NewRegistry(objects.NewTable(capacity, noMemory{}, background), r)
 	r.Registry.now = func() time.Time { return time.Unix(0, 0).Add(r.now) }
 	return r
 }
@@ -83,12 +84,15 @@ func (c client) write(spec wire.Spec, offer wire.Offer, tensor layout.Tensor, va
 	plan := check.Must(layout.NewPlan([]layout.Tensor{tensor}, layout.Element))
 	offer.Metadata, offer.DataSize = string(plan.Metadata), plan.DataSize
 	return c.Offer(spec, c.nextRequest(), offer, func(ref wire.Ref, err error) {
-		if err == nil {
-			c.rig.values[ref.Handle] = values
-			err = c.Commit(ref.Handle)
-			c.release(ref.Handle)
+		if err != nil {
+			done(err)
+			return
 		}
-		done(err)
+		c.rig.values[ref.Handle] = values
+		c.Commit(ref.Handle, func(err error) {
+			c.release(ref.Handle)
+			done(err)
+		})
 	})
 }
 

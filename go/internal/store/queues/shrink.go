@@ -32,12 +32,20 @@ func (c *chunk) shrinkIfMostlyTaken() {
 		return
 	}
 	c.insert = nil
+	c.queue.inTurn(all, func() { c.shrink(source) })
+}
+
+func (c *chunk) shrink(source *insert) {
 	late := insert{barrier: source.barrier, component: source.component}
 	var rows []int
 	for row, key := range source.keys {
 		if p := source.partOf(key); p != nil && *p == (part{c, row}) {
 			late.keys, rows = append(late.keys, key), append(rows, row)
 		}
+		c.queue.step()
+	}
+	if len(rows) == 0 { // They have all left while this waited for its turn.
+		return
 	}
 	if contents, err := c.copyRows(rows); err == nil {
 		c.moveRows(&late, contents)
@@ -98,7 +106,7 @@ func (c *chunk) moveRows(late *insert, contents []byte) {
 		copy(memory, plan.Header)
 		copy(memory[tensors[0].Offset:], contents)
 		copy(memory[plan.DataSize:], plan.Metadata)
-		small.takeRowsFrom(c)
+		q.inTurn(len(late.keys), func() { small.takeRowsFrom(c) })
 		q.advance()
 	}
 	var hasPages bool
@@ -121,6 +129,7 @@ func (c *chunk) takeRowsFrom(old *chunk) {
 			}
 			old.releaseRow()
 		}
+		c.queue.step()
 	}
 	if c.incompleteRows = c.rows; c.rows == 0 {
 		c.queue.registry.keeper.Release(c.Handle, 1)

@@ -34,9 +34,12 @@ func (s *stream) nextArrival() uint64 {
 // addReady merges items into the ready ones. A barrier's late key belongs far from the end, so the items that follow it
 // are moved as a block, and not sorted again.
 func (s *stream) addReady(items ...*item) {
-	slices.SortFunc(items, compareItems)
+	slices.SortFunc(items, func(a, b *item) int {
+		s.step()
+		return compareItems(a, b)
+	})
 	unmoved := len(s.ready)
-	s.ready = append(s.ready, items...)
+	s.ready = appendAside(s.queue, s.ready, items...)
 	for before, it := range slices.Backward(items) {
 		place := unmoved
 		if place > 0 && compareItems(s.ready[place-1], it) > 0 {
@@ -44,14 +47,15 @@ func (s *stream) addReady(items ...*item) {
 		}
 		copy(s.ready[place+before+1:], s.ready[place:unmoved])
 		s.ready[place+before], unmoved = it, place
+		s.step()
 	}
 }
 
-func (s *stream) clear() {
-	for _, it := range s.ready {
-		s.releaseParts(it)
-	}
-	s.ready = nil
+func (s *stream) clear() { s.discard(s.takeAll()) }
+
+func (s *stream) takeAll() (items []*item) {
+	items, s.ready = s.ready, nil
+	return items
 }
 
 func (*stream) fixesComponents() bool { return true }

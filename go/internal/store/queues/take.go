@@ -94,7 +94,7 @@ func (t *taker) try() reason {
 	}
 	t.passOnWarning()
 	if waitsFor == answered {
-		t.done(t.deliver(items), nil)
+		t.queue.inTurn(len(items), func() { t.done(t.deliver(items), nil) })
 	}
 	return waitsFor
 }
@@ -108,6 +108,7 @@ func (t *taker) deliver(items []*item) wire.Taken {
 		if registry.keeper.Share(c.Handle, t.member.session); i == 0 || c != chunks[i-1] {
 			size += c.size
 		}
+		q.step()
 	}
 	if lendable && !registry.mayLend(size) {
 		registry.closeLanes() // All their slots count as lent.
@@ -124,8 +125,10 @@ func (t *taker) deliver(items []*item) wire.Taken {
 	}
 	registry.takes++
 	registry.takenBytes += size
-	items = slices.Clone(items)
-	t.member.allowUndo(t.request, chunks[0].Handle, func() { t.giveBack(items, chunks) })
+	q.aside(len(items), func() { items = slices.Clone(items) })
+	t.member.allowUndo(t.request, chunks[0].Handle, func() {
+		q.inTurn(len(items), func() { t.giveBack(items, chunks) })
+	})
 	if t.Peek {
 		t.member.forgetOldPeeks(chunks[0].Handle)
 		return taken
@@ -135,9 +138,11 @@ func (t *taker) deliver(items []*item) wire.Taken {
 	q.readers.elements += int64(len(items))
 	for _, it := range items {
 		q.releaseParts(it)
+		q.step()
 	}
 	for _, c := range chunks {
 		c.shrinkIfMostlyTaken()
+		q.step()
 	}
 	return taken
 }
@@ -150,19 +155,28 @@ func (t *taker) giveBack(items []*item, chunks []*chunk) {
 	}
 	q.closeLane()
 	if !t.Peek && !q.deleted {
+		// The client may die during the long work below, so the queue first takes its holds.
+		for _, c := range chunks {
+			m.session.Share(c.Handle, q.registry.keeper)
+		}
 		for _, it := range items {
 			for _, p := range it.parts {
 				if p.rows++; p.rows == 1 {
-					m.session.Share(p.Handle, q.registry.keeper)
+					q.registry.keeper.Share(p.Handle, q.registry.keeper)
 					p.queue.limitedBytes += p.limitedBytes
 					p.updateState()
 				}
 			}
+			q.step()
 		}
 		q.policy.restore(t, items)
+		for _, c := range chunks {
+			q.registry.keeper.Release(c.Handle, 1)
+		}
 	}
 	for _, c := range chunks {
 		m.release(c.Handle)
+		q.step()
 	}
 	q.advance()
 }

@@ -97,11 +97,11 @@ func (w *wait) end() {
 // advance answers every request that can be answered. It must follow each change to the queue.
 // An answer may change the queue again, so a call from within one only asks for another round.
 func (q *queue) advance() {
-	if q.changed = true; q.advancing {
+	if q.changed = true; q.advancing || q.busy {
 		return
 	}
 	q.advancing = true
-	for q.changed {
+	for q.changed && !q.busy {
 		q.changed = false
 		q.followLane()
 		q.followProducers()
@@ -121,7 +121,7 @@ func (q *queue) advance() {
 }
 
 func (q *queue) tryAll(list *[]*wait, inOrder bool) {
-	for i := 0; i < len(*list); {
+	for i := 0; i < len(*list) && !q.busy; {
 		w := (*list)[i]
 		if q.deleted {
 			w.fail(errDeleted(q.Spec))

@@ -6,7 +6,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tfplasma/tfplasma/go/internal/store/memlimit"
 	"github.com/tfplasma/tfplasma/go/internal/store/protocol"
 )
 
@@ -36,8 +35,9 @@ type conn struct {
 	pid    int32
 	peer   protocol.Peer // Nil until the opening bytes have come.
 
-	partial    []byte // The start of a message whose end has not arrived.
-	receivedFD int    // The last descriptor that the client sent, or -1.
+	partial    []byte        // The start of a message whose end has not arrived.
+	large      *largeMessage // It takes the place of partial, once that is long.
+	receivedFD int           // The last descriptor that the client sent, or -1.
 	outbox     outbox
 	port       port
 
@@ -47,6 +47,7 @@ type conn struct {
 	// broken means that the client broke the protocol. It may still be using the store's memory, so it keeps
 	// its holds until it hangs up.
 	broken bool
+	closed bool
 }
 
 func (c *conn) ready(events uint32) {
@@ -99,43 +100,44 @@ func (c *conn) dropDescriptor() {
 
 func (c *conn) receive(input []byte) {
 	c.tap()
-	var consumed int
-	var err error
-	continued := len(c.partial) > 0
-	if continued {
-		err = c.extendPartial(input)
-		input = c.partial
-	}
-	if err == nil {
-		consumed, err = c.deliver(input)
-	}
 	switch {
-	case err != nil:
-		c.stopServing(err)
-	case consumed == len(input):
-		c.partial = nil
-		c.dropDescriptor() // No message has claimed it, so none will.
-	case !continued || consumed > 0:
-		c.partial = slices.Clone(input[consumed:])
+	case c.large != nil:
+		c.collect(input)
+	case len(c.partial) > 0:
+		c.deliverWhole(append(c.partial, input...), true)
+	default:
+		c.deliverWhole(input, false)
 	}
 }
 
-func (c *conn) stopServing(cause error) {
+// deliverWhole gives the peer the whole messages in input, and keeps the rest. Owned input may be kept without a copy.
+func (c *conn) deliverWhole(input []byte, owned bool) {
+	consumed, err := c.deliver(input)
+	switch rest := input[consumed:]; {
+	case err != nil:
+		c.StopServing(err)
+	case len(rest) == 0:
+		c.partial = nil
+		c.dropDescriptor() // No message has claimed it, so none will.
+	case len(rest) > protocol.LargeMessage:
+		c.partial, c.large = nil, &largeMessage{size: c.peer.SizeOf(rest)}
+		c.collect(rest)
+	case owned && consumed == 0:
+		c.partial = rest
+	default:
+		c.partial = slices.Clone(rest)
+	}
+}
+
+func (c *conn) StopServing(cause error) {
 	c.server.log.Warn("a client broke the protocol and is no longer served", "pid", c.pid, "error", cause)
-	c.partial, c.broken = nil, true
+	c.partial, c.large, c.broken = nil, nil, true
 	c.updateEvents()
 }
 
-func (c *conn) extendPartial(input []byte) error {
-	const large = 8 << 20
-	if size := len(c.partial) + len(input); size > cap(c.partial) && size > large {
-		if err := memlimit.Check(2 * int64(size)); err != nil {
-			return err
-		}
-		c.partial = slices.Grow(c.partial, size) // Doubling leaves less garbage than append does.
-	}
-	c.partial = append(c.partial, input...)
-	return nil
+// takesInput reports whether the client's messages should be read now.
+func (c *conn) takesInput() bool {
+	return !c.paused && !c.broken && (c.large == nil || !c.large.isWhole())
 }
 
 func (c *conn) tap() {
@@ -205,6 +207,7 @@ func (c *conn) updateEvents() {
 }
 
 func (c *conn) close() {
+	c.closed = true
 	if c.peer != nil {
 		c.peer.Close()
 	}

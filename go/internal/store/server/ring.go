@@ -57,7 +57,7 @@ func (p *ringPort) startPolling() {
 	}
 }
 
-func (p *ringPort) canRead() bool  { return !p.conn.paused && !p.conn.broken && p.end.Readable() }
+func (p *ringPort) canRead() bool  { return p.conn.takesInput() && p.end.Readable() }
 func (p *ringPort) canWrite() bool { return len(p.backlog) > 0 && p.end.Writable() }
 
 func (p *ringPort) serve() (worked bool) {
@@ -72,7 +72,7 @@ func (p *ringPort) serve() (worked bool) {
 		return worked
 	}
 	if input, err := p.end.Read(p.conn.server.readBuffer[:0]); err != nil {
-		p.conn.stopServing(err)
+		p.conn.StopServing(err)
 	} else {
 		p.conn.receive(input)
 	}

@@ -154,6 +154,11 @@ func (s *Server) closeDisk() error {
 // Stop asks the server to shut down, and does not wait for that.
 func (s *Server) Stop() { s.store.Loop.Stop() }
 
+// OnLongWork has f called, on any goroutine, before long work allocates heap for about this many steps.
+func (s *Server) OnLongWork(f func(steps int)) {
+	s.store.Loop.Post(func() { s.store.Table.OnLongWork = f })
+}
+
 // Report describes the store, after it has read all that clients have sent so far. It fails if ctx ends
 // first.
 func (s *Server) Report(ctx context.Context) (stats.Store, error) {

@@ -24,7 +24,7 @@ func (p socketPort) readSocket() (n int, more bool, err error) {
 	return n, n == len(buffer) || controlSize > 0, err
 }
 
-func (p socketPort) listens() bool { return !p.conn.paused && !p.conn.broken }
+func (p socketPort) listens() bool { return p.conn.takesInput() }
 
 func (p socketPort) send(b []byte, owned bool) {
 	p.conn.outbox.send(packet{bytes: b, owned: owned})

@@ -1,0 +1,99 @@
+package queues
+
+import (
+	"github.com/tfplasma/tfplasma/go/internal/transport/lanes"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
+)
+
+// This file admits clients to a lane, and lets them leave.
+
+func (m *Member) mayJoinLane() bool { return m.AcceptsLanes && len(m.lanes) < lanesPerConnection }
+
+// grant returns the answer that admits a member to the lane.
+func (l *lane) grant(m *Member, seat int, components []wire.Component) error {
+	if m.lanes[l]++; m.lanes[l] == 1 {
+		l.users++
+	}
+	grant := wire.Grant{
+		Lane: l.number, Offset: l.offset, Pulse: l.queue.registry.pulse.offset,
+		Seat: seat, Places: l.places, FullQueue: l.fullQueue,
+		Epoch: l.epoch, End: l.end, Title: l.queue.String(), Components: components,
+	}
+	return grant.Redirect()
+}
+
+func (l *lane) readerGrant(t *taker) error {
+	return l.grant(t.member, lanes.ReaderSeat, narrowed(withAnyShapes(l.components), t.spec.Components))
+}
+
+// readmit answers a take that one of the reader's threads sent before the grant had arrived.
+func (l *lane) readmit(t *taker) bool {
+	sameKind := t.iterates() == l.reader.iterates() && !t.Peek && sameComponents(t.spec, l.reader.spec)
+	if l.Closed() || t.iteratorID() != l.readerID || !sameKind {
+		return false
+	}
+	t.done(wire.Taken{}, l.readerGrant(t))
+	return true
+}
+
+// redirect answers a write with a grant if it belongs in the lane. Otherwise it closes the lane if need be.
+func (l *lane) redirect(d *draft) bool {
+	way, components := l.rules.admit(l, d)
+	if way == besideLane {
+		return false
+	}
+	if way == throughLane && d.member.mayJoinLane() && !l.Closed() {
+		if seat, seated := l.seatFor(d); seated {
+			d.fail(l.grant(d.member, seat, components))
+			return true
+		}
+	}
+	l.queue.closeLane()
+	return false
+}
+
+func (l *lane) seatFor(d *draft) (index int, seated bool) {
+	for i, s := range l.seats {
+		if s.member == d.member && s.writer == d.writer && sameComponents(s.spec, d.spec) {
+			return i, true
+		}
+	}
+	if len(l.seats) == wire.LaneSeats {
+		return 0, false
+	}
+	l.seats = append(l.seats, &seat{member: d.member, writer: d.writer, producer: d.Producer, spec: d.spec})
+	return len(l.seats) - 1, true
+}
+
+// LeaveLane takes back one grant. An unknown lane is ignored.
+func (m *Member) LeaveLane(number uint64) {
+	l := m.registry.lanes[number]
+	if m.lanes[l] > 1 {
+		m.lanes[l]--
+	} else if m.lanes[l] == 1 {
+		m.leave(l)
+	}
+}
+
+func (m *Member) leaveLanes() {
+	for l := range m.lanes {
+		m.leave(l)
+	}
+}
+
+func (m *Member) leave(l *lane) {
+	l.close()
+	delete(m.lanes, l)
+	l.users--
+	l.freeIfUnused()
+}
+
+// freeIfUnused frees a closed lane's own memory once no client can look at it.
+func (l *lane) freeIfUnused() {
+	if r := l.queue.registry; l.users == 0 && r.lanes[l.number] != nil {
+		delete(r.lanes, l.number)
+		if r.table.Memory().Free(l.offset, wire.LaneSize); len(r.lanes) == 0 {
+			r.stopPulse()
+		}
+	}
+}
