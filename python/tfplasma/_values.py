@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import io
 import json
@@ -114,7 +115,7 @@ def decode(view: _native.ObjectView, allow_pickle: bool) -> Any:
         if description["kind"] == "bytes":
             return bytes(first)
         if description["kind"] == "array":
-            dtype = np.dtype(description["dtype"])
+            dtype = _parse_dtype(description["dtype"])
             if dtype.hasobject:  # NumPy would use the stored bytes as pointers.
                 raise ValueError(dtype)
             return np.ndarray(description["shape"], dtype, first, order=description["order"])
@@ -132,6 +133,13 @@ def decode(view: _native.ObjectView, allow_pickle: bool) -> Any:
     if not allow_pickle:
         raise ValueError("the object holds a pickle, and allow_pickle is False")
     return pickle.loads(first, buffers=others)
+
+
+def _parse_dtype(text: Any) -> np.dtype[Any]:
+    """Return the dtype for a `dtype.str`, or for the list of fields in a .npy file's header."""
+    if isinstance(text, str) and text.startswith("["):
+        return np.lib.format.descr_to_dtype(ast.literal_eval(text))
+    return np.dtype(text)
 
 
 def _split(data: memoryview, sizes: list[int]) -> list[memoryview]:

@@ -62,6 +62,7 @@ TEXTS_AND_TIMES = [
     np.asfortranarray(np.array([[b"a", b"bc"], [b"", b"d"]])),
     np.array("2020-01-02", "datetime64[D]"),
     np.array([1, 2], ">m8[ns]"),
+    np.array([1.5, 2], np.longdouble),
 ]
 
 
@@ -75,6 +76,35 @@ def test_an_array_goes_through_pipes(run, executable, client, array):
         assert_same(np.load(io.BytesIO(written)), array)
     assert run("put", "-", "--raw", "--id", plasma.ObjectID(bytes(20)), stdin=file.getvalue())
     assert client.get_buffers([plasma.ObjectID(bytes(20))]) == [file.getvalue()]
+
+
+@pytest.mark.filterwarnings("ignore:Stored array in format 3.0")
+@pytest.mark.parametrize(
+    "dtype",
+    [
+        [("id", "<i8"), ("é", ">f4", (2, 3))],
+        [("名前", "U3"), ("'shape': (7,)", [("x", "M8[s]"), ('a "]', "?", (2,))], (2,))],
+        [(("a title", "name"), "S2")],
+        np.dtype([("small", "i1"), ("large", "f8")], align=True),
+    ],
+)
+def test_records_go_through_pipes(run, executable, client, dtype):
+    size = 6 * np.dtype(dtype).itemsize
+    array = (np.arange(size, dtype=np.uint8) % 4 == 0).view(dtype).reshape(2, 3)
+    np.save(file := io.BytesIO(), array)
+    piped = run("put", "-", stdin=file.getvalue()).strip()
+    written = subprocess.check_output([executable, "get", piped, "-"])
+    for got in client.get(plasma.ObjectID(bytes.fromhex(piped))), np.load(io.BytesIO(written)):
+        assert got.dtype == array.dtype
+        assert np.array_equal(got, array)
+
+
+def test_records_of_python_objects_are_refused(executable, socket):
+    np.save(file := io.BytesIO(), np.zeros(2, [("id", "i8"), ("anything", object)]))
+    command = [executable, "put", "-s", socket, "-"]
+    result = subprocess.run(command, input=file.getvalue(), capture_output=True)
+    assert result.returncode == 1
+    assert b"Python objects" in result.stderr
 
 
 def test_bytes_from_python_come_out_as_they_went_in(run, client):

@@ -1,4 +1,4 @@
-// Package npy reads and writes the header of NumPy's .npy files, for arrays of numbers, bools, text and times.
+// Package npy reads and writes the header of NumPy's .npy files, for any array that holds no Python objects.
 package npy
 
 import (
@@ -38,32 +38,36 @@ var (
 type Header struct {
 	layout.Tensor
 	BigEndian bool
-	// NumPyDType is set, in place of DType, for text and times, which no tensor can hold.
+	// NumPyDType is set, in place of DType, for text, times, records and the longest floats, which no tensor can
+	// hold.
 	NumPyDType string
 }
 
 // ReadHeader reads a .npy file's header, and leaves r at the first element. It fails if the header is
-// damaged, or the array holds records or Python objects.
+// damaged, or the array holds Python objects.
 func ReadHeader(r io.Reader) (Header, error) {
 	text, err := readText(r)
+	if err != nil {
+		return Header{}, err
+	}
+	fields, itemSize, text, err := cutRecords(text)
 	if err != nil {
 		return Header{}, err
 	}
 	descr := descrField.FindStringSubmatch(text)
 	order := orderField.FindStringSubmatch(text)
 	shape := shapeField.FindStringSubmatch(text)
-	if descr == nil || order == nil || shape == nil {
-		return Header{}, errors.New("its header is damaged, or describes an array of records")
+	if descr == nil && fields == "" || order == nil || shape == nil {
+		return Header{}, errors.New("its header is damaged")
 	}
-	h := Header{Tensor: layout.Tensor{ColumnMajor: order[1] == "True"}, BigEndian: descr[1] == ">"}
-	for dtype, code := range codes {
-		if code == descr[2] {
-			h.DType = dtype
+	h := Header{Tensor: layout.Tensor{ColumnMajor: order[1] == "True"}, NumPyDType: fields}
+	if fields == "" {
+		if h.BigEndian, h.DType = descr[1] == ">", dtypeOf(descr[2]); h.DType == 0 {
+			h.NumPyDType, itemSize = descr[1]+descr[2], sizeWithoutTensor(descr[2])
 		}
 	}
-	itemSize := textOrTimeSize(descr[2])
 	if h.DType == 0 && itemSize == 0 {
-		return Header{}, fmt.Errorf("its dtype %q is not a number or a bool, nor text or a time", descr[1]+descr[2])
+		return Header{}, fmt.Errorf("its dtype %q is not a number or a bool, nor text or a time", h.NumPyDType)
 	}
 	for field := range strings.FieldsSeq(strings.NewReplacer(",", " ", "L", "").Replace(shape[1])) {
 		size, err := strconv.ParseInt(field, 10, 64)
@@ -76,15 +80,29 @@ func ReadHeader(r io.Reader) (Header, error) {
 		h.Size, err = layout.ByteSize(h.DType, h.Shape)
 		return h, err
 	}
-	h.NumPyDType = descr[1] + descr[2]
 	h.Size, err = layout.ByteSize(layout.Uint8, append([]int64{itemSize}, h.Shape...))
 	return h, err
 }
 
-// textOrTimeSize returns the size of an item with this code, or 0 if it is neither text nor a time.
-func textOrTimeSize(code string) int64 {
-	if timeCode.MatchString(code) {
+// dtypeOf returns the tensors' dtype for a code such as "f4", or 0 if there is none.
+func dtypeOf(code string) layout.DType {
+	for dtype, its := range codes {
+		if its == code {
+			return dtype
+		}
+	}
+	return 0
+}
+
+// sizeWithoutTensor returns the size of an item whose code has no dtypeOf, or 0 if the code is unknown.
+func sizeWithoutTensor(code string) int64 {
+	switch {
+	case timeCode.MatchString(code):
 		return 8
+	case code == "f16":
+		return 16
+	case code == "c32":
+		return 32
 	}
 	match := textCode.FindStringSubmatch(code)
 	if match == nil {
@@ -104,21 +122,34 @@ func readText(r io.Reader) (string, error) {
 	}
 	var length [4]byte
 	width := len(length)
-	if version := opening[len(Magic)]; version == 1 {
+	version := opening[len(Magic)]
+	if version == 1 {
 		width = 2
 	}
 	_, err := io.ReadFull(r, length[:width])
 	if size := binary.LittleEndian.Uint32(length[:]); err == nil && size <= maxHeaderSize {
 		text := make([]byte, size)
 		if _, err := io.ReadFull(r, text); err == nil {
-			return string(text), nil
+			return decodeText(text, version), nil
 		}
 	}
 	return "", errors.New("its header is cut short, or too long")
 }
 
-// Normalize makes the elements that followed the header little-endian and row-major, in place. It leaves text and
-// times as they are.
+// decodeText returns a header as UTF-8. Before version 3 it is Latin-1, whose bytes are the first 256 code points.
+func decodeText(text []byte, version byte) string {
+	if version >= 3 {
+		return string(text)
+	}
+	var decoded strings.Builder
+	for _, b := range text {
+		decoded.WriteRune(rune(b))
+	}
+	return decoded.String()
+}
+
+// Normalize makes the elements that followed the header little-endian and row-major, in place. It leaves those of a
+// NumPyDType as they are.
 func (h Header) Normalize(elements []byte) {
 	if h.NumPyDType != "" {
 		return
@@ -146,7 +177,7 @@ func EncodeHeader(dtype layout.DType, shape []int64) ([]byte, error) {
 	return encodeHeader("<"+code, "False", shape), nil
 }
 
-// PythonValue describes an array of text or times as Python's put does.
+// PythonValue describes an array of a NumPyDType as Python's put does.
 func (h Header) PythonValue() layout.PythonValue {
 	order := "C"
 	if h.ColumnMajor {
@@ -169,8 +200,15 @@ func encodeHeader(descr, fortranOrder string, shape []int64) []byte {
 	for _, size := range shape {
 		fmt.Fprintf(&sizes, "%d,", size)
 	}
-	text := fmt.Sprintf("{'descr': '%s', 'fortran_order': %s, 'shape': (%s), }", descr, fortranOrder, &sizes)
-	const prefixSize, alignment = len(Magic) + 4, 64
-	text += strings.Repeat(" ", -(prefixSize+len(text)+1)&(alignment-1)) + "\n"
-	return append(binary.LittleEndian.AppendUint16([]byte(Magic+"\x01\x00"), uint16(len(text))), text...)
+	prefix, lengthSize := Magic+"\x01\x00", 2
+	if strings.HasPrefix(descr, "[") { // The names of fields need version 3, which is UTF-8.
+		prefix, lengthSize = Magic+"\x03\x00", 4
+	} else {
+		descr = "'" + descr + "'"
+	}
+	text := fmt.Sprintf("{'descr': %s, 'fortran_order': %s, 'shape': (%s), }", descr, fortranOrder, &sizes)
+	const alignment = 64
+	text += strings.Repeat(" ", -(len(prefix)+lengthSize+len(text)+1)&(alignment-1)) + "\n"
+	length := binary.LittleEndian.AppendUint32(nil, uint32(len(text)))[:lengthSize]
+	return slices.Concat([]byte(prefix), length, []byte(text))
 }

@@ -8,8 +8,10 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 )
 
-// tests/cli compares with NumPy itself.
+// tests/operating compares with NumPy itself.
 func FuzzHeader(f *testing.F) {
+	f.Add([]byte("\x93NUMPY\x01\x00\x4c\x00{'descr': [('a', [('b', '<f4')], (2,))], 'fortran_order': True, " +
+		"'shape': ()}"))
 	f.Add([]byte("\x93NUMPY\x01\x00\x39\x00{'descr': '>c8', 'fortran_order': True, 'shape': (2, 3)}\n"))
 	f.Add([]byte("\x93NUMPY\x02\x00\xff\xff\xff\xff"))
 	f.Fuzz(func(t *testing.T, file []byte) {
@@ -20,10 +22,15 @@ func FuzzHeader(f *testing.F) {
 		if header.Size < 1<<16 {
 			header.Normalize(make([]byte, header.Size))
 		}
-		encoded, err := npy.EncodeHeader(header.DType, header.Shape)
-		check.OK(t, err)
+		var encoded []byte
+		if header.NumPyDType == "" {
+			encoded = check.Must(npy.EncodeHeader(header.DType, header.Shape))
+		} else {
+			encoded = npy.EncodePythonHeader(header.PythonValue())
+		}
 		again, err := npy.ReadHeader(bytes.NewReader(encoded))
 		check.OK(t, err)
 		check.Equal(t, []any{again.DType, again.Shape, len(encoded) % 64}, []any{header.DType, header.Shape, 0})
+		check.Equal(t, []any{again.NumPyDType, again.Size}, []any{header.NumPyDType, header.Size})
 	})
 }
