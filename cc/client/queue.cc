@@ -210,8 +210,8 @@ Result<int64_t> Queue::Publish(const std::vector<TensorView>& tensors, const Wai
   TakeRequest receipt;
   receipt.count = 0;
   receipt.reader = ticket;
-  // The value is out, so neither a timeout nor an interrupt may make the call look as if it failed.
-  auto taken = Take(receipt, {});
+  // A running store answers this before it sees a cancel, so the call never fails behind the value.
+  auto taken = Take(receipt, wait);
   if (!taken.ok()) return taken.status();
   return taken->epoch;
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 
+	"github.com/tfplasma/tfplasma/go/internal/transport/link"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -29,8 +30,11 @@ func (q queue) publish(ctx context.Context, names []string, tensors []Tensor) (v
 	if err := q.writeUndeclared(ctx, ticket, wire.Offer{}, names, tensors); err != nil {
 		return 0, err
 	}
-	// The value is out, so the end of ctx must not make the call look as if it failed.
-	_, version, err = q.take(context.WithoutCancel(ctx), wire.Take{Epoch: wire.AnyEpoch, Reader: ticket})
+	// The value is out, so the take is sent even if ctx has ended. A running store answers it before it sees a cancel.
+	err = q.client.withLink(context.WithoutCancel(ctx), func(l *link.Link) (err error) {
+		_, version, err = q.takeInStore(ctx, l, wire.Take{Epoch: wire.AnyEpoch, Reader: ticket})
+		return err
+	})
 	return version, err
 }
 

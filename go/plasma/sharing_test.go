@@ -3,6 +3,7 @@ package plasma_test
 import (
 	"context"
 	"testing"
+	"time"
 
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 	"github.com/tfplasma/tfplasma/go/plasma"
@@ -39,6 +40,20 @@ func TestTheLatestValueHasAVersion(t *testing.T) {
 	check.Fails(t, err, context.DeadlineExceeded, "at version 2")
 	check.OK(t, writer.DeleteLatest(t.Context(), "w"))
 	check.Equal(t, must(writer.Publish(t.Context(), "w", vector[int8](1))), 1)
+}
+
+func TestAPublishWhoseContextEndsEitherSucceedsOrHasNoEffect(t *testing.T) {
+	client, _ := twoClients(t, 1<<20)
+	newest := must(client.Publish(t.Context(), "w", vector[int8](1)))
+	for delay := range time.Duration(500) {
+		ctx, cancel := context.WithTimeout(t.Context(), delay*200*time.Nanosecond)
+		if version, err := client.Publish(ctx, "w", vector[int8](1)); err == nil {
+			newest++
+			check.Equal(t, version, newest)
+		}
+		cancel()
+	}
+	check.Equal(t, must(client.Publish(t.Context(), "w", vector[int8](1))), newest+1)
 }
 
 func TestAMapKeepsItsUsersOrderOfComponents(t *testing.T) {
