@@ -1,5 +1,6 @@
 // The kernels of PlasmaToTensor and PlasmaToTensors.
 
+#include <optional>
 #include <vector>
 
 #include "cc/client/tensors.h"
@@ -102,14 +103,15 @@ class ReadKernel : public StoreKernel {
     if (!outputs.ok()) return outputs.status();
     const bool may_share = !copy_ && stored->reordered == nullptr;
     const auto hold = std::make_shared<Buffer>(std::move(buffer));
-    const SharedObject object(hold);
+    std::optional<SharedObject> object;
     std::vector<Accelerator::Upload> uploads;
     for (int i = 0; i < num_outputs(); ++i) {
       const Output& output = (*outputs)[i];
       if (accelerator_ != nullptr && output_memory_types()[i] == tensorflow::DEVICE_MEMORY) {
         uploads.push_back({i, output.shape, output.bytes()});
       } else {
-        TF_RETURN_IF_ERROR(SetOutput(context, i, output, may_share ? &object : nullptr));
+        if (may_share && !object) object.emplace(hold);
+        TF_RETURN_IF_ERROR(SetOutput(context, i, output, object ? &*object : nullptr));
       }
     }
     return uploads.empty() ? absl::OkStatus()

@@ -9,6 +9,8 @@
 #include <thread>
 #include <vector>
 
+#include "cc/client/connection.h"
+#include "cc/client/read_guard.h"
 #include "ops/accelerator.h"
 #include "ops/host.h"
 #include "tensorflow/core/framework/allocation_description.pb.h"
@@ -37,12 +39,16 @@ class BorrowedBuffer : public TensorBuffer {
 
 class RootBuffer final : public BorrowedBuffer {
  public:
-  explicit RootBuffer(std::shared_ptr<const Buffer> hold)
-      : BorrowedBuffer(hold->data()), hold_(std::move(hold)) {}
+  // `guarded` is null, or else where the tensors see the data.
+  RootBuffer(std::shared_ptr<const Buffer> hold, std::shared_ptr<char> guarded)
+      : BorrowedBuffer({guarded ? guarded.get() : hold->data().data(), hold->data().size()}),
+        hold_(std::move(hold)),
+        guarded_(std::move(guarded)) {}
   TensorBuffer* root_buffer() override { return this; }
 
  private:
   const std::shared_ptr<const Buffer> hold_;
+  const std::shared_ptr<char> guarded_;
 };
 
 class ViewBuffer final : public BorrowedBuffer {
@@ -114,17 +120,26 @@ ParkedRoots* parked_roots = [] {
   return new ParkedRoots;
 }();
 
+RootBuffer* NewRoot(std::shared_ptr<const Buffer> buffer) {
+  const bool guarded = internal::GuardsAllViews() && !internal::Connection::IsExclusive(*buffer);
+  auto data = guarded ? internal::GuardForReading(*buffer) : nullptr;
+  return new RootBuffer(std::move(buffer), std::move(data));
+}
+
 }  // namespace
 
 SharedObject::SharedObject(std::shared_ptr<const Buffer> buffer)
-    : root_(new RootBuffer(std::move(buffer)), [](TensorBuffer* root) {
+    : object_data_(buffer->data().data()),
+      root_(NewRoot(std::move(buffer)), [](TensorBuffer* root) {
         if (!ReleaseIfUnused(root)) parked_roots->Park(root);
       }) {}
 
 tensorflow::Tensor SharedObject::View(tensorflow::DataType dtype,
                                       const tensorflow::TensorShape& shape,
                                       std::string_view bytes) const {
-  return {dtype, shape, tensorflow::core::RefCountPtr<TensorBuffer>(new ViewBuffer(root_, bytes))};
+  const std::string_view seen(root_->base<const char>() + (bytes.data() - object_data_),
+                              bytes.size());
+  return {dtype, shape, tensorflow::core::RefCountPtr<TensorBuffer>(new ViewBuffer(root_, seen))};
 }
 
 extern "C" TFPLASMA_EXPORT void tfplasma_sweep_holds() {

@@ -6,10 +6,12 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <iostream>
 #include <iterator>
 #include <vector>
 
 #include "cc/client/connection.h"
+#include "cc/client/switches.h"
 #include "cc/client/window.h"
 
 namespace tfplasma::internal {
@@ -62,6 +64,13 @@ std::shared_ptr<char> BorrowFromShadow(const Memory& memory, size_t offset, size
 }
 
 }  // namespace
+
+bool GuardsAllViews() {
+  static const bool guards = ReadSwitch("TFPLASMA_GUARD_VIEWS", false, [](std::string_view text) {
+    std::cerr << "tfplasma: " << text << '\n';
+  });
+  return guards;
+}
 
 std::shared_ptr<char> GuardForReading(const Buffer& buffer) {
   const std::string_view data = buffer.data();

@@ -7,6 +7,9 @@
 
 namespace tfplasma::internal {
 
+// Returns whether TFPLASMA_GUARD_VIEWS asks for GuardForReading on every view that others may see.
+bool GuardsAllViews();
+
 // Returns the data of `buffer` at an address where writes are allowed, but reach neither the object
 // nor any other view of it. The data is 64-byte aligned, and `buffer` must outlive the result.
 //

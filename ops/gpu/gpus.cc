@@ -1,13 +1,12 @@
 // The accelerator of TensorFlow's GPU devices.
 
 #include <pthread.h>
-#include <strings.h>
 
 #include <atomic>
-#include <cstdlib>
 #include <map>
 #include <mutex>
 
+#include "cc/client/switches.h"
 #include "cc/cuda/objects.h"
 #include "ops/accelerator.h"
 #include "ops/gpu/feed.h"
@@ -129,24 +128,11 @@ class Gpus final : public Accelerator {
   std::map<int, Gpu> gpus_;
 };
 
-bool KernelsAreOn() {
-  const char* const setting = std::getenv("TFPLASMA_GPU_KERNELS");
-  if (setting == nullptr) return true;
-  for (const char* word : {"off", "0", "false", "no"}) {
-    if (strcasecmp(setting, word) == 0) return false;
-  }
-  for (const char* word : {"on", "1", "true", "yes", ""}) {
-    if (strcasecmp(setting, word) == 0) return true;
-  }
-  Warn(std::string("TFPLASMA_GPU_KERNELS must be on or off, not \"") + setting +
-       "\": they stay on");
-  return true;
-}
-
 }  // namespace
 
 Accelerator* LinkedAccelerator() {
-  static auto* const gpus = KernelsAreOn() ? new Gpus : nullptr;
+  static auto* const gpus =
+      internal::ReadSwitch("TFPLASMA_GPU_KERNELS", true, Warn) ? new Gpus : nullptr;
   return gpus;
 }
 

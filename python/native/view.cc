@@ -10,7 +10,7 @@ namespace {
 
 // These libraries ignore the read-only flag. Only a process that has one pays for guarded views.
 bool MayWriteToViews() {
-  static bool found = false;
+  static bool found = internal::GuardsAllViews();
   for (const char* name : {"tensorflow", "torch"}) {
     found = found || PyDict_GetItemString(PyImport_GetModuleDict(), name) != nullptr;
   }

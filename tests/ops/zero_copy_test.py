@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from helpers import assert_same, churn, eventually, python_process, ref_counts
+from helpers import assert_same, churn, eventually, python_process, ref_counts, run_python
 
 ORIGINAL = np.arange(16 * 1024, dtype=np.float32)
 
@@ -109,6 +109,49 @@ def test_a_reference_variable_copies_before_it_changes(read):
 
 def test_the_raw_inplace_ops_work_on_a_copy(read):
     assert tf.raw_ops.InplaceAdd(x=read(copy=True), i=[0], v=[5.0])[0] == 5
+
+
+def test_with_all_views_guarded_any_kernel_may_write(client, socket, oid, monkeypatch):
+    client.put_arrays([np.ones(3, np.int8), ORIGINAL], oid)
+    client.staging_area("peeked").put([ORIGINAL])
+    monkeypatch.setenv("TFPLASMA_GUARD_VIEWS", "On")
+    source = """
+        socket, object_id = sys.argv[1], bytes.fromhex(sys.argv[2])
+        client = plasma.connect(socket)
+        early = client.get(plasma.ObjectID(object_id))[1]
+        first = float(early[0])
+        np.add.at(early, [0], 5)
+        assert early[0] == first + 5
+
+        import tensorflow as tf
+        import tfplasma.tensorflow as tfp
+        plasma.build_plasma_tensorflow_op()
+        ops = plasma.tf_plasma_op
+        area = tfp.StagingArea([tf.float32], shared_name="peeked", store=socket)
+        for read in (
+            lambda: ops.plasma_to_tensors(object_id, [tf.int8, tf.float32], socket)[1],
+            lambda: area.peek(0)[0],
+        ):
+            assert tf.raw_ops.InplaceAdd(x=read(), i=[0], v=[5.0])[0] == first + 5
+            assert read()[0] == first
+
+        def new_table():
+            return tf.lookup.experimental.DenseHashTable(
+                tf.int64, tf.int64, -1, -2, -3, initial_num_buckets=1 << 14
+            )
+
+        saved, table = new_table(), new_table()
+        saved.insert(np.int64([1]), np.int64([10]))
+        arrays = [part.numpy() for part in saved.export()]
+        stored = client.put_arrays(arrays)
+        keys, values = ops.plasma_to_tensors(stored.binary(), [tf.int64] * 2, socket)
+        tf.raw_ops.LookupTableImportV2(table_handle=table.resource_handle, keys=keys, values=values)
+        table.insert(np.int64([2]), np.int64([20]))
+        assert list(table.lookup(np.int64([1, 2]))) == [10, 20]
+        assert all(map(np.array_equal, client.get_arrays(stored), arrays))
+    """
+    run_python(source, socket, oid.binary().hex())
+    assert_same(client.get(oid)[1], ORIGINAL)
 
 
 def test_a_slice_holds_the_object_until_it_dies(client, read):
