@@ -31,3 +31,23 @@ def cc_sources(exclude = []):
     if native.package_name() not in CLIENT_FOLDERS + EXTENSION_FOLDERS + OP_FOLDERS:
         fail("add %s to build_defs/cc_sources.bzl, so that builds without Bazel compile it" % native.package_name())
     return native.glob(SOURCE_PATTERNS, exclude = TEST_PATTERNS + exclude)
+
+def cc_together(name):
+    """Generates one file that includes all the C++ sources of the calling package.
+
+    Headers, and TensorFlow's most of all, take far longer to compile than our code. This way they are compiled once.
+    The sources' private names must therefore differ.
+
+    Args:
+      name: the name of the generated file.
+
+    Returns:
+      The sources, for the `textual_hdrs` of the rule that compiles the file.
+    """
+    sources = cc_sources(exclude = ["*.h"])
+    native.genrule(
+        name = name + "_rule",
+        outs = [name],
+        cmd = """printf '#include "{}/%s"\\n' {} > $@""".format(native.package_name(), " ".join(sources)),
+    )
+    return sources

@@ -72,12 +72,10 @@ def build_modules(modules: dict[str, list[str]], folder: Path) -> None:
     """Build the extension modules into `folder`. The C++ client is compiled once for all."""
     home = Path(nanobind.__file__).parent
     includes = [f"-isystem{home / path}" for path in ("include", "ext/robin_map/include")]
-    binding = [home / "src/nb_combined.cpp", *compiling.without_headers(SOURCES.extension)]
     with tempfile.TemporaryDirectory() as scratch:
         compiler = compiling.Compiler(ROOT, Path(scratch))
-        client = compiler.compile(
-            {source: [] for source in compiling.without_headers(SOURCES.client)}
-        )
+        binding = [home / "src/nb_combined.cpp", *compiler.together(SOURCES.extension)]
+        client = compiler.compile({source: [] for source in compiler.together(SOURCES.client)})
         for name, flags in modules.items():
             compiling.report(f"building {name}")
             objects = compiler.compile(

@@ -117,11 +117,11 @@ class Flatbuffer {
   bool ok_ = true;
 };
 
-Status Damaged() { return Invalid("its array header is damaged"); }
+Status DamagedHeader() { return Invalid("its array header is damaged"); }
 
 Result<bool> IsColumnMajor(Flatbuffer& message, Flatbuffer::Vector strides, const Slot& slot) {
   if (slot.size == 0) return false;
-  if (strides.size != 0 && strides.size != slot.shape.size()) return Damaged();
+  if (strides.size != 0 && strides.size != slot.shape.size()) return DamagedHeader();
   bool row_major = true, column_major = true;
   int64_t outer = slot.size, inner = FindDType(slot.dtype)->item_size;
   for (uint32_t i = 0; i < strides.size; inner *= slot.shape[i++]) {
@@ -131,7 +131,7 @@ Result<bool> IsColumnMajor(Flatbuffer& message, Flatbuffer::Vector strides, cons
     row_major = row_major && stride == outer;
     column_major = column_major && stride == inner;
   }
-  if (!message.ok()) return Damaged();
+  if (!message.ok()) return DamagedHeader();
   if (!row_major && !column_major) return Invalid("its array is not contiguous");
   return !row_major;
 }
@@ -197,10 +197,10 @@ Result<Contents> ParseArrowHeader(std::string_view data) {
     return NoArray(data);
   }
   const auto message_size = prefix.Take<uint32_t>();
-  if (!prefix.ok()) return Damaged();
+  if (!prefix.ok()) return DamagedHeader();
   Flatbuffer message(data.substr(kPreamble.size() + 8, message_size));
   const uint64_t root = message.Follow(0);
-  if (message.Scalar<uint8_t>(root, kHeaderType) != kTensorHeader) return Damaged();
+  if (message.Scalar<uint8_t>(root, kHeaderType) != kTensorHeader) return DamagedHeader();
   const uint64_t tensor = message.Table(root, kHeader);
 
   const auto tag = message.Scalar<uint8_t>(tensor, kTypeTag);
@@ -212,14 +212,14 @@ Result<Contents> ParseArrowHeader(std::string_view data) {
     return candidate.tag == tag && candidate.width == width && candidate.is_signed == is_signed;
   });
   const auto dimensions = message.VectorAt(tensor, kShape);
-  if (type == nullptr || dimensions.size > kMaxRank) return Damaged();
+  if (type == nullptr || dimensions.size > kMaxRank) return DamagedHeader();
 
   Slot slot{type->dtype, {}, 0};
   for (uint32_t i = 0; i < dimensions.size; ++i) {
     slot.shape.push_back(message.Scalar<int64_t>(message.Follow(dimensions.first + 4 * i), 0));
   }
   const auto strides = message.VectorAt(tensor, kStrides);
-  if (!message.ok()) return Damaged();
+  if (!message.ok()) return DamagedHeader();
   auto size = ByteSize(slot.dtype, slot.shape);
   if (!size.ok()) return size.status();
   slot.size = *size;

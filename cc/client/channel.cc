@@ -16,8 +16,6 @@ namespace {
 // How long to sleep before looking again for room in a full ring. The store does not wake a client
 // when it makes room, but normally empties the ring within this time.
 constexpr std::chrono::microseconds kRoomPause{200};
-// A take that lasted longer than this checks once more whether it has been interrupted.
-constexpr std::chrono::milliseconds kNoticeableWait{1};
 
 }  // namespace
 

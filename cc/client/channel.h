@@ -21,6 +21,9 @@
 
 namespace tfplasma::internal {
 
+// A take that lasted longer than this checks once more whether it has been interrupted.
+inline constexpr std::chrono::milliseconds kNoticeableWait{1};
+
 // Carries the calls of many threads to the store, over one socket or its ring.
 //
 // It has no thread of its own. One of the waiting callers, the receiver, reads the replies for all

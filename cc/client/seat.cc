@@ -30,8 +30,6 @@ constexpr milliseconds kCatchUpTime{2};
 constexpr microseconds kWaitForHalf{500};
 // A writer that claimed a place this recently is quick enough to keep the area full by itself.
 constexpr microseconds kQuickWriter{20};
-// A wait that lasted longer than this checks once more whether it has been interrupted.
-constexpr milliseconds kNoticeableWait{1};
 
 // It is about what it costs to sleep and be woken. After each spin in vain, twice as many waits as
 // before go without one, so there is next to none when the cores are busy or the other side slow.

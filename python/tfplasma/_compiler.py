@@ -61,11 +61,6 @@ class Sources:
         self.for_op_library = [*self.client, *self.ops, self.op_exports, listing]
 
 
-def without_headers(files: Iterable[Path]) -> list[Path]:
-    """Return the files that the compiler is run on."""
-    return [path for path in files if path.suffix != ".h"]
-
-
 class Compiler:
     """Runs the C++ compiler that $CXX names, or else the system's.
 
@@ -87,14 +82,28 @@ class Compiler:
                 f"no C++ compiler was found (tried {tried}): install g++, or name one in $CXX"
             )
         self._command = [*found[0], *FLAGS, f"-iquote{root}"]
-        self._scratch = scratch
+        self._root, self._scratch = root, scratch
         self._object_count = 0
+
+    def together(self, files: Iterable[Path]) -> list[Path]:
+        """Return one source for each folder, which includes the sources among `files` there.
+
+        As `cc_together` does in Bazel, this saves compiling the same headers again and again.
+        """
+        folders: dict[Path, str] = {}
+        for path in (path.relative_to(self._root) for path in files if path.suffix != ".h"):
+            joined = self._scratch / f"{path.parent.name}.cc"
+            folders[joined] = folders.get(joined, "") + f'#include "{path}"\n'
+        for joined, text in folders.items():
+            joined.write_text(text)
+        return list(folders)
 
     def compile(self, sources: Mapping[Path, Sequence[str]]) -> list[Path]:
         """Compile each source with its flags, several at once, and return the object files."""
         objects, names = [], {}
         pool = ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), _MAX_PARALLEL_JOBS))
         try:
+            report(f"compiling {', '.join(source.name for source in sources)}")
             for source, flags in sources.items():
                 self._object_count += 1
                 objects.append(self._scratch / f"{self._object_count}.o")

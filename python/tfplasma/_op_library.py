@@ -105,11 +105,7 @@ def _compile(tf: ModuleType, library: Path) -> None:
     with tempfile.TemporaryDirectory(dir=library.parent) as scratch:
         compiler = _compiler.Compiler(root, Path(scratch))
         sources = _compiler.Sources(root)
-        # As in ops/BUILD.bazel, TensorFlow's headers are compiled only once.
-        kernels = Path(scratch, "kernels.cc")
-        names = [path.relative_to(root) for path in _compiler.without_headers(sources.ops)]
-        kernels.write_text("".join(f'#include "{name}"\n' for name in names))
-        files = [kernels, *_compiler.without_headers(sources.client)]
+        files = compiler.together([*sources.ops, *sources.client])
         objects = compiler.compile(dict.fromkeys(files, flags))
         exports = f"-Wl,--version-script={sources.op_exports}"
         compiler.link(objects, [exports, *tf.sysconfig.get_link_flags()], library)

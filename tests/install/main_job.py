@@ -1,4 +1,7 @@
-"""One process stages batches and puts an object, and TensorFlow reads them in another."""
+"""One process stages batches and puts an object, and TensorFlow reads them in another.
+
+Then a Loader feeds a dataset.
+"""
 
 import subprocess
 import sys
@@ -32,5 +35,8 @@ with plasma.start_plasma_store(10**8) as (socket, _):
     client = plasma.connect(socket)
     np.testing.assert_array_equal(client.get(plasma.ObjectID(b"y" * 20)), [6, 8, 10])
     assert client.list()[plasma.ObjectID(b"x" * 20)]["ref_count"] == 1  # It was read in place.
+
+loaded = plasma.Loader([1, 2, 3], batch_size=2).dataset().as_numpy_iterator()
+assert [batch.tolist() for batch in loaded] == [[1, 2], [3]]
 
 print(tf.__version__, plasma.TF_PLASMA_OP_PATH)

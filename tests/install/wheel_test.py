@@ -108,8 +108,6 @@ def test_the_main_job_runs_on_tensorflow_cpu(wheel, new_environment):
     assert_runs_on_the_shipped_library(environment)
     assert environment.run("python", "-c", GPU_KERNELS) == "['CPU', 'GPU']\n"
     assert re.search(r"ok +Op library", environment.run("tfplasma", "doctor"))
-    loading = "import tfplasma as p; print(*p.Loader([1, 2, 3], 2).dataset().as_numpy_iterator())"
-    assert environment.run("python", "-c", loading) == "[1 2] [3]\n"
 
 
 @pytest.mark.exhaustive
