@@ -19,7 +19,7 @@ CC_SOURCES = $(shell find cc go ops python tests examples -name '*.c' -o -name '
 BAZEL_FILES := WORKSPACE BUILD.bazel build_defs cc examples go ops python tests third_party
 # These rules are built into Bazel 7.
 BUILDIFIER_WARNINGS := -native-py,-native-cc-binary,-native-cc-library,-native-cc-test,-native-cc-common,-native-cc-info
-BUILT := _bin/tfplasma _native.so _ops/libtfplasma_ops.so _ops/tensorflow_version
+BUILT := _native.so _ops/libtfplasma_ops.so _ops/tensorflow_version
 
 .PHONY: build package setup check demo test test-bazel test-docs test-peers soak lint format bench fuzz clean distclean
 .NOTPARALLEL:
@@ -27,9 +27,11 @@ BUILT := _bin/tfplasma _native.so _ops/libtfplasma_ops.so _ops/tensorflow_versio
 build: package
 	$(GO_ENV) && go build -o bin/ ./go/cmd/tfplasma-worker ./go/cmd/tfplasma-serve
 
-# All of `build` but the commands that link TensorFlow.
+# All of `build` but the commands that link TensorFlow. Plain go builds the store, because Bazel would first spend
+# two minutes on a standard library of its own.
 package: setup
-	$(BAZEL) build $(BUILD_FLAGS) //python/tfplasma
+	CGO_ENABLED=0 go build -o python/tfplasma/_bin/ ./go/cmd/tfplasma & \
+	$(BAZEL) build $(BUILD_FLAGS) $(addprefix //python/tfplasma:,$(BUILT)); built=$$?; wait $$! && exit $$built
 	@for file in $(BUILT); do install -D bazel-bin/python/tfplasma/$$file python/tfplasma/$$file || exit; done
 	@install -D python/tfplasma/_bin/tfplasma bin/tfplasma
 	@for name in plasma_store plasma-store-server; do ln -sf tfplasma bin/$$name; done

@@ -16,7 +16,10 @@ TOLERANCE = 0.04
 
 def train(training: tf.data.Dataset, validation: tf.data.Dataset, verbose: int) -> keras.Model:
     keras.utils.set_random_seed(0)
-    features = {"pixels": keras.Input([PIXELS]), "row": keras.Input([], dtype="int64")}
+    features = {
+        "pixels": keras.Input([PIXELS], name="pixels"),
+        "row": keras.Input([], dtype="int64", name="row"),
+    }
     counter = CountRows()
     hidden = keras.layers.Dense(64, "relu")(keras.layers.Rescaling(1 / 16)(counter(features)))
     model = keras.Model(features, keras.layers.Dense(10, "softmax")(hidden))
