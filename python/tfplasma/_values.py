@@ -137,9 +137,11 @@ def decode(view: _native.ObjectView, allow_pickle: bool) -> Any:
 
 def _parse_dtype(text: Any) -> np.dtype[Any]:
     """Return the dtype for a `dtype.str`, or for the list of fields in a .npy file's header."""
-    if isinstance(text, str) and text.startswith("["):
-        return np.lib.format.descr_to_dtype(ast.literal_eval(text))
-    return np.dtype(text)
+    has_fields = isinstance(text, str) and text.startswith("[")
+    dtype: np.dtype[Any] = (
+        np.lib.format.descr_to_dtype(ast.literal_eval(text)) if has_fields else np.dtype(text)
+    )
+    return dtype
 
 
 def _split(data: memoryview, sizes: list[int]) -> list[memoryview]:

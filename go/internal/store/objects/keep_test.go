@@ -1,8 +1,6 @@
 package objects
 
 import (
-	"bytes"
-	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -17,82 +15,18 @@ func TestKeptObjectsComeBackWholeHoweverTheirCopiesInterleave(t *testing.T) {
 	memory := &slots{bytes: make([]byte, 16*large), slotSize: large}
 	check.Property(t, func(t *rapid.T) {
 		memory.taken = map[int64]bool{}
-		var pending []func()
-		table := NewTable(2*large+100, memory, func(work func() error, then func(error)) {
-			pending = append(pending, func() { then(work()) })
-		})
-		table.Later = func(f func()) { pending = append(pending, f) }
+		table := newLazyTable(t, 2*large+100, memory)
 		table.KeepEvicted()
-		session, stored, unanswered := table.NewSession(1), map[wire.ID][]byte{}, 0
 		anyID := func() wire.ID { return wire.ID{rapid.ByteRange(0, 5).Draw(t, "id")} }
-		run := func(i int) {
-			f := pending[i]
-			pending = slices.Delete(pending, i, i+1)
-			f()
+		actions := table.actions(anyID, 6)
+		actions["put"] = func(t *rapid.T) {
+			table.put(anyID(), rapid.SampledFrom([]int{60, large}).Draw(t, "size"), false)
 		}
-		get := func(id wire.ID, mustFind bool) {
-			unanswered++
-			wait := check.Must(session.Await([]wire.ID{id}, func(results []wire.Result) {
-				unanswered--
-				r := results[0]
-				if r.Presence == wire.Found {
-					check.Equal(t, bytes.Equal(memory.bytes[r.Offset:][:r.DataSize], stored[id]), true)
-					session.Release(r.Handle, 1)
-				}
-				check.Equal(t, r.Presence == wire.Found || !mustFind, true)
-			}))
-			if wait != nil {
-				wait.End()
-			}
-		}
-		var number byte
-		t.Repeat(map[string]func(*rapid.T){
-			"put": func(t *rapid.T) {
-				number = number%255 + 1
-				id := anyID()
-				contents := bytes.Repeat([]byte{number}, rapid.SampledFrom([]int{60, large}).Draw(t, "size"))
-				fill := func(ref wire.Ref, err error) {
-					if err != nil {
-						unanswered--
-						return
-					}
-					session.Fill(ref, contents, nil, func() {
-						unanswered--
-						stored[id] = contents
-						check.OK(t, session.Seal(Seal{Handle: ref.Handle}))
-						session.Release(ref.Handle, 1)
-					})
-				}
-				unanswered++
-				ref, ready, err := session.Create(Request{ID: id, DataSize: int64(len(contents))}, fill)
-				if ready || err != nil {
-					fill(ref, err)
-				}
-			},
-			"get": func(*rapid.T) { get(anyID(), false) },
-			"delete": func(*rapid.T) {
-				if id := anyID(); table.Contains(id) {
-					check.Equal(t, table.Delete(id), Deleted)
-					delete(stored, id)
-				}
-			},
-			"work": func(t *rapid.T) {
-				for jobs := rapid.IntRange(1, 6).Draw(t, "jobs"); jobs > 0 && len(pending) > 0; jobs-- {
-					run(rapid.IntRange(0, len(pending)-1).Draw(t, "job"))
-				}
-			},
-			"": func(t *rapid.T) { check.Equal(t, table.used <= table.capacity, true) },
-		})
-		settle := func() {
-			for len(pending) > 0 {
-				run(0)
-			}
-			check.Equal(t, unanswered, 0)
-		}
-		settle()
-		for id := range stored {
-			get(id, true)
-			settle()
+		t.Repeat(actions)
+		table.settle()
+		for id := range table.stored {
+			table.get(id, true)
+			table.settle()
 			table.Delete(id)
 		}
 		check.Equal(t, []int64{table.used, table.promised, table.records.used}, []int64{0, 0, 0})

@@ -1,10 +1,8 @@
 package objects
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"errors"
-	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -67,85 +65,27 @@ func (*slots) Uncache(_, _ int64)         {}
 func TestSpillingLosesNothingWhateverTheDiskDoes(t *testing.T) {
 	check.Property(t, func(t *rapid.T) {
 		memory, disk := newSlots(), newSlots()
-		var pending []func()
-		table := NewTable(200, memory, func(work func() error, then func(error)) {
-			pending = append(pending, func() { then(work()) })
-		})
-		table.Later = func(f func()) { pending = append(pending, f) }
+		table := newLazyTable(t, 200, memory)
 		table.SpillTo(disk, func(data, _ []byte) Digest {
 			sum := sha256.Sum256(data)
 			return Digest(sum[:8])
 		})
-		session, stored, unanswered := table.NewSession(1), map[wire.ID][]byte{}, 0
 		anyID := func() wire.ID { return wire.ID{rapid.ByteRange(0, 15).Draw(t, "id")} }
-		run := func(i int) {
-			f := pending[i]
-			pending = slices.Delete(pending, i, i+1)
-			f()
+		actions := table.actions(anyID, 1)
+		actions["put"] = func(t *rapid.T) {
+			size := rapid.IntRange(1, 64).Draw(t, "size")
+			table.put(anyID(), size, size%2 == 0)
 		}
-		get := func(id wire.ID, mustFind bool) {
-			unanswered++
-			wait := check.Must(session.Await([]wire.ID{id}, func(results []wire.Result) {
-				unanswered--
-				if r := results[0]; r.Presence == wire.Found {
-					check.Equal(t, memory.bytes[r.Offset:][:r.DataSize], stored[id])
-					session.Release(r.Handle, 1)
-				} else if mustFind || r.Presence == wire.Damaged {
-					t.Fatalf("object %s is %d", id, r.Presence)
-				}
-			}))
-			if wait != nil {
-				wait.End()
-			}
-		}
-		var number byte
-		t.Repeat(map[string]func(*rapid.T){
-			"put": func(t *rapid.T) {
-				number = number%255 + 1
-				id, contents := anyID(), bytes.Repeat([]byte{number}, rapid.IntRange(1, 64).Draw(t, "size"))
-				fill := func(ref wire.Ref, err error) {
-					if unanswered--; err == nil {
-						copy(memory.bytes[ref.Offset:], contents)
-						stored[id] = contents
-						check.OK(t, session.Seal(Seal{Handle: ref.Handle, Pin: len(contents)%2 == 0}))
-						session.Release(ref.Handle, 1)
-					}
-				}
-				unanswered++
-				ref, ready, err := session.Create(Request{ID: id, DataSize: int64(len(contents))}, fill)
-				if ready || err != nil {
-					fill(ref, err)
-				}
-			},
-			"get": func(*rapid.T) { get(anyID(), false) },
-			"delete": func(*rapid.T) {
-				if id := anyID(); table.Contains(id) {
-					check.Equal(t, table.Delete(id), Deleted)
-					delete(stored, id)
-				}
-			},
-			"break or mend": func(*rapid.T) { disk.broken = !disk.broken },
-			"work": func(t *rapid.T) {
-				if len(pending) > 0 {
-					run(rapid.IntRange(0, len(pending)-1).Draw(t, "job"))
-				}
-			},
-			"": func(t *rapid.T) { check.Equal(t, table.used <= table.capacity, true) },
-		})
-		settle := func() {
-			for len(pending) > 0 {
-				run(0)
-			}
-			check.Equal(t, unanswered, 0)
-		}
+		actions["break or mend"] = func(*rapid.T) { disk.broken = !disk.broken }
+		t.Repeat(actions)
 		disk.broken = false
-		settle()
-		for id := range stored {
-			get(id, true)
-			settle()
+		table.settle()
+		for id := range table.stored {
+			table.get(id, true)
+			table.settle()
 			table.Delete(id)
 		}
-		settle()
+		table.settle()
 		check.Equal(t, []int64{table.used, table.records.used, table.disk.onlyOnDiskBytes}, []int64{0, 0, 0})
 		check.Equal(t, len(memory.taken)+len(disk.taken), 0)
 	})
