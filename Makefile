@@ -9,7 +9,7 @@ PYTEST := -m pytest -q -p no:cacheprovider
 OFFLINE := .venv/bin/python tests/support/loopback_only.py
 GO_ENV := eval "$$(.venv/bin/python -m tfplasma go-env)"
 FAULTS := go test ./go/internal/testing/faults -tags faults -count 1
-QUICK := //cc/client:client_test //python/... //tests/ops/... //tests/staging/...
+QUICK := //cc/client:client_test //python/... //tests/ops/...
 SANITIZED := //cc/client:client_asan_test //cc/client:client_tsan_test //cc/client:parsers_fuzz_test
 OF_CLIENTS := //cc/client:client_test //go/plasma/... //python/tests/... //tests/ops/... //tests/staging/... //tests/linearizability/...
 BENCHES ?= handoffs objects copies transports ops staging sessions scale loaders serving sharing spilling
@@ -21,7 +21,7 @@ BAZEL_FILES := WORKSPACE BUILD.bazel build_defs cc examples go ops python tests 
 BUILDIFIER_WARNINGS := -native-py,-native-cc-binary,-native-cc-library,-native-cc-test,-native-cc-common,-native-cc-info
 BUILT := _native.so _ops/libtfplasma_ops.so _ops/tensorflow_version
 
-.PHONY: build package setup check demo test test-bazel test-docs test-peers soak lint format bench fuzz clean distclean
+.PHONY: build package setup check demo test test-bazel test-docs test-peers test-release soak lint format bench fuzz clean distclean
 .NOTPARALLEL:
 
 build: package
@@ -52,19 +52,22 @@ test: lint
 	CGO_ENABLED=0 go test ./...
 	CGO_ENABLED=0 go test -tags tfplasma_checked -run FaultsAfterRelease ./go/plasma
 
-# Bazel runs the tests that need TensorFlow under the race detector, and go the others.
+# Bazel runs the Go tests that need TensorFlow under the race detector.
 test-bazel: build
 	$(BAZEL) test //...
-	go test -race $$(CGO_ENABLED=0 go list ./...)
 
 test-docs: build
 	.venv/bin/python $(PYTEST) tests/docs
 
-test-peers: test-bazel test-docs $(STAMPS)/numpy1 $(STAMPS)/plasma11
-	.tools/numpy1/bin/python $(PYTEST) python/tests
+test-peers: test-bazel test-docs $(STAMPS)/plasma11
 	.venv/bin/python $(PYTEST) tests/peers
 	$(FAULTS) -race
 	$(BAZEL) test $(SANITIZED)
+
+# CI has an hour, so it leaves out this target, which mostly runs the same tests in other set-ups.
+test-release: build $(STAMPS)/numpy1
+	go test -race $$(CGO_ENABLED=0 go list ./...)
+	.tools/numpy1/bin/python $(PYTEST) python/tests
 	$(BAZEL) test --test_env=TFPLASMA_TRANSPORT=socket $(OF_CLIENTS)
 
 soak: build

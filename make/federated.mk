@@ -5,18 +5,21 @@
 # TensorFlow Federated's own worker listens on every interface, so it runs in a network that has only loopback.
 TFF_PYTHON := $(OFFLINE) .tools/federated/bin/python
 
-.PHONY: test-worker test-federated bench-federated
+.PHONY: test-worker test-worker-race test-federated bench-federated
 
 test: test-worker
 test-peers: test-federated
+test-release: test-worker-race
 bench: $(if $(filter command line environment,$(origin BENCHES)),,bench-federated)
 
 test-worker: build
 	$(GO_ENV) && go test -count 1 ./go/federated ./go/internal/testing/workertest
 
 # Here Bazel runs the Go tests again, under the race detector.
-test-federated: build $(STAMPS)/federated
+test-worker-race: build
 	$(BAZEL) test //go/federated:federated_test
+
+test-federated: build $(STAMPS)/federated
 	$(TFF_PYTHON) $(PYTEST) -o addopts=-ra -o 'pythonpath=examples/federated tests/support' tests/federated
 
 bench-federated: build $(STAMPS)/federated

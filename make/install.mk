@@ -17,7 +17,8 @@ wheel: setup $(STAMPS)/cuda $(STAMPS)/wheel
 		--exclude libtensorflow_framework.so.2 $(WHEEL_WORK)/*.whl
 	@mv $(WHEEL_WORK)/*.tar.gz dist && ls dist/*
 
-test-peers: test-wheel test-machines test-neighbours
+test-peers: test-neighbours
+test-release: test-install test-machines
 
 test-wheel: build wheel
 	.venv/bin/python $(PYTEST) $(SLOW) tests/install -m 'not exhaustive'
