@@ -15,17 +15,16 @@ func (t *Table) HasSpilled() bool { return len(t.spill) > 0 || t.disk != nil && 
 
 // AnySpilled reports whether any of these objects is spilled, so that getting it needs room in the store.
 func (t *Table) AnySpilled(ids []wire.ID) bool {
-	return t.HasSpilled() && slices.ContainsFunc(ids, func(id wire.ID) bool {
-		o := t.sealed(id)
-		return o != nil && o.spilled
-	})
+	return t.anySpilledThat(ids, func(*object) bool { return true })
 }
 
 // AnyReturnsSlowly reports whether any of these objects is spilled in such a way that a get of it must use Await.
-func (t *Table) AnyReturnsSlowly(ids []wire.ID) bool {
+func (t *Table) AnyReturnsSlowly(ids []wire.ID) bool { return t.anySpilledThat(ids, t.returnsSlowly) }
+
+func (t *Table) anySpilledThat(ids []wire.ID, matches func(*object) bool) bool {
 	return t.HasSpilled() && slices.ContainsFunc(ids, func(id wire.ID) bool {
 		o := t.sealed(id)
-		return o != nil && t.returnsSlowly(o)
+		return o != nil && o.spilled && matches(o)
 	})
 }
 
