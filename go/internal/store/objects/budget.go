@@ -50,9 +50,21 @@ func (t *Table) Record(cost int64) {
 	if t.records.used += cost; cost < 0 {
 		t.OnRoom()
 	}
-	for !t.records.has(0) && t.lru.oldest != nil {
+	if !t.trimmingRecords {
+		t.trimRecords()
+	}
+}
+
+func (t *Table) trimRecords() {
+	for steps := 0; !t.records.has(0) && t.lru.oldest != nil; {
+		if t.trimmingRecords = steps >= SliceSize && t.Later != nil; t.trimmingRecords {
+			t.Later(t.trimRecords)
+			return
+		}
+		steps += t.stepsToEvict(t.lru.oldest)
 		t.evict(t.lru.oldest)
 	}
+	t.trimmingRecords = false
 }
 
 // CheckClaim fails with ResourceExhausted unless holds and waits may take cost more bytes.

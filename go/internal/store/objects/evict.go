@@ -21,7 +21,7 @@ const (
 // Fits reports whether the session can create size more bytes without an eviction.
 func (s *Session) Fits(size int64) bool {
 	t := s.table
-	return size <= t.capacity-t.used && t.records.has(objectCost) &&
+	return size <= min(t.capacity-t.used, t.Room()) && t.records.has(objectCost) &&
 		(s.quota == nil || size <= s.quota.limit-s.quota.used)
 }
 
@@ -41,35 +41,38 @@ func (t *Table) reportShortage(size int64) {
 }
 
 func (t *Table) checkRoom(size int64, policy Eviction, overflow []*object) error {
-	shortfall := size - (t.capacity - t.used)
-	if shortfall <= 0 {
-		return nil
-	}
+	free, room := t.capacity-t.used, t.Room()
 	var freeing int64
-	if policy != EvictNothing {
+	if policy == EvictNothing {
+		room = min(room, free)
+	} else {
 		for _, o := range overflow {
 			if t.mayEvict(o) {
 				freeing += o.Size()
 			}
 		}
-		for o := t.lru.oldest; o != nil && freeing < shortfall; o = o.newer {
-			freeing += o.Size()
-		}
 	}
-	if freeing < shortfall {
+	switch {
+	case size > room+freeing:
 		return status.Errorf(status.ResourceExhausted,
 			"store full: need %s (%d bytes); of its capacity of %s (%d bytes), "+
 				"%s is used and %s is held, pinned, unsealed or in a quota",
 			bytesize.Format(size), size, bytesize.Format(t.capacity), t.capacity,
-			bytesize.Format(t.used), bytesize.Format(t.used-t.lru.bytes))
+			bytesize.Format(t.used), bytesize.Format(t.capacity-t.Room()))
+	case size <= free:
+		return nil
 	}
-	return t.memory.CheckRoom(size, freeing)
+	// The last object to go may free more than is lacking. Among very many small ones that hardly counts.
+	for o, steps := t.lru.oldest, 0; o != nil && freeing < size-free && steps < SliceSize; o, steps = o.newer, steps+1 {
+		freeing += o.Size()
+	}
+	return t.memory.CheckRoom(size, max(freeing, size-free))
 }
 
 // makeRoom evicts objects until size bytes fit in the store and in the quota q, which may be nil. If that is
 // impossible, or the budget has no room for the object's bookkeeping, it evicts nothing and returns an error.
 func (t *Table) makeRoom(size, bookkeeping int64, policy Eviction, q *quota) error {
-	if q != nil && size > q.limit {
+	if !q.allows(size) {
 		return status.Errorf(status.ResourceExhausted, "an object of %s exceeds this client's quota of %s",
 			bytesize.Format(size), bytesize.Format(q.limit))
 	}
@@ -85,9 +88,7 @@ func (t *Table) makeRoom(size, bookkeeping int64, policy Eviction, q *quota) err
 		return err
 	}
 	for _, o := range overflow {
-		if t.leaveQuota(o); t.mayEvict(o) {
-			t.evict(o)
-		}
+		t.evictFromQuota(o)
 	}
 	t.Evict(t.toEvict(size, policy))
 	return nil

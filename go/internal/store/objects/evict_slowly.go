@@ -12,6 +12,17 @@ func (t *Table) evictsSlowly(size int64) bool {
 	return steps > SliceSize && t.Later != nil
 }
 
+// mustEvictSlowly reports whether evictions can make room for the request, but are long work.
+func (t *Table) mustEvictSlowly(size int64, r Request, q *quota) bool {
+	if t.Later == nil || r.Eviction == EvictNothing || !q.allows(size) {
+		return false
+	}
+	t.reportShortage(size)
+	overflow := q.overflow(size)
+	return (len(overflow) > SliceSize || t.evictsSlowly(t.toEvict(size, r.Eviction))) &&
+		t.checkRoom(size, r.Eviction, overflow) == nil && t.CheckBookkeeping(r.Bookkeeping) == nil
+}
+
 func (t *Table) stepsToEvict(o *object) int {
 	if t.spill == nil {
 		return 1

@@ -46,7 +46,7 @@ func (s *Session) SetQuota(limit int64) error {
 }
 
 // endQuota moves the quota's objects to the LRU list, newest first, as Plasma does.
-func (s *Session) endQuota() {
+func (s *Session) endQuota(step func()) {
 	if s.quota == nil {
 		return
 	}
@@ -55,8 +55,19 @@ func (s *Session) endQuota() {
 		o := s.quota.order.Back().Value.(*object)
 		s.table.leaveQuota(o)
 		s.table.restoreInvariants(o)
+		step()
 	}
 }
+
+func (q *quota) len() int {
+	if q == nil {
+		return 0
+	}
+	return q.order.Len()
+}
+
+// allows reports whether an object of this size could ever be within the quota.
+func (q *quota) allows(size int64) bool { return q == nil || size <= q.limit }
 
 func (t *Table) joinQuota(q *quota, o *object) {
 	if q != nil {
@@ -91,4 +102,24 @@ func (t *Table) leaveQuota(o *object) {
 		entry.order.Remove(entry.element)
 		o.list, entry.used = lruList, entry.used-o.Size()
 	}
+}
+
+// evictFromQuota evicts one of a quota's objects. If it cannot go yet, it becomes an ordinary object.
+func (t *Table) evictFromQuota(o *object) {
+	if t.leaveQuota(o); t.mayEvict(o) {
+		t.evict(o)
+	} else {
+		t.restoreInvariants(o)
+	}
+}
+
+// trimQuota evicts the quota's oldest objects in slices, until it is within its limit. It calls then at once or later.
+func (t *Table) trimQuota(q *quota, then func()) {
+	t.InSlices(q.len(), func(step func()) {
+		for q != nil && q.used > q.limit {
+			t.evictFromQuota(q.order.Front().Value.(*object))
+			step()
+		}
+		then()
+	})
 }

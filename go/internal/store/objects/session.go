@@ -19,6 +19,7 @@ type Session struct {
 	awaiting  int // How many IDs its waits name, in all.
 	abandoned map[wire.ID]*object
 	quota     *quota
+	sealing   bool // SealBatch is under way.
 	closed    bool
 }
 
@@ -41,8 +42,12 @@ func (s *Session) Close() {
 	for w := range s.waits {
 		w.End()
 	}
-	s.table.InSlices(len(s.holds)+len(s.abandoned), func(step func()) {
-		s.endQuota()
+	if s.sealing { // The rest of the batch must not be aborted.
+		s.table.Later(s.Close)
+		return
+	}
+	s.table.InSlices(s.quota.len()+len(s.holds)+len(s.abandoned), func(step func()) {
+		s.endQuota(step)
 		for handle, h := range s.holds {
 			s.Release(handle, h.count)
 			step()

@@ -35,6 +35,15 @@ func newSlicedTable(t *testing.T) *slicedTable {
 	return s
 }
 
+// runSlice gives one turn to the work that is waiting.
+func (s *slicedTable) runSlice() {
+	due := s.pending
+	s.pending = nil
+	for _, f := range due {
+		f()
+	}
+}
+
 func (s *slicedTable) finish() {
 	for ; len(s.pending) > 0; s.pending = s.pending[1:] {
 		s.pending[0]()
@@ -101,9 +110,7 @@ func TestAPutThatEvictsManyLetsOthersInAndCanBeAbandoned(t *testing.T) {
 		check.OK(t, err)
 		check.Equal(t, ready, false)
 		check.Equal(t, s.Room(), s.capacity-size)
-		firstSlice := s.pending[0]
-		s.pending = nil
-		firstSlice()
+		s.runSlice()
 		check.Equal(t, s.totals.Evictions, SliceSize)
 		put(t, s.writer, numberedID(-2), 1)
 		if abandoned {
@@ -116,6 +123,78 @@ func TestAPutThatEvictsManyLetsOthersInAndCanBeAbandoned(t *testing.T) {
 		check.Equal(t, s.Room(), s.capacity)
 		check.Equal(t, s.records.used, s.lru.count*objectCost)
 	}
+}
+
+func TestRoomThatIsBeingMadeIsKeptForItsPut(t *testing.T) {
+	s := newSlicedTable(t)
+	outcome, size := errUnwanted, s.capacity-SliceSize/2
+	_, _, err := s.NewSession(2).Create(Request{ID: numberedID(-1), DataSize: size}, func(_ wire.Ref, err error) {
+		outcome = err
+	})
+	check.OK(t, err)
+	s.runSlice()
+	check.Equal(t, s.writer.Fits(SliceSize), false)
+	_, _, err = s.writer.Create(Request{ID: numberedID(-2), DataSize: SliceSize}, nil)
+	check.Fails(t, err, status.ResourceExhausted, "store full")
+	s.finish()
+	check.OK(t, outcome)
+}
+
+func TestAQuotaMakesRoomAndEndsInSlices(t *testing.T) {
+	const count = 4 * SliceSize
+	s := newSlicedTable(t)
+	owner, outcome := s.NewSession(2), errUnwanted
+	check.OK(t, owner.SetQuota(count))
+	for number := range count {
+		put(t, owner, numberedID(-2-number), 1)
+	}
+	ref, ready, err := owner.Create(Request{ID: numberedID(-1), DataSize: count / 2}, func(_ wire.Ref, err error) {
+		outcome = err
+	})
+	check.OK(t, err)
+	check.Equal(t, ready, false)
+	check.Equal(t, s.totals.Evictions, SliceSize)
+	s.finish()
+	check.OK(t, outcome)
+	check.Equal(t, s.totals.Evictions, count/2)
+	check.Equal(t, owner.quota.used, count)
+	check.Equal(t, s.lru.count, int64(len(s.ids)))
+
+	check.OK(t, owner.Seal(Seal{Handle: ref.Handle}))
+	owner.Close()
+	check.Equal(t, owner.quota.len(), count/2+1-SliceSize)
+	s.finish()
+	check.Equal(t, s.Room(), s.capacity)
+}
+
+func TestMuchBookkeepingEvictsInSlices(t *testing.T) {
+	s := newSlicedTable(t)
+	s.records.limit = s.records.used
+	s.Record(2 * SliceSize * objectCost)
+	s.Record(objectCost)
+	check.Equal(t, s.totals.Evictions, SliceSize)
+	s.finish()
+	check.Equal(t, s.totals.Evictions, 2*SliceSize+1)
+	s.Record(objectCost)
+	check.Equal(t, s.records.used, s.records.limit)
+}
+
+func TestABatchIsSealedWholeThoughItsClientLeavesHalfWay(t *testing.T) {
+	s := newSlicedTable(t)
+	writer := s.NewSession(2)
+	var seals []Seal
+	for number := range 3 * SliceSize {
+		ref, _, err := writer.Create(Request{ID: numberedID(-1 - number), DataSize: 1}, nil)
+		check.OK(t, err)
+		seals = append(seals, Seal{Handle: ref.Handle})
+	}
+	s.InSlices(len(seals), func(step func()) { check.OK(t, writer.SealBatch(seals, step)) })
+	check.Equal(t, s.Contains(numberedID(-1)), true)
+	check.Equal(t, s.Contains(numberedID(-len(seals))), false)
+	writer.Close()
+	s.finish()
+	check.Equal(t, s.lru.count, int64(len(s.ids)+len(seals)))
+	check.Equal(t, s.claims.used, 0)
 }
 
 func TestEmptyObjectsAreEvictedOrRefusedAtTheBudget(t *testing.T) {

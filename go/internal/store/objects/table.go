@@ -46,6 +46,7 @@ type Table struct {
 	promised   int64 // Evictions are under way to make this much room.
 	// records is the bookkeeping for what is stored, and claims that for holds and waits.
 	records, claims budget
+	trimmingRecords bool // Evictions are under way to bring records back within its limit.
 
 	objects      index
 	lru          lru
@@ -240,4 +241,4 @@ func (t *Table) free(o *object) {
 }
 
 // Room returns the size of the largest object that could be created now, with evictions.
-func (t *Table) Room() int64 { return t.capacity - t.used - t.promised + t.lru.bytes }
+func (t *Table) Room() int64 { return max(0, t.capacity-t.used-t.promised+t.lru.bytes) }

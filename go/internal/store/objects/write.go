@@ -41,9 +41,9 @@ func (s *Session) Create(r Request, onReady func(wire.Ref, error)) (ref wire.Ref
 		s.discardAbandoned(r.ID)
 	}
 	size := r.DataSize + r.MetadataSize
-	mayWait := !unnamed && r.Eviction != EvictNothing && (quota == nil || size <= quota.limit)
+	mayWait := !unnamed && r.Eviction != EvictNothing && quota.allows(size)
 	applies := mayWait && t.mustApply(size)
-	evictsSlowly := !applies && quota == nil && t.mustEvictSlowly(size, r)
+	evictsSlowly := !applies && t.mustEvictSlowly(size, r, quota)
 	var offset int64
 	var prepare func() error
 	if !applies && !evictsSlowly {
@@ -71,16 +71,17 @@ func (s *Session) Create(r Request, onReady func(wire.Ref, error)) (ref wire.Ref
 	}
 	t.totals.Writes++
 	t.totals.WrittenBytes += size
-	if applies {
+	if applies || evictsSlowly {
+		o.spilled, o.preparing = true, true // It has no memory yet.
 		s.hold(o)
-		t.apply(o, func(err error) { s.finishPreparing(o, err, onReady) })
-		return o.Ref, false, nil
-	}
-	if evictsSlowly {
-		s.hold(o)
-		t.evictFor(o, r.Eviction, func(prepare func() error, err error) {
-			t.admitDraft(applicant{o, func(err error) { s.finishPreparing(o, err, onReady) }}, prepare, err)
-		})
+		finish := func(err error) { s.finishPreparing(o, err, onReady) }
+		if applies {
+			t.apply(o, finish)
+		} else {
+			admit := func(prepare func() error, err error) { t.admitDraft(applicant{o, finish}, prepare, err) }
+			t.joinQuota(quota, o)
+			t.trimQuota(quota, func() { t.evictFor(o, r.Eviction, admit) })
+		}
 		t.Record(r.Bookkeeping)
 		return o.Ref, false, nil
 	}
@@ -93,12 +94,6 @@ func (s *Session) Create(r Request, onReady func(wire.Ref, error)) (ref wire.Ref
 	}
 	t.spillAhead()
 	return o.Ref, !o.preparing, nil
-}
-
-// mustEvictSlowly reports whether evictions can make room for the request, but are long work.
-func (t *Table) mustEvictSlowly(size int64, r Request) bool {
-	t.reportShortage(size)
-	return t.evictsSlowly(t.toEvict(size, r.Eviction)) && size <= t.Room() && t.CheckBookkeeping(r.Bookkeeping) == nil
 }
 
 // Fill copies data and metadata into one of the session's drafts, and then calls then, at once or later. If the draft
@@ -153,65 +148,4 @@ func (s *Session) finishPreparing(o *object, err error, onReady func(wire.Ref, e
 		s.Release(o.Handle, math.MaxUint64)
 	}
 	onReady(o.Ref, err)
-}
-
-// A Seal says how to seal an object.
-type Seal struct {
-	Handle wire.Handle
-	Pin    bool
-	Digest *Digest // It is nil unless the client has computed it.
-}
-
-// Seal publishes the session's drafts, and answers the waits for them. The session keeps its holds. If one of
-// them is not a draft of this session, it fails and seals none. No draft may be named twice.
-func (s *Session) Seal(seals ...Seal) error {
-	all := make([]*object, 0, 1)
-	for _, seal := range seals {
-		o, err := s.ownDraft(seal.Handle)
-		if err != nil {
-			return err
-		}
-		if o.preparing {
-			return status.Errorf(status.FailedPrecondition, "object %s is still being created", o.id)
-		}
-		all = append(all, o)
-	}
-	for i, o := range all {
-		o.state, o.writer, o.pinned, o.sealedAt = sealed, nil, seals[i].Pin, time.Now().UnixNano()
-		if digest := seals[i].Digest; digest != nil {
-			o.digest, o.hasDigest = *digest, true
-		}
-	}
-	s.table.announce(false, all...)
-	for _, o := range all {
-		s.table.wake(o)
-	}
-	return nil
-}
-
-// Abort discards one of the session's drafts and frees its ID. The session keeps its hold, so the memory is
-// not reused yet. It fails if handle is not a draft of this session.
-func (s *Session) Abort(handle wire.Handle) error {
-	o, err := s.ownDraft(handle)
-	if err == nil {
-		s.table.remove(o)
-	}
-	return err
-}
-
-func (s *Session) ownDraft(handle wire.Handle) (*object, error) {
-	o := s.holds[handle].object
-	switch {
-	case o == nil:
-		return nil, status.Errorf(status.NotFound, "this connection does not hold handle %d", handle)
-	case o.unnamed:
-		return nil, status.Errorf(status.FailedPrecondition, "handle %d belongs to a staging area or barrier", handle)
-	case o.state == sealed:
-		return nil, status.Errorf(status.FailedPrecondition, "object %s is already sealed", o.id)
-	case o.state != draft:
-		return nil, status.Errorf(status.FailedPrecondition, "object %s was aborted", o.id)
-	case o.writer != s:
-		return nil, status.Errorf(status.FailedPrecondition, "object %s was created by another process", o.id)
-	}
-	return o, nil
 }

@@ -101,10 +101,10 @@ func (b *batch) fillAndProceed(ref wire.Ref, err error) {
 }
 
 func (b *batch) finish(err error) {
-	if err == nil {
-		err = b.session.Seal(b.seals...)
-	}
 	b.Table.InSlices(len(b.seals), func(step func()) {
+		if err == nil {
+			err = b.session.SealBatch(b.seals, step)
+		}
 		for _, s := range b.seals {
 			b.session.Release(s.Handle, 1)
 			step()

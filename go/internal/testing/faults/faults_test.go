@@ -126,6 +126,9 @@ func TestKilledAndStoppedAtRandom(t *testing.T) {
 			kill(w)
 		}
 		r.audit()
+		if done := killed + killsPerAudit; done%1000 == 0 {
+			t.Logf("%d of %d kills", done, *kills)
+		}
 	}
 	t.Logf("%d kills, and %d objects and elements written", *kills, check.Must(r.store.Report(t.Context())).Writes)
 }
