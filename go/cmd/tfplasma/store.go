@@ -16,7 +16,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tfplasma/tfplasma/go/internal/store/arena"
-	"github.com/tfplasma/tfplasma/go/internal/store/memlimit"
 	"github.com/tfplasma/tfplasma/go/internal/store/monitor"
 	"github.com/tfplasma/tfplasma/go/internal/store/server"
 	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
@@ -58,8 +57,7 @@ func newStoreCommand(name string, asPlasma bool) *cobra.Command {
 	flags.StringVar(&f.spillLimit, "spill-limit", "", "the largest `size` of that file (default: what the disk has)")
 	flags.BoolVar(&f.warm, "warm", false, "take all the memory at start and keep it, so that no write waits for pages")
 	flags.StringVar(&f.group, "group", "", "let this `group` open the socket, and so read and overwrite every object")
-	flags.StringVar(&f.httpAddress, "http", "",
-		"serve /metrics, /healthz and /debug/pprof at this `port` of loopback, or at HOST:PORT")
+	flags.StringVar(&f.httpAddress, "http", "", monitor.FlagHelp)
 	flags.StringVar(&f.logFormat, "log-format", "text", "the log's `format`: text or json")
 	flags.StringVar(&f.logLevel, "log-level", "info", "the least `level` to log: debug, info, warn or error")
 	flags.IntVar(&f.readyFD, "ready-fd", 0, "write a line to this `descriptor` and close it: \"ready\", or why not")
@@ -142,7 +140,7 @@ func parseCapacity(text string) (int64, error) {
 	if inRange := percent > 0 && percent <= 100; err != nil || !inRange {
 		return 0, fmt.Errorf("%q is not a percentage above 0 and up to 100", text)
 	}
-	return min(int64(float64(memlimit.Smallest())*percent/100), arena.ComfortableCapacity()), nil
+	return arena.ShareOfMemory(percent / 100), nil
 }
 
 func configureLog(f storeFlags) error {

@@ -15,7 +15,7 @@ import (
 )
 
 // FlagHelp describes the flag that gives Serve its address.
-const FlagHelp = "serve /metrics, /healthz and /debug/pprof at this `port` of loopback, or at HOST:PORT"
+const FlagHelp = monitor.FlagHelp
 
 // Serve starts an HTTP server in the background, unless the address is empty. It runs until the process ends. Serve
 // fails if it cannot listen at the address.

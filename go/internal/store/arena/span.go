@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tfplasma/tfplasma/go/internal/store/memlimit"
 	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
 	"github.com/tfplasma/tfplasma/go/internal/transport/shm"
 )
@@ -30,6 +31,12 @@ func spanFor(capacity int64) (int64, error) {
 // ComfortableCapacity returns the largest capacity that this process's `ulimit -v` and `ulimit -f` leave room for.
 func ComfortableCapacity() int64 {
 	return min(softLimit(unix.RLIMIT_AS)/addressShare, softLimit(unix.RLIMIT_FSIZE)) / 2
+}
+
+// ShareOfMemory returns a capacity that is a fraction of the memory which this process may use, but no more than
+// ComfortableCapacity.
+func ShareOfMemory(fraction float64) int64 {
+	return min(int64(fraction*float64(memlimit.Smallest())), ComfortableCapacity())
 }
 
 func softLimit(resource int) int64 {

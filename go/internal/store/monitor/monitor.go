@@ -31,6 +31,9 @@ func (s Source) report() (stats.Store, error) {
 	return s(ctx)
 }
 
+// FlagHelp describes the flag that gives Listen its address.
+const FlagHelp = "serve /metrics, /healthz and /debug/pprof at this `port` of loopback, or at HOST:PORT"
+
 // Listen opens a TCP listener at address, which is HOST:PORT or a port alone. A port alone listens on
 // loopback.
 func Listen(address string) (net.Listener, error) {

@@ -2,16 +2,14 @@
 package privatestore
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tfplasma/tfplasma/go/internal/store/memlimit"
+	"github.com/tfplasma/tfplasma/go/internal/store/arena"
 	"github.com/tfplasma/tfplasma/go/store"
 )
 
@@ -52,8 +50,7 @@ func start() (string, error) {
 	}
 	defer func() { _ = os.RemoveAll(directory) }()
 	path := filepath.Join(directory, "socket")
-	capacity := int64(shareOfMemory * float64(memoryLimit()))
-	running, err := store.Start(store.Config{Socket: path, Capacity: capacity})
+	running, err := store.Start(store.Config{Socket: path, Capacity: arena.ShareOfMemory(shareOfMemory)})
 	if err != nil {
 		return "", err
 	}
@@ -63,9 +60,4 @@ func start() (string, error) {
 		return "", fmt.Errorf("open %s: %w", path, err)
 	}
 	return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), fd), nil
-}
-
-func memoryLimit() int64 {
-	bySize := func(a, b memlimit.Limit) int { return cmp.Compare(a.Size, b.Size) }
-	return slices.MinFunc(memlimit.Limits(), bySize).Size
 }
