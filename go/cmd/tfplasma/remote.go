@@ -5,10 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -85,48 +83,31 @@ func (r *remote) report(ctx context.Context) (report stats.Store, err error) {
 	return report, err
 }
 
-// list returns the objects whose id in hexadecimal starts with any of the prefixes, oldest first.
+// list returns the objects whose id in hexadecimal starts with any of the prefixes, or all if there is none. The oldest
+// comes first.
 func (r *remote) list(ctx context.Context, prefixes ...string) ([]plasma.ObjectInfo, error) {
+	all, err := r.catalog(ctx)
+	if len(prefixes) > 0 {
+		all = all.withAnyPrefix(prefixes)
+	}
+	slices.SortFunc(all, func(a, b plasma.ObjectInfo) int { return a.Created.Compare(b.Created) })
+	return all, err
+}
+
+func (r *remote) catalog(ctx context.Context) (catalog, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	listing, err := r.client.List(ctx)
-	if len(prefixes) > 0 {
-		listing = slices.DeleteFunc(listing, func(info plasma.ObjectInfo) bool {
-			return !slices.ContainsFunc(prefixes, func(prefix string) bool { return hasPrefix(info, prefix) })
-		})
-	}
-	slices.SortFunc(listing, func(a, b plasma.ObjectInfo) int { return a.Created.Compare(b.Created) })
-	return listing, err
-}
-
-func hasPrefix(info plasma.ObjectInfo, prefix string) bool {
-	if len(prefix) > 2*len(info.ID) { // Only an id in another form is longer than its digits.
-		id, err := plasma.ParseObjectID(prefix)
-		return err == nil && id == info.ID
-	}
-	return strings.HasPrefix(info.ID.String(), strings.ToLower(prefix))
+	return newCatalog(listing), err
 }
 
 // find returns the one object whose id starts with the prefix.
 func (r *remote) find(ctx context.Context, prefix string) (plasma.ObjectInfo, error) {
-	listing, err := r.list(ctx, prefix)
+	all, err := r.catalog(ctx)
 	if err != nil {
 		return plasma.ObjectInfo{}, err
 	}
-	return pick(listing, prefix)
-}
-
-// pick returns the one object in listing whose id starts with prefix. It fails if there are none or several.
-func pick(listing []plasma.ObjectInfo, prefix string) (none plasma.ObjectInfo, _ error) {
-	differs := func(info plasma.ObjectInfo) bool { return !hasPrefix(info, prefix) }
-	switch matches := slices.DeleteFunc(slices.Clone(listing), differs); {
-	case len(matches) == 0 || prefix == "":
-		return none, fmt.Errorf("no object's id starts with %q: tfplasma ls shows them", prefix)
-	case len(matches) > 1:
-		return none, fmt.Errorf("the ids of %d objects start with %q: give more digits", len(matches), prefix)
-	default:
-		return matches[0], nil
-	}
+	return all.pick(prefix)
 }
 
 func completeID(command *cobra.Command, _ []string, typed string) (ids []string, _ cobra.ShellCompDirective) {

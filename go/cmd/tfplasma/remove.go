@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -57,15 +56,13 @@ func (r *remote) findObjectsAndQueues(
 	if err != nil {
 		return nil, nil, err
 	}
-	listing, err := r.list(ctx, arguments...)
+	listing, err := r.catalog(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 	for _, argument := range arguments {
 		q, isQueue := findQueue(candidates, argument)
-		isObject := !onlyQueues && slices.ContainsFunc(listing, func(info plasma.ObjectInfo) bool {
-			return hasPrefix(info, argument)
-		})
+		isObject := !onlyQueues && len(listing.withPrefix(argument)) > 0
 		switch _, notAWholeID := plasma.ParseObjectID(argument); {
 		case isQueue && !isObject:
 			queues = append(queues, q)
@@ -78,7 +75,7 @@ func (r *remote) findObjectsAndQueues(
 			return nil, nil, fmt.Errorf("%q names a queue and starts an object's id: give --queues, or more digits",
 				argument)
 		default:
-			info, err := pick(listing, argument)
+			info, err := listing.pick(argument)
 			if err != nil {
 				return nil, nil, err
 			}
