@@ -1,6 +1,7 @@
 #include "cc/client/socket.h"
 
 #include <poll.h>
+#include <strings.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -42,9 +43,8 @@ Status Connect(int socket, const std::string& path, const Wait& wait) {
   }
   const char* const transport = std::getenv("TFPLASMA_TRANSPORT");
   std::string hello(wire::kMagic);
-  Append(hello, transport != nullptr && transport == std::string_view("socket")
-                    ? wire::kSocketVersion
-                    : wire::kRingVersion);
+  Append(hello, transport != nullptr && strcasecmp(transport, "socket") == 0 ? wire::kSocketVersion
+                                                                             : wire::kRingVersion);
   if (send(socket, hello.data(), hello.size(), MSG_NOSIGNAL) < 0) return LastError();
   return {};
 }

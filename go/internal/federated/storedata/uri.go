@@ -2,7 +2,6 @@ package storedata
 
 import (
 	"context"
-	"encoding/hex"
 	"strconv"
 	"strings"
 	"time"
@@ -23,12 +22,11 @@ func ParseURI(uri string) (ids []plasma.ObjectID, batch int64, err error) {
 		return nil, 0, tfcode.InvalidArgument.Errorf("the URI must be plasma://ID,ID... with ?batch=N or without")
 	}
 	for text := range strings.SplitSeq(list, ",") {
-		decoded, err := hex.DecodeString(text)
-		if size := len(plasma.ObjectID{}); err != nil || len(decoded) != size {
-			return nil, 0, tfcode.InvalidArgument.Errorf(
-				"%q is not an object's ID, which is %d hexadecimal digits", text, 2*size)
+		id, err := plasma.ParseObjectID(text)
+		if err != nil {
+			return nil, 0, tfcode.InvalidArgument.Errorf("%w", err)
 		}
-		ids = append(ids, plasma.ObjectID(decoded))
+		ids = append(ids, id)
 	}
 	return ids, batch, nil
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -62,7 +63,7 @@ func (l *Link) greet() (err error) {
 		return err
 	}
 	version := uint64(wire.RingVersion)
-	if os.Getenv("TFPLASMA_TRANSPORT") == "socket" {
+	if strings.EqualFold(os.Getenv("TFPLASMA_TRANSPORT"), "socket") {
 		version = wire.SocketVersion
 	}
 	if _, err := l.conn.Write(wire.Hello(version)); err != nil {
