@@ -84,19 +84,6 @@ func (d *decoder) numbers(f field, consume func([]byte) (uint64, int)) iter.Seq[
 	}
 }
 
-// entry reads one entry of a map from strings to messages.
-func (d *decoder) entry(message []byte) (key string, value []byte) {
-	for id, f := range d.fields(message) {
-		switch id {
-		case 1:
-			key = string(f.bytes)
-		case 2:
-			value = f.bytes
-		}
-	}
-	return key, value
-}
-
 func appendBytes(message []byte, id protowire.Number, bytes []byte) []byte {
 	return protowire.AppendBytes(protowire.AppendTag(message, id, protowire.BytesType), bytes)
 }

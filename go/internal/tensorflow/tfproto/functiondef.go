@@ -10,6 +10,7 @@ import (
 const (
 	functionSignature, functionNode, functionResult, functionControlResult = 1, 3, 4, 6
 	signatureName, signatureInput, signatureOutput                         = 1, 2, 3
+	signatureAttr, signatureDeprecation                                    = 4, 8
 	signatureStateful, signatureControlled                                 = 17, 20
 	argumentName, argumentType                                             = 1, 3
 	attrFunction, attrFunctionName                                         = 10, 1

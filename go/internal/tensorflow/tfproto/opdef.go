@@ -1,5 +1,7 @@
 package tfproto
 
+import "google.golang.org/protobuf/encoding/protowire"
+
 // An OpDef is the part of an op's definition that we need.
 type OpDef struct {
 	Inputs, Outputs []ArgDef
@@ -24,58 +26,34 @@ type AttrDef struct {
 
 // DecodeOps returns the definitions in an OpList, by name. It fails if the message is malformed.
 func DecodeOps(opList []byte) (map[string]OpDef, error) {
-	var d decoder
-	ops := map[string]OpDef{}
-	for _, listed := range d.fields(opList) {
-		var name string
-		var op OpDef
-		for id, f := range d.fields(listed.bytes) {
-			switch id {
-			case 1:
-				name = string(f.bytes)
-			case 2:
-				op.Inputs = append(op.Inputs, d.argDef(f.bytes))
-			case 3:
-				op.Outputs = append(op.Outputs, d.argDef(f.bytes))
-			case 4:
-				op.Attrs = append(op.Attrs, d.attrDef(f.bytes))
-			case 8:
-				op.Deprecated = true
-			case 17:
-				op.Stateful = f.number != 0
-			}
+	const listOp = 1
+	list, ops := Read(opList), map[string]OpDef{}
+	for op := range list.Children(listOp) {
+		ops[op.Text(signatureName)] = OpDef{
+			Inputs:     argDefs(op, signatureInput),
+			Outputs:    argDefs(op, signatureOutput),
+			Attrs:      attrDefs(op),
+			Stateful:   op.Number(signatureStateful) != 0,
+			Deprecated: op.Has(signatureDeprecation),
 		}
-		ops[name] = op
 	}
-	return ops, d.err
+	return ops, list.Err()
 }
 
-func (d *decoder) argDef(message []byte) (arg ArgDef) {
-	for id, f := range d.fields(message) {
-		switch id {
-		case 1:
-			arg.Name = string(f.bytes)
-		case 4:
-			arg.TypeAttr = string(f.bytes)
-		case 5:
-			arg.NumberAttr = string(f.bytes)
-		case 6:
-			arg.TypeListAttr = string(f.bytes)
-		}
+func argDefs(op View, side protowire.Number) (args []ArgDef) {
+	const typeAttr, numberAttr, typeListAttr = 4, 5, 6
+	for arg := range op.Children(side) {
+		args = append(args, ArgDef{
+			arg.Text(argumentName), arg.Text(typeAttr), arg.Text(numberAttr), arg.Text(typeListAttr),
+		})
 	}
-	return arg
+	return args
 }
 
-func (d *decoder) attrDef(message []byte) (attr AttrDef) {
-	for id, f := range d.fields(message) {
-		switch id {
-		case 1:
-			attr.Name = string(f.bytes)
-		case 2:
-			attr.Type = string(f.bytes)
-		case 3:
-			attr.HasDefault, attr.Default = true, f.bytes
-		}
+func attrDefs(op View) (attrs []AttrDef) {
+	const name, kind, fallback = 1, 2, 3
+	for attr := range op.Children(signatureAttr) {
+		attrs = append(attrs, AttrDef{attr.Text(name), attr.Text(kind), attr.Has(fallback), attr.Child(fallback).Data})
 	}
-	return attr
+	return attrs
 }

@@ -1,5 +1,7 @@
 package tfproto
 
+import "google.golang.org/protobuf/encoding/protowire"
+
 // A Signature is a decoded SignatureDef, which names the inputs and outputs of one function of a SavedModel.
 type Signature struct {
 	Inputs, Outputs map[string]TensorInfo
@@ -15,45 +17,27 @@ type TensorInfo struct {
 
 // DecodeSignatures returns the signatures of a MetaGraphDef, by name. It fails if the message is malformed.
 func DecodeSignatures(metaGraph []byte) (map[string]Signature, error) {
-	const signatureDef = 5
-	var d decoder
-	signatures := map[string]Signature{}
-	for id, f := range d.fields(metaGraph) {
-		if id == signatureDef {
-			name, message := d.entry(f.bytes)
-			signatures[name] = d.signature(message)
+	const signatureDef, inputs, outputs, methodName = 5, 1, 2, 3
+	graph, signatures := Read(metaGraph), map[string]Signature{}
+	for entry := range graph.Children(signatureDef) {
+		def := entry.Child(entryValue)
+		signatures[entry.Text(entryKey)] = Signature{
+			tensorInfos(def, inputs), tensorInfos(def, outputs), def.Text(methodName),
 		}
 	}
-	return signatures, d.err
+	return signatures, graph.Err()
 }
 
-func (d *decoder) signature(message []byte) Signature {
-	signature := Signature{Inputs: map[string]TensorInfo{}, Outputs: map[string]TensorInfo{}}
-	for id, f := range d.fields(message) {
-		switch id {
-		case 1:
-			key, info := d.entry(f.bytes)
-			signature.Inputs[key] = d.tensorInfo(info)
-		case 2:
-			key, info := d.entry(f.bytes)
-			signature.Outputs[key] = d.tensorInfo(info)
-		case 3:
-			signature.MethodName = string(f.bytes)
+func tensorInfos(signature View, side protowire.Number) map[string]TensorInfo {
+	const name, dtype, shape = 1, 2, 3
+	infos := map[string]TensorInfo{}
+	for entry := range signature.Children(side) {
+		message := entry.Child(entryValue)
+		info := TensorInfo{Name: message.Text(name), DType: DataType(message.Number(dtype))}
+		if message.Has(shape) {
+			info.Shape = message.decoder.shape(message.Child(shape).Data)
 		}
+		infos[entry.Text(entryKey)] = info
 	}
-	return signature
-}
-
-func (d *decoder) tensorInfo(message []byte) (info TensorInfo) {
-	for id, f := range d.fields(message) {
-		switch id {
-		case 1:
-			info.Name = string(f.bytes)
-		case 2:
-			info.DType = DataType(f.number)
-		case 3:
-			info.Shape = d.shape(f.bytes)
-		}
-	}
-	return info
+	return infos
 }

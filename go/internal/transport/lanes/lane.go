@@ -153,14 +153,14 @@ func Matches(components []wire.Component, tensors []layout.Tensor) bool {
 	return true
 }
 
-// clearBits takes bits from a slot's word. It returns false if the store has taken the object back.
-func (l *Lane) clearBits(s Slot, bits uint64) bool {
+// changeBits clears and sets bits of a slot's word. It returns false if the store has taken the object back.
+func (l *Lane) changeBits(s Slot, cleared, set uint64) bool {
 	for word := &l.slots[s.Index].word; ; {
 		old := word.Load()
 		if handleIn(old) != s.Handle {
 			return false
 		}
-		if word.CompareAndSwap(old, old&^bits) {
+		if word.CompareAndSwap(old, old&^cleared|set) {
 			return true
 		}
 	}

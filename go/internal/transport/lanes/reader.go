@@ -19,17 +19,7 @@ func (l *Lane) Next(head, fileSize int64) (Slot, bool) {
 
 // MarkTaken must come before Take. By this mark, the store tells a slot that the reader has from one that its
 // writer is still filling, since neither is in a cell. It returns false if the store has taken the object back.
-func (l *Lane) MarkTaken(s Slot) bool {
-	for word := &l.slots[s.Index].word; ; {
-		old := word.Load()
-		if handleIn(old) != s.Handle {
-			return false
-		}
-		if word.CompareAndSwap(old, old|takenFlag) {
-			return true
-		}
-	}
-}
+func (l *Lane) MarkTaken(s Slot) bool { return l.changeBits(s, 0, takenFlag) }
 
 // Take removes the element at head, and frees its place, of which an area has this many. It returns false if the
 // lane has closed. Only one thread at a time may go from Next to Take.
@@ -60,4 +50,4 @@ func (l *Lane) ClaimNudge(head int64) bool {
 
 // ReleaseSlot ends the reader's view of a slot. It returns false if the store has taken the object back, in which
 // case the reader has a hold to release.
-func (l *Lane) ReleaseSlot(s Slot) bool { return l.clearBits(s, queuedFlag|takenFlag) }
+func (l *Lane) ReleaseSlot(s Slot) bool { return l.changeBits(s, queuedFlag|takenFlag, 0) }

@@ -91,7 +91,7 @@ func (l *Lane) Publish(s Slot, position int64) bool {
 
 // LeaveSlot ends a writer's view of a slot that it has published. It returns false if the store has taken the
 // object back, in which case the writer has a hold to release.
-func (l *Lane) LeaveSlot(s Slot) bool { return l.clearBits(s, seatBits) }
+func (l *Lane) LeaveSlot(s Slot) bool { return l.changeBits(s, seatBits, 0) }
 
 // AbortSlot is like LeaveSlot, for a slot that was not published.
-func (l *Lane) AbortSlot(s Slot) bool { return l.clearBits(s, seatBits|queuedFlag) }
+func (l *Lane) AbortSlot(s Slot) bool { return l.changeBits(s, seatBits|queuedFlag, 0) }

@@ -83,7 +83,7 @@ func (f Frame) Shape(shape Shape) Frame {
 
 // endUnlessZero returns len(f), or end if only zeros follow it. Encoders use it to leave out the last optional
 // fields if they are zero, since a zero value of any type is encoded as zeros.
-func (f Frame) endUnlessZero(end int) int { //nolint:unused // Only a schema with optional fields needs it.
+func (f Frame) endUnlessZero(end int) int {
 	if slices.ContainsFunc(f[end:], func(b byte) bool { return b != 0 }) {
 		return len(f)
 	}
