@@ -255,9 +255,8 @@ class Loader:
             ValueError: It is no such state, or is that of a loader with other batches.
         """
         settings = self._settings()
-        if not isinstance(state, Mapping) or not {"seed", "epoch", "batch", *settings} <= set(
-            state
-        ):
+        needed = {"seed", "epoch", "batch", *settings}
+        if not isinstance(state, Mapping) or not needed.issubset(state):
             raise ValueError(f"this is not what a Loader's state_dict returns: {state!r:.200}")
         if state.get("version") != _STATE_VERSION:
             raise ValueError(f"this release cannot load a state of version {state.get('version')}")

@@ -166,10 +166,8 @@ class Maker:
             self._start_afresh()
         while self._hooks_epoch < epoch:
             source, finished = self.recipe.source, self._hooks_epoch
-            self._hooks_seed, self._hooks_epoch = (
-                seed,
-                2**63,
-            )  # If a hook fails, it all starts over.
+            # If a hook fails, this epoch makes it all start over.
+            self._hooks_seed, self._hooks_epoch = seed, 2**63
             with self._seeder.restoring():
                 self._seeder.seed(seed, finished, "hooks")
                 if finished >= 0 and hasattr(source, "on_epoch_end"):

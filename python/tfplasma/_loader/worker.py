@@ -166,7 +166,7 @@ def _is_numeric(leaf: Any) -> bool:
     return (
         type(leaf) in (np.ndarray, batches.Rows)
         and leaf.dtype.kind in "biufc"
-        and (leaf.dtype.isnative)
+        and leaf.dtype.isnative
     )
 
 

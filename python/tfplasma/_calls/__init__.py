@@ -1,0 +1,1 @@
+"""The methods of `PlasmaClient`, in a base class for each kind of work."""
