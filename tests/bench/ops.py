@@ -1,16 +1,17 @@
 """`make bench`: an object into a tensor. docs/performance.md gives the method."""
 
 import functools
+import json
 import os
+import sys
 
 import numpy as np
-from measure import GIB, MIB, at_least, race, report, status_bytes, timed
+from measure import GIB, MIB, at_least, race, report, status_bytes, timed, worker
 
 import tfplasma as plasma
 
 
 def bench_ops():
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     import tensorflow as tf
 
     plasma.build_plasma_tensorflow_op()
@@ -60,5 +61,38 @@ def bench_ops():
     ]
 
 
+def serve_reads(socket):
+    """Is a worker that reads objects as tensors. The guard is chosen once for a whole process."""
+    import tensorflow as tf
+
+    plasma.build_plasma_tensorflow_op()
+    for line in sys.stdin:
+        object_id, count = line.split()
+        read = functools.partial(
+            plasma.tf_plasma_op.plasma_to_tensor, bytes.fromhex(object_id), tf.int32, socket
+        )
+        print(json.dumps(timed(read, int(count))), flush=True)
+
+
+def bench_guard():
+    rows = []
+    with (
+        plasma.start_plasma_store(GIB) as (socket, _),
+        worker(sys.executable, __file__, socket, TFPLASMA_GUARD_VIEWS="off") as plain,
+        worker(sys.executable, __file__, socket, TFPLASMA_GUARD_VIEWS="on") as guarded,
+    ):
+        for size in (1, 64):
+            name = plasma.connect(socket).put(np.ones(size * MIB // 4, np.int32)).binary().hex()
+            contenders = {"plain": plain(name, 300), "guarded": guarded(name, 300)}
+            without, with_guard = race(f"An op's read of {size} MiB", contenders).values()
+            title = f"An op's read of {size} MiB, guarded over plain"
+            rows.append((title, f"{with_guard / without:.2f}x", "", True))
+    return rows
+
+
 if __name__ == "__main__":
-    report(bench_ops())
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    if len(sys.argv) > 1:
+        serve_reads(sys.argv[1])
+    else:
+        report(bench_ops() + bench_guard())
