@@ -28,9 +28,10 @@ build: package
 	$(GO_ENV) && go build -o bin/ ./go/cmd/tfplasma-worker ./go/cmd/tfplasma-serve
 
 # All of `build` but the commands that link TensorFlow. Plain go builds the store, because Bazel would first spend
-# two minutes on a standard library of its own.
-package: setup
+# two minutes on a standard library of its own. It does so during the set-up, which leaves a core idle.
+package: check
 	CGO_ENABLED=0 go build -o python/tfplasma/_bin/ ./go/cmd/tfplasma & \
+	$(MAKE) --no-print-directory setup && \
 	$(BAZEL) build $(BUILD_FLAGS) $(addprefix //python/tfplasma:,$(BUILT)); built=$$?; wait $$! && exit $$built
 	@for file in $(BUILT); do install -D bazel-bin/python/tfplasma/$$file python/tfplasma/$$file || exit; done
 	@install -D python/tfplasma/_bin/tfplasma bin/tfplasma
