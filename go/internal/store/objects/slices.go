@@ -1,9 +1,15 @@
 package objects
 
-import "iter"
+import (
+	"iter"
+	"time"
+)
 
 // SliceSize is how many steps of long work, such as one for each ID, are made before other clients get a turn.
 const SliceSize = 1024
+
+// stepsPerLook is how often a slice looks at the clock, if the table has a SliceTime.
+const stepsPerLook = 32
 
 // bytesPerStep is how much one step of a copy moves.
 const bytesPerStep = 1 << 10
@@ -11,18 +17,21 @@ const bytesPerStep = 1 << 10
 // IsLongCopy reports whether to copy size bytes takes more than one slice.
 func IsLongCopy(size int64) bool { return size/bytesPerStep > SliceSize }
 
-// InSlices runs work, which makes about size steps and calls step after each. After every SliceSize steps, that call
-// lets the store serve others, so anything may have changed when it returns. Short work ends before InSlices returns.
+// InSlices runs work, which makes about size steps and calls step after each. After SliceSize steps or SliceTime, that
+// call lets the store serve others, so anything may have changed when it returns. Short work ends before InSlices
+// returns.
 func (t *Table) InSlices(size int, work func(step func())) {
 	if size <= SliceSize || t.Later == nil {
 		work(func() {})
 		return
 	}
 	next, _ := iter.Pull(func(yield func(struct{}) bool) {
-		steps := 0
+		steps, began := 0, time.Now()
 		work(func() {
-			if steps++; steps%SliceSize == 0 {
+			steps++
+			if steps == SliceSize || steps%stepsPerLook == 0 && t.SliceTime > 0 && time.Since(began) > t.SliceTime {
 				yield(struct{}{})
+				steps, began = 0, time.Now()
 			}
 		})
 	})

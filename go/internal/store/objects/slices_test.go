@@ -3,6 +3,7 @@ package objects
 import (
 	"encoding/binary"
 	"testing"
+	"time"
 
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 	"github.com/tfplasma/tfplasma/go/internal/transport/status"
@@ -71,6 +72,21 @@ func TestALongGetLetsOthersInAndStillFindsEverything(t *testing.T) {
 	s.finish()
 	check.Equal(t, s.claims.used, 0)
 	check.Equal(t, len(s.waiters), 0)
+}
+
+func TestASliceOfSlowStepsEndsEarly(t *testing.T) {
+	s, steps := newSlicedTable(t), 0
+	s.SliceTime = time.Microsecond
+	s.InSlices(2*SliceSize, func(step func()) {
+		time.Sleep(2 * s.SliceTime)
+		for range 2 * SliceSize {
+			steps++
+			step()
+		}
+	})
+	check.Equal(t, steps, stepsPerLook)
+	s.finish()
+	check.Equal(t, steps, 2*SliceSize)
 }
 
 func TestAClientThatLeavesDuringALongGetLeavesNothing(t *testing.T) {

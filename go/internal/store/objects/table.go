@@ -3,6 +3,8 @@
 package objects
 
 import (
+	"time"
+
 	"github.com/tfplasma/tfplasma/go/internal/store/stats"
 	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
@@ -36,6 +38,8 @@ type Table struct {
 	OnShortage func()
 	// Later, if it is set, calls f once other clients have had a turn. Without it, long work is done at once.
 	Later func(f func())
+	// SliceTime, if it is set, ends a slice of long work early when its steps are slow.
+	SliceTime time.Duration
 	// OnLongWork is called on another goroutine, before long work allocates heap for about this many steps.
 	OnLongWork func(steps int)
 

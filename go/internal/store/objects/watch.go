@@ -20,7 +20,7 @@ type watcher struct {
 func (t *Table) Watch(tell func(Change)) (stop func()) {
 	w := &watcher{tell, map[wire.Handle]bool{}}
 	t.watchers[w] = struct{}{}
-	t.InSlices(t.Len(), func(step func()) {
+	tellOfAll := func(step func()) {
 		for o := range t.objects.all() {
 			if o.state == sealed && !w.told[o.Handle] {
 				w.tell(changeOf(false, o))
@@ -28,7 +28,9 @@ func (t *Table) Watch(tell func(Change)) (stop func()) {
 			step()
 		}
 		w.told = nil
-	})
+	}
+	// There is nothing to allocate first, but the garbage collector must be told of what is coming.
+	t.Aside(t.Len(), func() {}, func() { t.InSlices(t.Len(), tellOfAll) })
 	return func() {
 		delete(t.watchers, w)
 		w.tell = func(Change) {}

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/tfplasma/tfplasma/go/internal/store/protocol"
 )
 
 // An outbox writes to a socket without blocking, and keeps what the socket does not take yet.
@@ -26,7 +28,7 @@ func (o *outbox) send(p packet) {
 		return
 	}
 	o.unsent += len(p.bytes)
-	if last := len(o.queue) - 1; last >= 0 && p.rights == nil && o.queue[last].rights == nil {
+	if last := len(o.queue) - 1; last >= 0 && o.queue[last].mayJoin(p) {
 		o.queue[last].bytes = append(o.queue[last].bytes, p.bytes...)
 	} else {
 		if !p.owned {
@@ -34,6 +36,11 @@ func (o *outbox) send(p packet) {
 		}
 		o.queue = append(o.queue, p)
 	}
+}
+
+// mayJoin reports whether next may be appended to p. A packet stays small, because to grow it copies all of it.
+func (p packet) mayJoin(next packet) bool {
+	return p.rights == nil && next.rights == nil && len(p.bytes)+len(next.bytes) <= protocol.LargeMessage
 }
 
 func (o *outbox) flush() {

@@ -99,7 +99,7 @@ func Start(config Config, tap Tap) (*Server, error) {
 			then(err)
 		})
 	})
-	table.Later = loop.AfterNextRound
+	table.Later, table.SliceTime = loop.AfterNextRound, 250*time.Microsecond
 	s := &Server{
 		store: protocol.Store{
 			Loop: loop, Arena: memory, Table: table, Queues: queues.NewRegistry(table, loop), Started: time.Now(),
