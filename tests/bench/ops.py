@@ -68,9 +68,8 @@ def serve_reads(socket):
     plasma.build_plasma_tensorflow_op()
     for line in sys.stdin:
         object_id, count = line.split()
-        read = functools.partial(
-            plasma.tf_plasma_op.plasma_to_tensor, bytes.fromhex(object_id), tf.int32, socket
-        )
+        name = tf.constant(bytes.fromhex(object_id))
+        read = functools.partial(plasma.tf_plasma_op.plasma_to_tensor, name, tf.int32, socket)
         print(json.dumps(timed(read, int(count))), flush=True)
 
 

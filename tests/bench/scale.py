@@ -147,10 +147,22 @@ def bench_fragmentation():
     ]
 
 
+def hear_of_all(socket, count):
+    """Subscribes, and reads a notification for each object. They all have the same size."""
+    client = plasma.connect(socket)
+    client.subscribe()
+    with client.get_notification_socket() as outlet, outlet.makefile("rb") as stream:
+        (size,) = struct.unpack("<q", stream.read(8))
+        left = count * (8 + size) - 8
+        assert len(stream.read(left)) == left
+    client.disconnect()
+
+
 def calls_on_ids(socket, count):
     client, ids = filled(socket, count), [id_of(number) for number in range(count)]
     yield "get", lambda: client.get_buffers(ids)
     yield "list", client.list
+    yield "subscription", lambda: hear_of_all(socket, count)
     yield "delete", lambda: client.delete(ids)
     filled(socket, count)
     yield "eviction", lambda: client.evict(8 * count)
@@ -172,13 +184,20 @@ def calls_on_elements(socket, count):
     yield "clear", area.clear
 
 
+def calls_on_kibibytes(socket, count):
+    client = plasma.connect(socket)
+    object_id = client.put_raw_buffer(bytes(count * KIB))
+    yield "KiB to hashtable://", lambda: client.evict(1)
+    yield "KiB back from it", lambda: client.get_buffers([object_id])
+
+
 def bench_bulk_calls():
     """Times calls on many things, and the longest that another process waits during each."""
     rows = []
-    for count, calls in itertools.product(
-        (5_000, 50_000, 500_000), (calls_on_ids, calls_on_keys, calls_on_elements)
-    ):
-        with store("-m", "1GiB") as (socket, _), bystander(socket) as longest_wait:
+    flags = {calls_on_ids: [], calls_on_keys: [], calls_on_elements: []}
+    flags[calls_on_kibibytes] = ["-e", "hashtable://heap"]
+    for count, calls in itertools.product((5_000, 50_000, 500_000), flags):
+        with store("-m", "1GiB", *flags[calls]) as (socket, _), bystander(socket) as longest_wait:
             for name, call in calls(socket, count):
                 longest_wait()
                 start = time.perf_counter()
