@@ -131,14 +131,21 @@ def stream(carrier, writers, work, name, count):
     return [seconds / (count - 1)]
 
 
+def messages_in_a_round(run):
+    """Returns a count that lasts about a fifth of a second, however fast the carrier is."""
+    count = 2 * carriers.DEPTH
+    # The first few messages are slower than the rest, so one short run would guess far too few.
+    while (seconds := run(count)[0]) * count < 0.1:
+        count *= 2
+    return max(int(0.2 / seconds), 24)
+
+
 def race_streams(title, sockets, names, size, work="send"):
     with far_ends(sockets, names, size) as (coming, _, writers):
         runs = {}
         for name in names:
             run = functools.partial(stream, coming[name], writers, work, name)
-            run(2 * carriers.DEPTH)
-            # Each round lasts about a fifth of a second, however fast the carrier is.
-            runs[name] = functools.partial(run, max(int(0.2 / run(2 * carriers.DEPTH)[0]), 24))
+            runs[name] = functools.partial(run, messages_in_a_round(run))
         return race(f"A stream of {title}", runs, ROUNDS)
 
 
