@@ -122,7 +122,7 @@ func Start(config Config, tap Tap) (*Server, error) {
 		err = loop.Watch(listener.fd, s.accept)
 	}
 	if err != nil {
-		return nil, errors.Join(err, s.closeDisk(), listener.unlink(), listener.close(), loop.Close(), memory.Close())
+		return nil, errors.Join(err, s.closeDisk(), listener.close(), loop.Close(), memory.Close())
 	}
 	go s.run()
 	return s, nil
