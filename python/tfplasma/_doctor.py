@@ -35,6 +35,13 @@ def _versions(command_version: str) -> Finding:
     return Finding("Python", "ok", detail)
 
 
+def _broken_tensorflow(error: Exception) -> Finding:
+    remedy = "Install it again."
+    if np.lib.NumpyVersion(np.__version__) >= "2.6.0":
+        remedy = "TensorFlow 2.22 needs an older NumPy: pip install 'numpy<2.6'"
+    return Finding("TensorFlow", "fault", f"it does not load: {error}", remedy)
+
+
 def _missing_library(error: ImportError) -> Finding:
     try:
         _compiler.Compiler(Path(), Path(tempfile.gettempdir()))
@@ -77,13 +84,13 @@ def _gpus() -> Finding:
 def _findings(command_version: str) -> Iterator[Finding]:
     yield _versions(command_version)
     if importlib.util.find_spec("tensorflow") is None:
-        remedy = "Only the ops and dataset() need it: pip install tensorflow"
+        remedy = "Only the ops and dataset() need it: pip install tensorflow 'numpy<2.6'"
         yield Finding("TensorFlow", "warning", "it is not installed", remedy)
         return
     try:
         import tensorflow as tf
     except Exception as error:  # A broken installation can raise anything.
-        yield Finding("TensorFlow", "fault", f"it does not load: {error}", "Install it again.")
+        yield _broken_tensorflow(error)
         return
     yield Finding("TensorFlow", "ok", tf.__version__)
     yield _op_library()

@@ -8,7 +8,7 @@ pytestmark = pytest.mark.exhaustive
 
 def test_the_library_is_compiled_once_by_racing_processes(wheel, new_environment):
     environment = new_environment()
-    environment.install(wheel, f"tensorflow=={PREVIOUS_TENSORFLOW}")
+    environment.install(f"{wheel}[tensorflow]", f"tensorflow=={PREVIOUS_TENSORFLOW}")
 
     without_compiler = environment.start("python", MAIN_JOB).communicate()[1]
     assert f"TensorFlow {NEWEST_TENSORFLOW}, but this is {PREVIOUS_TENSORFLOW}" in without_compiler

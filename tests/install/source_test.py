@@ -9,7 +9,8 @@ pytestmark = pytest.mark.exhaustive
 def test_git_and_the_source_distribution_run_the_main_job(repository, new_environment):
     environment = new_environment()
     environment.add_tools("git", "go", *COMPILER)
-    environment.install(f"tensorflow-cpu=={NEWEST_TENSORFLOW}", f"git+file://{repository}")
+    tensorflow = (f"tensorflow-cpu=={NEWEST_TENSORFLOW}", "numpy<2.6")
+    environment.install(*tensorflow, f"git+file://{repository}")
     _, library = environment.main_job()
     assert library.is_relative_to(environment.cache)
     compiled_at = library.stat().st_mtime_ns

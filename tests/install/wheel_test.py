@@ -116,3 +116,13 @@ def test_the_main_job_runs_with_the_extra_on_the_newest_python(wheel, new_enviro
     (environment.folder / "pins").write_text(f"tensorflow=={NEWEST_TENSORFLOW}")
     environment.install(f"{wheel}[tensorflow]", "--constraint", "pins")
     assert_runs_on_the_shipped_library(environment)
+
+
+@pytest.mark.exhaustive
+def test_the_doctor_names_a_numpy_that_is_too_new_for_tensorflow(wheel, new_environment):
+    environment = new_environment(PYTHONS / NEWEST_PYTHON)
+    environment.install(wheel, f"tensorflow-cpu=={NEWEST_TENSORFLOW}", "numpy==2.6.0")
+    with environment.start("tfplasma", "doctor") as doctor:
+        report, _ = doctor.communicate()
+    assert doctor.returncode == 1
+    assert "pip install 'numpy<2.6'" in report
