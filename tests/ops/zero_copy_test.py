@@ -116,11 +116,13 @@ def test_with_all_views_guarded_any_kernel_may_write(client, socket, oid, monkey
     client.staging_area("peeked").put([ORIGINAL])
     monkeypatch.setenv("TFPLASMA_GUARD_VIEWS", "On")
     source = """
+        import ctypes
+
         socket, object_id = sys.argv[1], bytes.fromhex(sys.argv[2])
         client = plasma.connect(socket)
         early = client.get(plasma.ObjectID(object_id))[1]
         first = float(early[0])
-        np.add.at(early, [0], 5)
+        ctypes.c_float.from_address(early.ctypes.data).value += 5
         assert early[0] == first + 5
 
         import tensorflow as tf
