@@ -31,3 +31,4 @@ test-machines: build
 
 test-neighbours: build $(STAMPS)/neighbours
 	$(OFFLINE) .venv/bin/python $(PYTEST) tests/neighbours
+	$(OFFLINE) .tools/neighbours/bin/python $(PYTEST) tests/libraries

@@ -4,6 +4,7 @@
 #define TFPLASMA_OPS_HOST_H_
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define TFPLASMA_EXPORT __attribute__((visibility("default")))
 
@@ -33,6 +34,10 @@ TFPLASMA_EXPORT void tfplasma_set_sigint_filter(int (*interrupts)(void));
 // Sets a function that gets the kernels' warnings, on any thread. Null, the default, prints them to
 // standard error.
 TFPLASMA_EXPORT void tfplasma_set_warning_handler(void (*warn)(const char* text));
+
+// Returns how many batches the newest iterator of a Loader's dataset has taken, given the dataset's
+// `reader` attribute. Unlike the store's count, this one outlasts the store.
+TFPLASMA_EXPORT int64_t tfplasma_batches_taken(int64_t reader);
 
 #ifdef __cplusplus
 }

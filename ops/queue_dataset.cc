@@ -10,6 +10,7 @@
 #include "ops/queue_tensors.h"
 #include "ops/read_ahead.h"
 #include "ops/store_kernel.h"
+#include "ops/taken_counts.h"
 #include "tensorflow/core/framework/dataset.h"
 
 namespace tfplasma {
@@ -89,6 +90,16 @@ class QueueDataset final : public data::DatasetBase {
       return {client, dataset()->settings_.queue.spec};
     }
 
+    void NoteFirstRead(Client& client, const data::IteratorContext& context) {
+      const Settings& settings = dataset()->settings_;
+      // Each iterator of a sequence gets a whole pass, so what another has read ahead is no loss.
+      if (QueueOf(client).kind() == internal::wire::Kind::kSequence) {
+        return PublishTakenCount(settings.reader, taken_count_);
+      }
+      read_ahead_.Start(client.socket() + '\0' + settings.queue.spec, settings.reader,
+                        context.model(), model_node());
+    }
+
     absl::Status GetNextInternal(data::IteratorContext* context, std::vector<Tensor>* element,
                                  bool* end) override {
       if ((*end = ended_)) return absl::OkStatus();
@@ -100,12 +111,7 @@ class QueueDataset final : public data::DatasetBase {
           KernelWait(Wait::Milliseconds(settings.timeout_ms), context->cancellation_manager());
       Result<Client*> client = ClientFor(settings.queue.socket);
       if (!client.ok()) return ToAbsl(client.status());
-      // Each iterator of a sequence gets a whole pass, so what another has read ahead is no loss.
-      if (client_.exchange(*client) == nullptr &&
-          QueueOf(**client).kind() != internal::wire::Kind::kSequence) {
-        read_ahead_.Start((*client)->socket() + '\0' + settings.queue.spec, settings.reader,
-                          context->model(), model_node());
-      }
+      if (client_.exchange(*client) == nullptr) NoteFirstRead(**client, *context);
       tfplasma_sweep_holds();
       auto taken = QueueOf(**client).Take(request_, wait);
       if (taken.status().code() == Code::kOutOfRange) {
@@ -122,6 +128,7 @@ class QueueDataset final : public data::DatasetBase {
       const absl::Status status = Convert(*taken, context->allocator({}), wait, *element);
       if (status.ok()) {
         read_ahead_.Took();
+        ++*taken_count_;
       } else {
         taken->GiveBack();
       }
@@ -166,6 +173,7 @@ class QueueDataset final : public data::DatasetBase {
     internal::TakeRequest request_;
     std::atomic<Client*> client_{nullptr};  // It is null until the first read.
     ReadAheadWatch read_ahead_;
+    const TakenCount taken_count_ = std::make_shared<std::atomic<int64_t>>(0);
     std::unique_ptr<Accelerator::Feed> feed_;  // It is null on the CPU.
     std::atomic<bool> ended_{false};
     std::atomic<bool> interrupted_{false};

@@ -38,13 +38,13 @@ inline constexpr int64_t kAnyEpoch = -1;
 inline constexpr int64_t kCurrentEpoch = -2;
 // An iterator's last take fails with this text.
 inline constexpr std::string_view kEndOfEpoch = "the epoch has ended";
+// A take by a sequence's owner fails with this text where another's would stall.
+inline constexpr std::string_view kNoCrew = "the pass has no workers";
 // A frame of this kind has a warning's text, about the request with its number. The reply is still
 // to come.
 inline constexpr uint32_t kNotice = 256;
 // A wait on a queue that lasts this long gets a notice.
 inline constexpr int64_t kLongWaitSeconds = 10;
-// Open describes a sequence by the shapes of this many elements.
-inline constexpr int64_t kSampleSize = 8;
 // An offer to a service with this component is a reply and not a call.
 inline constexpr int64_t kReply = 1;
 // A staging area's name with this and a group's name after it is the name of that reader group.
@@ -469,63 +469,96 @@ inline void Read(Reader& reader, Taken& m) {
   if (reader.more()) Read(reader, m.positions);
 }
 
-// A Plan says what the next pass over a sequence is. Each later pass has the next epoch, and skips
-// nothing.
+// A Plan says which positions a pass over a sequence has.
 struct Plan {
-  static constexpr size_t kLeastSize = 40;
-  // It is the number of positions in a pass. It is ignored if there are strands.
+  static constexpr size_t kLeastSize = 32;
+  // The next new iterator of this reader gets the pass.
+  uint64_t reader = {};
+  // The pass ends after this many elements at the latest.
   int64_t length = {};
   // If it is not 0, position p is in strand p modulo this. One worker makes a strand in order, and
   // says where it ends.
   int64_t strands = {};
-  // The store only passes it on to the workers.
-  uint64_t seed = {};
-  int64_t epoch = {};
   // The pass leaves out this many of its first elements.
   int64_t skip = {};
 };
 
 inline void Write(std::string& bytes, const Plan& m) {
+  Write(bytes, m.reader);
   Write(bytes, m.length);
   Write(bytes, m.strands);
-  Write(bytes, m.seed);
-  Write(bytes, m.epoch);
   Write(bytes, m.skip);
 }
 
 // A Lease gives one worker some consecutive positions of a pass, until it settles them or
 // disconnects.
 struct Lease {
-  static constexpr size_t kLeastSize = 40;
+  static constexpr size_t kLeastSize = 24;
   uint64_t pass = {};
-  uint64_t seed = {};
-  int64_t epoch = {};
   int64_t first = {};
   int64_t count = {};
 };
 
 inline void Write(std::string& bytes, const Lease& m) {
   Write(bytes, m.pass);
-  Write(bytes, m.seed);
-  Write(bytes, m.epoch);
   Write(bytes, m.first);
   Write(bytes, m.count);
 }
 
 inline void Read(Reader& reader, Lease& m) {
   Read(reader, m.pass);
-  Read(reader, m.seed);
-  Read(reader, m.epoch);
   Read(reader, m.first);
   Read(reader, m.count);
 }
 
+// A PassState says how far one pass over a sequence has been read.
+struct PassState {
+  static constexpr size_t kLeastSize = 36;
+  uint64_t pass = {};
+  uint64_t reader = {};
+  // The iterator gets this position next.
+  int64_t head = {};
+  // This many elements have been taken or skipped.
+  int64_t counted = {};
+  // An iterator has the pass.
+  bool started = {};
+  // The iterator waits and the pass has no crew.
+  bool stalled = {};
+  // No element is left.
+  bool over = {};
+  // The iterator has gone.
+  bool dropped = {};
+};
+
+inline void Write(std::string& bytes, const PassState& m) {
+  Write(bytes, m.pass);
+  Write(bytes, m.reader);
+  Write(bytes, m.head);
+  Write(bytes, m.counted);
+  Write(bytes, m.started);
+  Write(bytes, m.stalled);
+  Write(bytes, m.over);
+  Write(bytes, m.dropped);
+}
+
+inline void Read(Reader& reader, PassState& m) {
+  Read(reader, m.pass);
+  Read(reader, m.reader);
+  Read(reader, m.head);
+  Read(reader, m.counted);
+  Read(reader, m.started);
+  Read(reader, m.stalled);
+  Read(reader, m.over);
+  Read(reader, m.dropped);
+}
+
 // Progress says how far a sequence has been read, and who has waited since its first element was.
 struct Progress {
-  static constexpr size_t kLeastSize = 48;
-  int64_t epoch = {};
-  // A Plan with this epoch and skip goes on where the newest pass is.
-  int64_t skip = {};
+  static constexpr size_t kLeastSize = 44;
+  // It grows whenever a pass starts or stalls or is dropped.
+  uint64_t changes = {};
+  // It has every pass that is left and the one that started last.
+  std::vector<PassState> passes = {};
   int64_t taken = {};
   int64_t lost_workers = {};
   // It is the nanoseconds from the first take to the last.
@@ -535,8 +568,8 @@ struct Progress {
 };
 
 inline void Write(std::string& bytes, const Progress& m) {
-  Write(bytes, m.epoch);
-  Write(bytes, m.skip);
+  Write(bytes, m.changes);
+  Write(bytes, m.passes);
   Write(bytes, m.taken);
   Write(bytes, m.lost_workers);
   Write(bytes, m.reading_time);
@@ -544,8 +577,8 @@ inline void Write(std::string& bytes, const Progress& m) {
 }
 
 inline void Read(Reader& reader, Progress& m) {
-  Read(reader, m.epoch);
-  Read(reader, m.skip);
+  Read(reader, m.changes);
+  Read(reader, m.passes);
   Read(reader, m.taken);
   Read(reader, m.lost_workers);
   Read(reader, m.reading_time);
@@ -1099,35 +1132,57 @@ inline void Write(std::string& bytes, const LeaveRequest& m) {
   Write(bytes, m.iterator);
 }
 
-// PlanRequest sets the next pass over a sequence. An iterator's first take starts that pass.
+// PlanRequest adds a pass to a sequence, or gives one its plan and its crew of workers. An iterator
+// that finds no pass starts one with neither.
 struct PlanRequest {
   static constexpr uint32_t kKind = 31;
   std::string_view spec = {};  // It is an encoded Spec.
+  // It is 0 for a new pass.
+  uint64_t pass = {};
+  // A pass keeps its first plan.
   Plan plan = {};
+  // With 0 the sequence's owner writes each element that the iterator waits for.
+  uint64_t crew = {};
 };
 
 inline void Write(std::string& bytes, const PlanRequest& m) {
   bytes += m.spec;
+  Write(bytes, m.pass);
   Write(bytes, m.plan);
+  Write(bytes, m.crew);
 }
 
-// LeaseRequest waits until a sequence has positions to make. An Offer or a Settle ends the lease of
-// each.
+// PlanReply answers PlanRequest.
+struct PlanReply {
+  uint64_t pass = {};
+};
+
+inline void Read(Reader& reader, PlanReply& m) {
+  Read(reader, m.pass);
+}
+
+// LeaseRequest waits until a crew's passes have positions to make. An Offer or a Settle ends the
+// lease of each.
 struct LeaseRequest {
   static constexpr uint32_t kKind = 32;
   std::string_view spec = {};  // It is an encoded Spec.
+  uint64_t crew = {};
   // It limits the number of positions.
   int64_t most = {};
   // The worker gets the strands whose number modulo workers is this.
   int64_t worker = {};
   int64_t workers = {};
+  // The worker first gives up what is left of its earlier leases.
+  bool give_back = {};
 };
 
 inline void Write(std::string& bytes, const LeaseRequest& m) {
   bytes += m.spec;
+  Write(bytes, m.crew);
   Write(bytes, m.most);
   Write(bytes, m.worker);
   Write(bytes, m.workers);
+  Write(bytes, m.give_back);
 }
 
 // LeaseReply answers LeaseRequest.
@@ -1160,10 +1215,13 @@ inline void Write(std::string& bytes, const SettleRequest& m) {
 struct ProgressRequest {
   static constexpr uint32_t kKind = 34;
   std::string_view spec = {};  // It is an encoded Spec.
+  // The reply waits until the sequence has had this many.
+  uint64_t changes = {};
 };
 
 inline void Write(std::string& bytes, const ProgressRequest& m) {
   bytes += m.spec;
+  Write(bytes, m.changes);
 }
 
 // ProgressReply answers ProgressRequest.
@@ -1286,6 +1344,36 @@ struct CallReply {
 
 inline void Read(Reader& reader, CallReply& m) {
   Read(reader, m.taken);
+}
+
+// SuperviseRequest starts a crew of workers for a sequence. When this connection ends, the crew
+// loses its passes and leases.
+struct SuperviseRequest {
+  static constexpr uint32_t kKind = 44;
+  std::string_view spec = {};  // It is an encoded Spec.
+  uint64_t crew = {};
+};
+
+inline void Write(std::string& bytes, const SuperviseRequest& m) {
+  bytes += m.spec;
+  Write(bytes, m.crew);
+}
+
+// RemarkRequest says why a position of a sequence is slow to come. An iterator that waits long for
+// it is told.
+struct RemarkRequest {
+  static constexpr uint32_t kKind = 45;
+  std::string_view spec = {};  // It is an encoded Spec.
+  uint64_t pass = {};
+  int64_t position = {};
+  std::string_view text = {};
+};
+
+inline void Write(std::string& bytes, const RemarkRequest& m) {
+  bytes += m.spec;
+  Write(bytes, m.pass);
+  Write(bytes, m.position);
+  Write(bytes, m.text);
 }
 
 }  // namespace tfplasma::internal::wire

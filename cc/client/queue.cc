@@ -183,22 +183,6 @@ void Queue::Leave(uint64_t reader, uint64_t iterator) {
   client_.Send(wire::Frame(wire::LeaveRequest{spec_, reader, iterator}));
 }
 
-Status Queue::SetPlan(const wire::Plan& plan, const Wait& wait) {
-  return client_.Call(wire::Frame(wire::PlanRequest{spec_, plan}), wait).status();
-}
-
-Result<wire::Lease> Queue::Lease(int64_t most, int64_t worker, int64_t workers, const Wait& wait) {
-  auto body =
-      client_.CallForBody(wire::Frame(wire::LeaseRequest{spec_, most, worker, workers}), wait);
-  if (!body.ok()) return body.status();
-  return wire::Decode<wire::LeaseReply>(*body).lease;
-}
-
-Status Queue::Settle(uint64_t pass, int64_t position, std::string_view failure, const Wait& wait) {
-  return client_.Call(wire::Frame(wire::SettleRequest{spec_, pass, position, failure}), wait)
-      .status();
-}
-
 Status Queue::AddGroups(std::vector<std::string> names, const Wait& wait) {
   return client_.Call(wire::Frame(wire::AddGroupsRequest{spec_, std::move(names)}), wait).status();
 }
@@ -244,12 +228,6 @@ Result<Taken> Queue::Call(int64_t ticket, const std::vector<TensorView>& tensors
 
 Status Queue::Refuse(int64_t batch, std::string_view cause, const Wait& wait) {
   return client_.Call(wire::Frame(wire::RefuseRequest{spec_, batch, cause}), wait).status();
-}
-
-Result<wire::Progress> Queue::Progress(const Wait& wait) {
-  auto body = client_.CallForBody(wire::Frame(wire::ProgressRequest{spec_}), wait);
-  if (!body.ok()) return body.status();
-  return wire::Decode<wire::ProgressReply>(*body).progress;
 }
 
 Status AssembleTaken(wire::Taken reply, std::vector<std::vector<TensorView>> chunks, Taken& taken) {

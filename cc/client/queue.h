@@ -97,10 +97,13 @@ class Queue {
   void Leave(uint64_t reader, uint64_t iterator);
 
   // These are the requests of a sequence. cc/client/protocol.h explains each.
-  Status SetPlan(const wire::Plan& plan, const Wait& wait);
-  Result<wire::Lease> Lease(int64_t most, int64_t worker, int64_t workers, const Wait& wait);
+  Result<uint64_t> SetPlan(uint64_t pass, const wire::Plan& plan, uint64_t crew, const Wait& wait);
+  Status Supervise(uint64_t crew, const Wait& wait);
+  // This queue's spec replaces the request's.
+  Result<wire::Lease> Lease(wire::LeaseRequest request, const Wait& wait);
   Status Settle(uint64_t pass, int64_t position, std::string_view failure, const Wait& wait);
-  Result<wire::Progress> Progress(const Wait& wait);
+  Status Remark(uint64_t pass, int64_t position, std::string_view text, const Wait& wait);
+  Result<wire::Progress> Progress(uint64_t changes, const Wait& wait);
 
   // Gives a staging area reader groups.
   Status AddGroups(std::vector<std::string> names, const Wait& wait);

@@ -17,11 +17,14 @@ struct ArrayFields {
   PyObject *base, *dtype;
   int flags;
 };
-constexpr int kContiguousFlag = 0x1, kWritableFlag = 0x400;
-constexpr int kArrayTypeIndex = 2, kNewFromDescrIndex = 94, kSetBaseObjectIndex = 282;
+constexpr int kContiguousFlag = 0x1, kOwnsDataFlag = 0x4, kWritableFlag = 0x400;
+constexpr int kArrayTypeIndex = 2, kNewCopyIndex = 85, kNewFromDescrIndex = 94,
+              kSetBaseObjectIndex = 282;
 using NewFromDescr = PyObject* (*)(PyObject* type, PyObject* dtype, int rank,
                                    const Py_ssize_t* shape, const Py_ssize_t* strides, void* data,
                                    int flags, PyObject* parent);
+using NewCopy = PyObject* (*)(PyObject* array, int order);
+constexpr int kKeepOrder = 2;
 using SetBaseObject = int (*)(PyObject* array, PyObject* base);
 static_assert(std::is_same_v<Py_ssize_t, Shape::value_type>);
 
@@ -47,6 +50,12 @@ nb::handle NumPyDType(DType dtype) {
   return dtypes[code];
 }
 
+nb::handle ObjectDType() {
+  static PyObject* dtype = nullptr;
+  if (dtype == nullptr) dtype = nb::module_::import_("numpy").attr("dtype")("O").release().ptr();
+  return dtype;
+}
+
 ArrayFields& FieldsOf(nb::handle array) { return *reinterpret_cast<ArrayFields*>(array.ptr()); }
 
 }  // namespace
@@ -70,8 +79,49 @@ nb::object NewArray(DType dtype, const Shape& shape, const char* data, nb::objec
 
 char* DataOf(nb::handle array) { return FieldsOf(array).data; }
 
+void LoadNumPy() {
+  NumPyFunctions();
+  ObjectDType();
+}
+
+bool IsPlainArray(nb::handle value) { return value.type().ptr() == ArrayType(); }
+
+Py_ssize_t ByteSizeOf(nb::handle array) { return nb::cast<Py_ssize_t>(array.attr("nbytes")); }
+
+bool HasItsOwnMemory(nb::handle array) {
+  const ArrayFields& fields = FieldsOf(array);
+  if (fields.base == nullptr) return (fields.flags & kOwnsDataFlag) != 0;
+  return PyBytes_CheckExact(fields.base) ||
+         (IsPlainArray(fields.base) && Py_REFCNT(fields.base) == 1 && HasItsOwnMemory(fields.base));
+}
+
+nb::object CopyOfArray(nb::handle array) {
+  const nb::object kept = nb::borrow(array);  // NumPy releases the GIL as it copies.
+  nb::object copy =
+      nb::steal(reinterpret_cast<NewCopy>(NumPyFunctions()[kNewCopyIndex])(kept.ptr(), kKeepOrder));
+  if (!copy.is_valid()) throw nb::python_error();
+  return copy;
+}
+
+std::pair<PyObject**, size_t> ObjectsIn(nb::handle array) {
+  const ArrayFields& fields = FieldsOf(array);
+  size_t count = fields.dtype == ObjectDType().ptr() && (fields.flags & kContiguousFlag) != 0;
+  for (int axis = 0; axis < fields.rank; ++axis) count *= fields.shape[axis];
+  return {reinterpret_cast<PyObject**>(fields.data), count};
+}
+
+PyObject* ObjectAt(nb::handle array, Py_ssize_t index) {
+  const ArrayFields& fields = FieldsOf(array);
+  if (fields.dtype != ObjectDType().ptr() || fields.rank != 1) {
+    throw nb::type_error("it is not a vector of objects");
+  }
+  if (index < 0 || index >= fields.shape[0]) throw nb::index_error("the index is out of range");
+  PyObject* const entry = *reinterpret_cast<PyObject**>(fields.data + index * fields.strides[0]);
+  return entry != nullptr ? entry : Py_None;
+}
+
 std::optional<TensorView> ViewIfPlain(nb::handle value, DType dtype) {
-  if (dtype == DType::kString || value.type().ptr() != ArrayType()) return std::nullopt;
+  if (dtype == DType::kString || !IsPlainArray(value)) return std::nullopt;
   const ArrayFields& array = FieldsOf(value);
   const nb::handle wanted = NumPyDType(dtype);
   const bool has_dtype = array.dtype == wanted.ptr() || wanted.equal(nb::handle(array.dtype));

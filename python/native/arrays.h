@@ -20,6 +20,25 @@ char* DataOf(nb::handle array);
 // Returns a view of the value if that is a plain, C-contiguous array of this numeric dtype.
 std::optional<TensorView> ViewIfPlain(nb::handle value, DType dtype);
 
+// Imports what IsPlainArray and ObjectsIn need, so that they run no Python code afterwards.
+void LoadNumPy();
+
+// Returns whether the value is an array, and not of a subclass. The functions below need one.
+bool IsPlainArray(nb::handle value);
+
+Py_ssize_t ByteSizeOf(nb::handle array);
+
+// Returns whether the array's memory can be written through nothing else.
+bool HasItsOwnMemory(nb::handle array);
+
+nb::object CopyOfArray(nb::handle array);
+
+// Returns the entries of a contiguous array of objects, and their number. It is 0 for other arrays.
+std::pair<PyObject**, size_t> ObjectsIn(nb::handle array);
+
+// Returns an entry of a vector of objects, with no new reference. Raises for a bad index or array.
+PyObject* ObjectAt(nb::handle array, Py_ssize_t index);
+
 }  // namespace tfplasma::python
 
 #endif  // TFPLASMA_PYTHON_NATIVE_ARRAYS_H_

@@ -11,10 +11,14 @@
 #include "cc/client/tensors.h"
 #include "cc/copy/copy.h"
 #include "python/native/buffer_support.h"
+#include "python/native/fork.h"
+#include "python/native/items.h"
 #include "python/native/op_hooks.h"
 #include "python/native/python_calls.h"
 #include "python/native/queues.h"
+#include "python/native/sequences.h"
 #include "python/native/view.h"
+#include "python/native/walk.h"
 
 namespace tfplasma::python {
 namespace {
@@ -186,6 +190,10 @@ NB_MODULE(_native, module) {
   BindClient(module);
   BindBufferSupport(module);
   BindQueues(module);
+  BindSequences(module);
+  BindFork(module);
+  BindItems(module);
+  BindWalk(module);
   BindOpHooks(module);
   module.attr("GUARD_HEADER") = ToBytes(internal::GuardHeader());
   module.attr("PYTHON_MAGIC") = ToBytes(internal::kPythonMagic);

@@ -195,27 +195,6 @@ void Leave(Client& client, const nb::bytes& spec, uint64_t reader, uint64_t iter
   queue.Leave(reader, iterator);
 }
 
-void SetPlan(Client& client, const nb::bytes& spec, int64_t length, int64_t strands, uint64_t seed,
-             int64_t epoch, int64_t skip) {
-  Queue queue(client, View(spec));
-  Call([&](const Wait& wait) { return queue.SetPlan({length, strands, seed, epoch, skip}, wait); });
-}
-
-nb::tuple Lease(Client& client, const nb::bytes& spec, int64_t most, int64_t worker,
-                int64_t workers) {
-  Queue queue(client, View(spec));
-  const auto lease =
-      Call([&](const Wait& wait) { return queue.Lease(most, worker, workers, wait); });
-  return nb::make_tuple(lease.pass, lease.seed, lease.epoch, lease.first, lease.count);
-}
-
-void Settle(Client& client, const nb::bytes& spec, uint64_t pass, int64_t position,
-            const nb::bytes& failure) {
-  Queue queue(client, View(spec));
-  const std::string_view text = View(failure);
-  Call([&](const Wait& wait) { return queue.Settle(pass, position, text, wait); });
-}
-
 void AddGroups(Client& client, const nb::bytes& spec, const nb::list& groups) {
   Queue queue(client, View(spec));
   std::vector<std::string> names;
@@ -244,13 +223,6 @@ void Refuse(Client& client, const nb::bytes& spec, int64_t batch, const nb::byte
   Call([&](const Wait& wait) { return queue.Refuse(batch, text, wait); });
 }
 
-nb::tuple Progress(Client& client, const nb::bytes& spec) {
-  Queue queue(client, View(spec));
-  const auto progress = Call([&](const Wait& wait) { return queue.Progress(wait); });
-  return nb::make_tuple(progress.epoch, progress.skip, progress.taken, progress.lost_workers,
-                        progress.reading_time, progress.reader_wait);
-}
-
 }  // namespace
 
 void BindQueues(nb::module_& module) {
@@ -264,15 +236,11 @@ void BindQueues(nb::module_& module) {
   module.def("queue_commit", Commit);
   module.def("queue_take", Take, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   module.def("queue_leave", Leave);
-  module.def("queue_plan", SetPlan);
-  module.def("queue_lease", Lease);
-  module.def("queue_settle", Settle);
   module.def("queue_add_groups", AddGroups);
   module.def("queue_publish", Publish);
   module.def("queue_write_by_key", WriteByKey);
   module.def("queue_call_if_plain", CallIfPlain);
   module.def("queue_refuse", Refuse);
-  module.def("queue_progress", Progress);
 }
 
 }  // namespace tfplasma::python

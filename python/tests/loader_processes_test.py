@@ -1,17 +1,22 @@
 """A Loader's processes are replaced when they die, and end with their trainer."""
 
+import contextlib
 import gc
+import itertools
 import os
 import signal
 import subprocess
 import sys
+import time
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tfplasma as plasma
-from helpers import eventually, python_process, run_python
+from helpers import eventually, python_process
+from sources import Items, read
 
 MIB = 1 << 20
 
@@ -102,8 +107,7 @@ def dying(marker, times):
 def source_of(kind, get_item):
     if kind == "function":
         return lambda index, count: map(get_item, range(index, 12, count))
-    members = {"__len__": lambda _: 12, "__getitem__": lambda _, index: get_item(index)}
-    return type("Source", (), members | {"__module__": "__main__"})()
+    return Items(12, get_item)
 
 
 @pytest.mark.parametrize("kind", ["indexed", "function"])
@@ -131,60 +135,118 @@ def test_an_item_that_keeps_killing_workers_fails_the_pass_at_its_place(tmp_path
 
 
 @pytest.mark.filterwarnings("ignore::tfplasma.StreamWarning")
-def test_a_source_that_cannot_be_loaded_and_a_dead_supervisor_are_errors():
-    class Unloadable(list):
-        def __reduce__(self):
-            return __import__, ("no_such_module",)
-
-    with pytest.raises(plasma.ProducerFailed, match="no_such_module"):
-        list(plasma.Loader(Unloadable([1]), workers=1))
-    with plasma.Loader(
-        source_of("indexed", lambda _: (os.getpid(), os.getppid())), workers=1
-    ) as loader:
-        worker, supervisor = map(int, next(iter(loader)))
+@pytest.mark.parametrize("persistent", [False, True])
+def test_a_dead_supervisor_fails_its_pass_and_the_next_has_another(persistent):
+    source = Items(2000, lambda _: (os.getpid(), os.getppid()))
+    with plasma.Loader(source, workers=1, persistent=persistent) as loader:
+        batches = iter(loader)
+        worker, supervisor = map(int, next(batches))
         os.kill(supervisor, signal.SIGKILL)
         eventually(lambda: has_ended(worker))
         with pytest.raises(plasma.ProducerFailed, match=f"process {supervisor} died"):
-            [list(loader) for _ in range(3)]
+            list(batches)
+        assert len(list(loader)) == 2000
+
+
+@pytest.mark.parametrize(
+    "victims", [["trainer", "supervisor"], ["supervisor", "worker", "trainer"]]
+)
+def test_what_a_worker_has_started_ends_whoever_is_killed(victims):
+    source = """
+        import os, subprocess, time
+        def start(_):
+            return [os.getppid(), os.getpid(), subprocess.Popen(["sleep", "1000"]).pid]
+        batches = iter(plasma.Loader([0], collate=start, workers=1))
+        print(*next(batches))
+        time.sleep(1000)
+    """
+    with python_process(source) as trainer:
+        supervisor, worker, helper = map(int, trainer.stdout.readline().split())
+        pids = {"trainer": trainer.pid, "supervisor": supervisor, "worker": worker}
+        for number in (signal.SIGSTOP, signal.SIGKILL):  # None of them gets to clean up.
+            for victim in victims:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pids[victim], number)
+        eventually(lambda: has_ended(helper) and has_ended(worker))
+
+
+def test_each_pass_leaves_no_process_and_no_descriptor():
+    def counts():
+        return len(descendants(os.getpid())), len(os.listdir("/proc/self/fd"))
+
+    with plasma.Loader(lambda index, count: range(index, 9, count), 2, workers=2) as loader:
+        others = len(descendants(os.getpid()))
+        list(loader)
+        eventually(lambda: counts()[0] == others + 1)
+        time.sleep(0.1)
+        before = counts()
+        for _ in range(10):
+            list(loader), next(iter(loader))
+        eventually(lambda: gc.collect() is not None and counts() <= before)
+
+
+def test_an_item_that_hangs_is_named():
+    source = Items(100, lambda index: time.sleep(1000 * (index == 37)) or index)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", plasma.StreamWarning)
+        with pytest.raises(plasma.StreamWarning, match="item 37, in epoch 0, has not returned"):
+            read(source, 8)
+
+
+def private_bytes():
+    """Returns the memory that this process has to itself."""
+    lines = Path("/proc/self/smaps_rollup").read_text().splitlines()
+    return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith("Private_"))
 
 
 def test_a_large_array_is_in_memory_once_for_all_workers():
     data = np.ones(128 * MIB, np.uint8)
 
-    def private_bytes(_):
+    def measure(_):
         assert data.sum() == data.size
-        fields = dict(
-            line.split(":") for line in Path("/proc/self/status").read_text().splitlines()
-        )
-        return int(fields["RssAnon"].split()[0]) * 1024
+        return private_bytes()
 
-    with plasma.Loader(source_of("indexed", private_bytes), 4, workers=3) as loader:
-        assert max(batch.max() for batch in loader) < data.size / 2
+    assert max(batch.max() for batch in read(Items(12, measure), 4, workers=3)) < data.size / 2
+
+
+@pytest.mark.parametrize("persistent", [False, True])
+def test_the_order_of_ten_million_items_is_in_memory_once(persistent):
+    source = Items(10**7, lambda _: 0)
+    options = {"shuffle": True, "collate": lambda _: private_bytes(), "persistent": persistent}
+    with plasma.Loader(source, 1024, workers=2, **options) as loader:
+        assert max(next(iter(loader)) for _ in range(3)) < 30 * MIB
+
+
+@pytest.mark.parametrize("form", ["list", "column", "array", "records"])
+def test_a_million_strings_are_in_memory_once(form):
+    names = [f"photographs/{n:012}.jpg" for n in range(10**6)]
+    source = {
+        "list": lambda: names,
+        "column": lambda: {"name": names, "label": np.arange(10**6)},
+        "array": lambda: np.array(names, object),
+        "records": lambda: list(zip(names, range(10**6), strict=True)),
+    }[form]()
+    with plasma.Loader(source, 1024, shuffle=True, workers=2) as loader:
+        batches = iter(loader)
+        assert len(list(itertools.islice(batches, 200))) == 200
+        workers = descendants(descendants(os.getpid())[1])
+        sizes = [Path(f"/proc/{pid}/smaps_rollup").read_text().split() for pid in workers]
+    private = [int(words[words.index("Private_Dirty:") + 1]) * 1024 for words in sizes]
+    assert (len(private), max(private) < 25 * MIB) == (2, True), private
 
 
 def test_workers_do_not_share_a_files_position(tmp_path):
     (tmp_path / "data").write_bytes(bytes(range(200)))
-    source = """
-        import time
+    for mode in ("rb", "r+b"):
+        with open(tmp_path / "data", mode, buffering=0) as file:
 
-        class Source:
-            def __len__(self):
-                return 200
-
-            def __getitem__(self, index):
-                self.file.seek(index)
+            def byte(index, file=file):
+                file.seek(index)
                 time.sleep(0.0005)
-                return self.file.read(1)[0]
+                return file.read(1)[0]
 
-            def __getstate__(self):
-                return sys.argv[1]
-
-            def __setstate__(self, path):
-                self.file = open(path, "rb", buffering=0)
-
-        print(np.concatenate(list(plasma.Loader(Source(), 5, workers=2))).tolist())
-    """
-    assert run_python(source, tmp_path / "data") == str(list(range(200)))
+            assert np.concatenate(read(Items(200, byte), 5)).tolist() == list(range(200))
+            assert file.tell() == 0
 
 
 def test_a_forked_child_leaves_its_parents_loader_alone():
@@ -199,36 +261,3 @@ def test_a_forked_child_leaves_its_parents_loader_alone():
     """
     with python_process(source) as trainer:
         assert trainer.communicate(timeout=50)[0] == "2\n"
-
-
-def test_a_source_from_a_module_that_was_loaded_by_its_path(tmp_path):
-    (tmp_path / "recipes.py").write_text("STEP = 3\ndef numbers(): return range(0, 9, STEP)")
-    source = """
-        import importlib.util
-        spec = importlib.util.spec_from_file_location("recipes", sys.argv[1])
-        recipes = sys.modules["recipes"] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(recipes)
-        print(*plasma.Loader(recipes.numbers, 3, workers=1))
-    """
-    assert run_python(source, tmp_path / "recipes.py") == "[0 3 6]"
-
-
-def test_a_script_may_cache_its_functions(tmp_path):
-    (tmp_path / "train.py").write_text("""
-import functools, tfplasma
-
-@functools.cache
-def factorial(n):
-    return n * factorial(n - 1) if n else 1
-
-class Source:
-    def __len__(self):
-        return 4
-
-    @functools.lru_cache(maxsize=2)
-    def __getitem__(self, index):
-        return factorial(index)
-
-print(*tfplasma.Loader(Source(), 4, workers=1))
-""")
-    assert subprocess.check_output([sys.executable, tmp_path / "train.py"]) == b"[1 1 2 6]\n"

@@ -3,9 +3,12 @@
 import collections
 import itertools
 import json
+import os
 import random
 import threading
 import time
+import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
@@ -13,7 +16,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import assert_same
+from sources import Items
 from tfplasma import Loader, ProducerFailed
+from tfplasma._loader.cores import usable_cores
 
 Example = collections.namedtuple("Example", ["image", "label"])
 MIB = 1 << 20
@@ -21,12 +26,6 @@ MIB = 1 << 20
 
 def lists(loader):
     return [batch.tolist() for batch in loader]
-
-
-def indexed(length, get_item):
-    """Returns a source that is pickled by value, as one from a script or a notebook is."""
-    members = {"__len__": lambda _: length, "__getitem__": lambda _, index: get_item(index)}
-    return type("Source", (), members | {"__module__": "__main__"})()
 
 
 @given(
@@ -102,7 +101,7 @@ def test_large_items_whose_numbers_differ_in_form_are_still_stacked():
 def augmented(length):
     rng, legacy, plain = np.random.default_rng(0), np.random.RandomState(0), random.Random(0)
     draws = lambda: [random.random(), np.random.rand(), rng.random(), legacy.rand(), plain.random()]  # noqa: E731
-    return indexed(length, lambda index: np.array([index, *draws()]))
+    return Items(length, lambda index: np.array([index, *draws()]))
 
 
 def generating(index, count, epoch):
@@ -150,7 +149,7 @@ def test_a_slow_batch_keeps_its_place_and_does_not_idle_the_other_worker():
         time.sleep(1 if index == 1 else 0.05)
         return index, time.monotonic()
 
-    with Loader(indexed(8, get_item), workers=2) as loader:
+    with Loader(Items(8, get_item), workers=2) as loader:
         indices, times = zip(*loader, strict=True)
     assert list(indices) == list(range(8))
     assert max(times) == times[1]
@@ -201,7 +200,7 @@ def test_an_exception_fails_the_pass_at_its_place(workers, error):
             raise error("bad file")
         return index
 
-    with Loader(indexed(12, read_the_file), 3, workers=workers) as loader:
+    with Loader(Items(12, read_the_file), 3, workers=workers) as loader:
         for epoch in range(2):
             batches = iter(loader)
             assert lists(itertools.islice(batches, 2)) == [[0, 1, 2], [3, 4, 5]]
@@ -251,7 +250,9 @@ def test_an_item_is_never_changed_to_fit_its_batch(second, phrase):
         ([1], {"batch_size": "32"}, "whole number"),
         ([1], {"shard": (2, 2)}, "at most 1"),
         ([1], {"workers": -1}, "at least 0"),
-        ([threading.Lock()], {}, "cannot be sent to its workers.*lock"),
+        ([threading.Lock()], {}, "cannot be pickled.*lock"),
+        ([1], {"length": 1}, "has its own length"),
+        ([1], {"worker_init": 1}, "must be a function"),
         ([1], {"store": "/no/such"}, "/no/such"),
     ],
 )
@@ -262,7 +263,7 @@ def test_bad_arguments_are_explained(source, options, phrase):
 
 @pytest.mark.parametrize("capacity", [int(1.5 * MIB), 4 * MIB])
 def test_a_small_shared_store_serves_a_reader_that_keeps_everything(socket, client):
-    source = indexed(20, lambda index: np.full(MIB, index, np.uint8))
+    source = Items(20, lambda index: np.full(MIB, index, np.uint8))
     with Loader(source, workers=3, store=socket) as loader:
         kept = list(loader) + list(loader)
         for batch in kept:
@@ -272,9 +273,93 @@ def test_a_small_shared_store_serves_a_reader_that_keeps_everything(socket, clie
     assert "allocated bytes: 0" in client.debug_string()
 
 
+@pytest.mark.parametrize("persistent", [False, True])
+@pytest.mark.parametrize("capacity", [int(2.5 * MIB), 6 * MIB])
+def test_an_iterator_that_has_filled_the_store_does_not_hold_up_another(socket, persistent):
+    source = Items(20, lambda index: np.full(MIB, index, np.uint8))
+    with Loader(source, workers=2, store=socket, persistent=persistent) as loader:
+        looking = iter(loader)
+        next(looking), next(looking)
+        time.sleep(0.3)  # Its workers now wait for room.
+        assert [batch[0] for batch in loader] == list(range(20))
+        assert [batch[0] for batch in looking] == list(range(2, 20))
+
+
+def test_the_state_outlasts_the_store(store):
+    with Loader(range(40), 2, workers=1, store=store[0]) as loader:
+        list(loader)
+        batches = iter(loader)
+        next(batches), next(batches)
+        store[1].kill()
+        store[1].wait()
+        with pytest.raises(ConnectionError):
+            next(batches)
+    assert (loader.state_dict()["epoch"], loader.state_dict()["batch"]) == (1, 2)
+
+
+def test_a_state_in_mid_epoch_needs_the_length_that_the_source_had():
+    items = list(range(6))
+    with Loader(items, 2, workers=0) as loader:
+        at_the_start = loader.state_dict()
+        next(iter(loader))
+        items.append(6)
+        with pytest.raises(ValueError, match="items 6, but this Loader has 7"):
+            loader.load_state_dict(loader.state_dict())
+        loader.load_state_dict(at_the_start)
+        assert len(list(loader)) == 4
+
+
+def test_a_short_batch_does_not_end_the_stacking_in_place():
+    made = []
+
+    def large(index):
+        # Each row is copied before the next is made, so the earlier ones have been freed.
+        made[:] = [reference for reference in made if reference() is not None]
+        made.append(weakref.ref(item := np.full(MIB, len(made), np.uint8)))
+        return item
+
+    with Loader(Items(9, large), 8, workers=1, persistent=True) as loader:
+        assert max(batch.max() for _ in range(2) for batch in loader) <= 2
+
+
+def test_a_batch_of_a_column_major_array_costs_no_more_memory_than_the_batch():
+    source = np.asfortranarray(np.arange(2 * MIB).reshape(-1, 8))
+    with Loader(source, 16, shuffle=True, workers=0) as loader:
+        batches = iter(loader)
+        next(batches)
+        tracemalloc.start()
+        batch, peak = next(batches), tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert_same(batch, source[batch[:, 0] // 8])
+    assert peak < MIB // 4
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        ("0::/pod/app", {"pod/app/cpu.max": "max 100000", "pod/cpu.max": "50000 100000"}),
+        ("0::/the/hosts/path", {"cpu.max": "100000 100000"}),
+        (
+            "3:cpuset:/\n2:cpu,cpuacct:/",
+            {
+                "cpu,cpuacct/cpu.cfs_quota_us": "90000\n",
+                "cpu,cpuacct/cpu.cfs_period_us": "100000\n",
+            },
+        ),
+    ],
+)
+def test_a_cpu_quota_limits_the_cores(tmp_path, membership, files):
+    (tmp_path / "cgroup").write_text(membership)
+    assert usable_cores(tmp_path / "cgroup", tmp_path) == len(os.sched_getaffinity(0))
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert usable_cores(tmp_path / "cgroup", tmp_path) == 1
+
+
 @pytest.mark.parametrize("slow", ["workers", "trainer"])
 def test_stats_name_the_bottleneck(slow):
-    source = indexed(20, lambda index: time.sleep(0.02 * (slow == "workers")) or index)
+    source = Items(20, lambda index: time.sleep(0.02 * (slow == "workers")) or index)
     with Loader(source, workers=1) as loader:
         assert loader.stats()["bottleneck"] is None
         for _ in loader:

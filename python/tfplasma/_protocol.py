@@ -30,13 +30,13 @@ ANY_EPOCH: Final = -1
 CURRENT_EPOCH: Final = -2
 # An iterator's last take fails with this text.
 END_OF_EPOCH: Final = "the epoch has ended"
+# A take by a sequence's owner fails with this text where another's would stall.
+NO_CREW: Final = "the pass has no workers"
 # A frame of this kind has a warning's text, about the request with its number. The reply is still
 # to come.
 NOTICE: Final = 256
 # A wait on a queue that lasts this long gets a notice.
 LONG_WAIT_SECONDS: Final = 10
-# Open describes a sequence by the shapes of this many elements.
-SAMPLE_SIZE: Final = 8
 # An offer to a service with this component is a reply and not a call.
 REPLY: Final = 1
 # A staging area's name with this and a group's name after it is the name of that reader group.

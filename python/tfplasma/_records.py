@@ -23,13 +23,6 @@ class Record(NamedTuple):
     fields: dict[str, Any]
 
 
-class Text:
-    """An array of `str`. NumPy gets it back as such, where any other strings come back as bytes."""
-
-    def __init__(self, strings: Any) -> None:
-        self.strings = strings
-
-
 def is_tensor_kind(kind: str) -> bool:
     """Return whether a record of this kind stands for one tensor."""
     return kind in (RAGGED, SPARSE, TEXT) or kind.startswith(_SCIPY)
@@ -38,8 +31,8 @@ def is_tensor_kind(kind: str) -> bool:
 def take_apart(value: Any) -> Record | None:
     """Return the fields of a record, or of TensorFlow's spec of one. Other values give None."""
     cls = type(value)
-    if cls is Text:
-        return Record(TEXT, {"utf8": value.strings})
+    if isinstance(value, Record):
+        return value
     if cls.__module__.startswith("tensorflow.") and cls.__name__ in _TENSORFLOW_CLASSES:
         return _TENSORFLOW_CLASSES[cls.__name__](value)
     if isinstance(value, tuple) and hasattr(cls, "_fields"):

@@ -31,6 +31,11 @@ def _numeric_code(dtype: np.dtype[Any]) -> int | None:
     return _CODES.get(dtype.name) if dtype.isnative else None
 
 
+def has_code(dtype: np.dtype[Any]) -> bool:
+    """Return whether a numeric tensor can have this dtype."""
+    return _numeric_code(dtype) is not None
+
+
 def numeric_code(dtype: np.dtype[Any]) -> int:
     """Return TensorFlow's number for a dtype, or raise TypeError if no numeric tensor has it."""
     code = _numeric_code(dtype)

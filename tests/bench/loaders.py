@@ -73,39 +73,50 @@ def descendants(pid):
 
 
 def memory_of_all():
-    pids = descendants(os.getpid())
-    private = sum(status_bytes("RssAnon", pid) for pid in [os.getpid(), *pids])
-    return (private + shared_bytes(pids[0])) / MIB
+    """Returns the MiB of this process, its store, and the newest supervisor with its workers."""
+    store, *_, supervisor = map(
+        int, Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()
+    )
+    pids = [os.getpid(), store, supervisor, *descendants(supervisor)]
+    return (sum(status_bytes("RssAnon", pid) for pid in pids) + shared_bytes(store)) / MIB
 
 
-def bench_epochs():
-    """A trainer that is slower than its workers should not wait, at an epoch's start or later."""
+def waits_over_epochs(persistent):
+    """Returns a slow trainer's waits for an epoch's first batch and the others, and the growth."""
     first_waits, later_waits, memory = [], [], []
-    with plasma.Loader(Source("cast", 10), shuffle=True, workers=2) as loader:
+    with plasma.Loader(
+        Source("cast", 10), shuffle=True, workers=2, persistent=persistent
+    ) as loader:
         for _ in range(100):
             waits, asked = [], time.perf_counter()
             for batch in loader:
                 waits.append(time.perf_counter() - asked)
                 consume(batch)
+                if len(waits) == len(loader):
+                    memory.append(memory_of_all())
                 time.sleep(0.008)
                 asked = time.perf_counter()
             first_waits.append(waits[0])
             later_waits += waits[1:]
-            memory.append(memory_of_all())
-    first, later = statistics.median(first_waits), statistics.median(later_waits)
-    print(
-        f"\nThe wait for an epoch's first batch: {first * 1e6:.0f} µs; later: {later * 1e6:.0f} µs"
-    )
-    growth = max(memory[50:]) - max(memory[:50])
-    return [
-        (
-            "The pause between epochs",
-            f"{(first - later) * 1e3:+.2f} ms",
-            "under 1 ms",
-            first - later < 1e-3,
-        ),
-        ("Growth of memory over epochs 50 to 100", f"{growth:+.1f} MiB", "flat", growth < 8),
-    ]
+    growth = statistics.median(memory[75:]) - statistics.median(memory[25:50])
+    return statistics.median(first_waits), statistics.median(later_waits), growth
+
+
+def bench_epochs():
+    rows = []
+    for kind, persistent, most in (("new", False, 0.05), ("persistent", True, 0.001)):
+        first, later, growth = waits_over_epochs(persistent)
+        pause, limit = f"{(first - later) * 1e3:+.2f} ms", f"under {most * 1e3:.0f} ms"
+        rows += [
+            (f"The pause between epochs, with {kind} workers", pause, limit, first - later < most),
+            (
+                f"Growth of memory over 50 epochs, with {kind} workers",
+                f"{growth:+.1f} MiB",
+                "flat",
+                growth < 8,
+            ),
+        ]
+    return rows
 
 
 if __name__ == "__main__":

@@ -36,12 +36,14 @@ def bare(wheel, tmp_path_factory):
     environment.remove()
 
 
-def test_it_brings_only_numpy_and_cloudpickle(bare):
+def test_it_brings_only_numpy_and_three_small_packages(bare):
     installed = bare.bin.parent.glob("lib/*/site-packages/*.dist-info")
     assert sorted(path.name.split("-")[0] for path in installed) == [
         "cloudpickle",
+        "ml_dtypes",
         "numpy",
         "tfplasma",
+        "threadpoolctl",
     ]
 
 

@@ -91,9 +91,7 @@ class Shuffling(keras.utils.PyDataset):
     def __init__(self):
         super().__init__()
         self.order, self.epochs_ended = np.arange(6), 0
-        self.noise = keras.layers.GaussianNoise(
-            1
-        )  # Loading it starts TensorFlow, so no fork is safe.
+        self.noise = keras.layers.GaussianNoise(1)
 
     @property
     def num_batches(self):

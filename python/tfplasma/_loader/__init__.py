@@ -1,5 +1,6 @@
-"""`tfplasma.Loader`, which docs/loader.md describes.
+"""`tfplasma.Loader`, which docs/loader.md describes. It has four parts.
 
-A batch is a pure function of the source, the seed, the epoch and its position, and `maker` computes
-it. `in_caller` does so in this process. `pool` starts a `supervisor`, which forks each `worker`.
+`order` turns a position in an epoch into indices. `fetch` turns those into a flat `batch`, with one
+class for each kind of source. `workers` does that in other processes, and keeps them alive.
+`deliver` turns a flat batch into NumPy's arrays or TensorFlow's tensors.
 """

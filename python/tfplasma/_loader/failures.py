@@ -13,11 +13,11 @@ from tfplasma._errors import ProducerFailed
 _NOT_CARRIED = (StopIteration, StopAsyncIteration, UnicodeError)
 
 
-def to_text(error: BaseException, what: str) -> str:
+def to_text(error: BaseException, what: str, remedy: str = "") -> str:
     """Return the name of the error's built-in class, `what` was being made, and the traceback."""
     kind = next((cls for cls in type(error).__mro__ if _is_carried(cls)), RuntimeError)
     trace = "".join(traceback.format_exception(error))
-    return f"{kind.__name__}: {what}: {error!s:.2000}\n\n{trace[-30_000:]}"
+    return f"{kind.__name__}: {what}: {error!s:.2000}{remedy and '. '}{remedy}\n\n{trace[-30_000:]}"
 
 
 def _is_carried(cls: object) -> bool:

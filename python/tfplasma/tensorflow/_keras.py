@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any
 import tensorflow as tf
 
 from tfplasma._errors import StreamWarning
-from tfplasma.tensorflow._source import Source, Stream, reads_from
+from tfplasma.tensorflow._source import Passes, Stream, sources_of
 
 _USE_A_LOADER = "tfplasma.Loader gives whole epochs, whatever Keras does with its iterators"
 _REPLACED_METHODS = ("_enumerate_iterator", "_get_iterator", "catch_stop_iteration")
@@ -89,11 +89,20 @@ class _StreamEpochs(_EpochIterator):  # type: ignore[misc,valid-type]
 
 
 class _WholePasses(_EpochIterator):  # type: ignore[misc,valid-type]
-    """Never takes one pass's length for the next one's. A resumed pass is shorter than the rest."""
+    """Never takes one pass's length for the next one's.
 
-    def _enumerate_iterator(self) -> Any:
-        self._num_batches = self.data_adapter.num_batches
-        return super()._enumerate_iterator()
+    A resumed pass is shorter than the rest, and a source may grow or shrink between epochs.
+    """
+
+    _passes: list[Passes]
+
+    def _enumerate_iterator(self) -> Iterator[Any]:
+        passes = self._passes if self.steps_per_epoch is None else []
+        have_changed = [source.begin_epoch() for source in passes]
+        self._num_batches = None if any(have_changed) else self.data_adapter.num_batches
+        yield from super()._enumerate_iterator()
+        for source in passes:
+            source.end_epoch()
 
 
 def _warn(cause: str) -> None:
@@ -122,10 +131,11 @@ def _adapt() -> bool:
     @functools.wraps(initialize)
     def initialize_for_our_sources(self: Any, x: Any, *arguments: Any, **keywords: Any) -> None:
         initialize(self, x, *arguments, **keywords)
-        if not reads_from(Source, x):
+        if not (sources := sources_of(x)):
             return
-        if not reads_from(Stream, x):
+        if not any(isinstance(source, Stream) for source in sources):
             self.__class__ = _mixed(_WholePasses, self.__class__)
+            self._passes = [source for source in sources if isinstance(source, Passes)]
         elif type(self).__name__ == "TFEpochIterator":
             self.__class__ = _mixed(_StreamEpochs, self.__class__)
         else:

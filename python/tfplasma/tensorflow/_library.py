@@ -43,6 +43,13 @@ def load_ops() -> ModuleType:
     return ops
 
 
+def count_batches_taken(reader: int) -> int:
+    """Return how many batches the newest iterator of a Loader's dataset has taken."""
+    count = ctypes.CDLL(tfplasma.TF_PLASMA_OP_PATH).tfplasma_batches_taken
+    count.restype = ctypes.c_int64
+    return int(count(ctypes.c_int64(reader)))
+
+
 def _set_hooks(library: ctypes.CDLL, warn: int, sigint_interrupts: int) -> None:
     library.tfplasma_set_warning_handler(ctypes.c_void_p(warn))
     library.tfplasma_set_sigint_filter(ctypes.c_void_p(sigint_interrupts))

@@ -26,6 +26,21 @@ class Stream(Source):
     """A source that consumes what it reads."""
 
 
+class Passes(Source):
+    """A source each of whose iterators reads one whole epoch of a Loader."""
+
+    def begin_epoch(self) -> bool:
+        """Prepare the next epoch, and return whether its length is unlike the first one's.
+
+        The datasets that are made from this one know only that first length.
+        """
+        raise NotImplementedError
+
+    def end_epoch(self) -> None:
+        """Tell the Loader's source if its epoch has been read to the end."""
+        raise NotImplementedError
+
+
 def source_options() -> tf.data.Options:
     """Return options under which tf.data reads no sooner than the user asked, and drops nothing."""
     options = tf.data.Options()
@@ -40,14 +55,13 @@ def source_options() -> tf.data.Options:
     return options
 
 
-def reads_from(kind: type[Source], data: Any) -> bool:
-    """Return whether `data` is a dataset, distributed or not, with a source of this kind."""
-    pending, seen = [getattr(data, "_original_dataset", data)], set()
+def sources_of(data: Any) -> list[Source]:
+    """Return our sources that `data` reads, if it is a dataset, distributed or not."""
+    pending, seen, found = [getattr(data, "_original_dataset", data)], set(), []
     while pending:
         dataset = pending.pop()
-        if isinstance(dataset, kind):
-            return True
         if isinstance(dataset, tf.data.Dataset) and id(dataset) not in seen:
             seen.add(id(dataset))
             pending += dataset._inputs()
-    return False
+            found += [dataset] if isinstance(dataset, Source) else []
+    return found

@@ -112,9 +112,21 @@ func (p *Peer) HandleLeave(_ uint32, r wire.LeaveRequest) {
 	p.member.Leave(r.Spec.Name, r.Reader, r.Iterator)
 }
 
-// HandlePlan sets the next pass over a sequence.
+// HandlePlan adds a pass to a sequence, or gives one its plan and its crew.
 func (p *Peer) HandlePlan(request uint32, r wire.PlanRequest) error {
-	return p.acknowledge(request, p.member.Plan(r.Spec, r.Plan))
+	number, err := p.member.Plan(r)
+	p.answer(request, wire.PlanReply{Pass: number}.Frame(p.frame), err)
+	return nil
+}
+
+// HandleSupervise starts a crew of workers for a sequence.
+func (p *Peer) HandleSupervise(request uint32, r wire.SuperviseRequest) error {
+	return p.acknowledge(request, p.member.Supervise(r))
+}
+
+// HandleRemark records why a position of a sequence is slow to come.
+func (p *Peer) HandleRemark(request uint32, r wire.RemarkRequest) error {
+	return p.acknowledge(request, p.member.Remark(r))
 }
 
 // HandleLease gives a worker positions of a sequence to make.
@@ -131,9 +143,9 @@ func (p *Peer) HandleSettle(request uint32, r wire.SettleRequest) error {
 
 // HandleProgress replies with how far a sequence has been read.
 func (p *Peer) HandleProgress(request uint32, r wire.ProgressRequest) error {
-	progress, err := p.member.Progress(r.Spec)
-	p.answer(request, wire.ProgressReply{Progress: progress}.Frame(p.frame), err)
-	return nil
+	return p.waiting(request, p.member.Progress(request, r, func(progress wire.Progress, err error) {
+		p.answer(request, wire.ProgressReply{Progress: progress}.Frame(p.frame), err)
+	}))
 }
 
 // HandleRefuse records that a server cannot answer a batch.

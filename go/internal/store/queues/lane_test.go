@@ -69,6 +69,18 @@ func (m *laneModel) replace(i int) {
 	m.users[i].AcceptsLanes = i < len(m.users)-1
 }
 
+// planFirstPass makes the onlooker the owner of a sequence, and the supervisor of its one crew.
+func (m *laneModel) planFirstPass(length int64) {
+	owned := m.spec
+	owned.Private = true
+	_ = m.onlooker.Supervise(wire.SuperviseRequest{Spec: owned, Crew: 1})
+	m.planPass(length)
+}
+
+func (m *laneModel) planPass(length int64) {
+	check.Must(m.onlooker.Plan(wire.PlanRequest{Spec: m.spec, Plan: wire.Plan{Length: length}, Crew: 1}))
+}
+
 func (m *laneModel) do(action wire.Action) (reply wire.ControlReply) {
 	m.onlooker.control(m.spec, action, func(r wire.ControlReply, _ error) { reply = r })
 	return reply
@@ -198,7 +210,8 @@ func TestAPassThroughLanesIsWholeAndInOrder(t *testing.T) {
 	check.Property(t, func(t *rapid.T) {
 		const length = 400
 		m := newLaneModel(wire.Spec{Kind: wire.Sequence, Capacity: 4})
-		check.OK(t, m.onlooker.Plan(m.spec, wire.Plan{Length: length}))
+		m.planFirstPass(length)
+		m.planPass(length)
 		var leases [4]wire.Lease
 		seatedPass := map[*laneUser]uint64{}
 		// work makes one step: it leases, drafts or commits.
@@ -210,14 +223,14 @@ func TestAPassThroughLanesIsWholeAndInOrder(t *testing.T) {
 				w.leaveOldLanes()
 				w.drafts, lease.First, lease.Count = nil, lease.First+1, lease.Count-1
 			case lease.Count == 0:
-				request := wire.LeaseRequest{Spec: m.spec, Most: 3, Workers: 1}
+				request := wire.LeaseRequest{Spec: m.spec, Crew: 1, Most: 3, Workers: 1}
 				orGiveUp(w.Lease(0, request, func(l wire.Lease, _ error) { *lease = l }))
 			default:
 				if seatedPass[w] != lease.Pass {
 					seatedPass[w], w.grantedSeat = lease.Pass, grantedSeat{}
 				}
 				offer := wire.Offer{Producer: lease.Pass, Component: int(lease.First)}
-				w.drafts = []view{check.Must(w.draft(offer, int(lease.Epoch*length+lease.First)))}
+				w.drafts = []view{check.Must(w.draft(offer, int(lease.Pass-1)*length+int(lease.First)))}
 			}
 		}
 		next := 0
@@ -228,6 +241,7 @@ func TestAPassThroughLanesIsWholeAndInOrder(t *testing.T) {
 			switch v, request, err := reader.take(take, interfere); {
 			case errors.Is(err, errEndOfEpoch):
 				check.Equal(t, next%length, 0)
+				m.planPass(length)
 			case err != nil:
 				check.Fails(t, err, errWouldWait)
 			case !keep:
@@ -284,15 +298,16 @@ func FuzzScribblesOnALane(f *testing.F) {
 		reader, writer, take := m.users[0], m.users[1], wire.Take{Count: 1, Epoch: wire.AnyEpoch}
 		if isSequence {
 			m.spec.Kind, take = wire.Sequence, wire.Take{Count: 1, Epoch: wire.CurrentEpoch, Iterator: 1}
-			check.OK(t, m.onlooker.Plan(m.spec, wire.Plan{Length: 100}))
-			orGiveUp(writer.Lease(0, wire.LeaseRequest{Spec: m.spec, Most: 4, Workers: 1}, func(wire.Lease, error) {}))
+			m.planFirstPass(100)
+			request := wire.LeaseRequest{Spec: m.spec, Crew: 1, Most: 4, Workers: 1}
+			orGiveUp(writer.Lease(0, request, func(wire.Lease, error) {}))
 		}
 		written := 0
 		step := func(puts, takes int) {
 			for range puts {
 				offer := wire.Offer{}
 				if isSequence {
-					request := wire.LeaseRequest{Spec: m.spec, Most: 1, Workers: 1}
+					request := wire.LeaseRequest{Spec: m.spec, Crew: 1, Most: 1, Workers: 1}
 					orGiveUp(writer.Lease(0, request, func(wire.Lease, error) {}))
 					offer = wire.Offer{Producer: 1, Component: written}
 				}

@@ -2,49 +2,76 @@ package queues
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 const (
-	maxStrands = 1 << 12
 	// Small elements are made far ahead, so that a worker is seldom woken: this many, within this many bytes.
 	maxWindow, smallWindowBytes = 256, 4 << 20
 	maxCapacity                 = 1 << 16
 	maxFailureSize              = 64 << 10
 )
 
-// findSequence is Registry.lookUp for the requests that only a sequence has.
-func (m *Member) findSequence(spec wire.Spec) (*sequence, error) {
-	q, err := m.registry.lookUp(spec)
-	if err != nil {
-		return nil, err
-	}
-	if s, is := q.policy.(*sequence); is {
-		return s, nil
-	}
-	return nil, invalid("%s has no passes", spec)
-}
-
-// Plan sets the next pass over a sequence. What was made for that pass so far is kept if the plan is the same.
-// It returns InvalidArgument for a plan that makes no sense.
-func (m *Member) Plan(spec wire.Spec, plan wire.Plan) error {
-	s, err := m.findSequence(spec)
+// Supervise starts a crew of workers, which lasts as long as the member.
+func (m *Member) Supervise(r wire.SuperviseRequest) error {
+	s, err := m.findSequence(r.Spec)
 	if err != nil {
 		return err
 	}
-	if min(plan.Length, plan.Strands, plan.Epoch, plan.Skip) < 0 || plan.Strands > maxStrands {
-		return invalid("%s: a plan's numbers cannot be negative, and it may have at most %d strands", spec, maxStrands)
+	if r.Crew == 0 || s.supervisors[r.Crew] != nil || len(s.supervisors) >= perConnectionLimit {
+		return invalid("%s cannot start crew %d", r.Spec, r.Crew)
 	}
-	m.declare(s.queue, spec)
-	if len(s.passes) == 0 || s.upcoming().Plan != plan {
-		s.dropPasses(func(p *pass) bool { return !p.started() })
-		s.addPass(plan)
-	}
-	s.newest = s.upcoming()
-	s.advance()
+	m.declare(s.queue, r.Spec)
+	s.visitOf(m)
+	s.supervisors[r.Crew] = m
 	return nil
+}
+
+// dismiss takes a crew's passes from it. What it has made stays.
+func (s *sequence) dismiss(crew uint64) {
+	delete(s.supervisors, crew)
+	for _, p := range s.passes {
+		if p.crew == crew {
+			s.assign(p, 0)
+		}
+	}
+}
+
+// assign gives a pass to another crew, or to none. No lane may be open.
+func (s *sequence) assign(p *pass, crew uint64) {
+	p.crew, p.stalled = crew, false
+	p.endLeases(func(*Member) bool { return true })
+}
+
+func (p *pass) endLeases(of func(worker *Member) bool) {
+	for i, e := range p.entries {
+		if e.worker != nil && of(e.worker) {
+			p.entries[i] = entry{}
+		}
+	}
+}
+
+func (s *sequence) endLeasesOf(m *Member) {
+	for _, p := range s.passes {
+		p.endLeases(func(worker *Member) bool { return worker == m })
+	}
+}
+
+// forgetWorker frees the positions of a connection that has ended. That is a loss only if its crew has work left.
+func (s *sequence) forgetWorker(m *Member) {
+	crew, isWorker := s.workers[m]
+	delete(s.workers, m)
+	if !isWorker || !slices.ContainsFunc(s.passes, func(p *pass) bool { return p.crew == crew }) {
+		return
+	}
+	s.endLeasesOf(m)
+	s.lostWorkers++
+	s.warnReaders(fmt.Sprintf("%s: its worker in process %d died. Another takes its place, and makes its batches "+
+		"again. If the system killed it for lack of memory, use fewer workers.", s.Spec, m.session.PID))
 }
 
 // window is how many positions may be made ahead of a reader.
@@ -56,18 +83,23 @@ func (s *sequence) window() int64 {
 	return window
 }
 
-// wanted yields the positions that may be made now, the most urgent first. The upcoming pass gets only what
-// the pass before it leaves of its window.
-func (s *sequence) wanted() iter.Seq2[*pass, int64] {
+// wanted yields the positions that a crew may make now, the most urgent first. A pass that has not started gets only
+// what the pass before it leaves of its window.
+func (s *sequence) wanted(crew uint64) iter.Seq2[*pass, int64] {
 	return func(yield func(*pass, int64) bool) {
 		left := s.window()
-		for _, p := range s.passes {
-			if p.started() {
-				left = s.window()
-			}
-			for position := range p.ahead(left) {
-				if left--; !yield(p, position) {
-					return
+		for _, awaited := range [...]bool{true, false} {
+			for _, p := range s.passes {
+				if p.crew != crew || p.awaited != awaited || s.mustYield(p) {
+					continue
+				}
+				if p.started() {
+					left = s.window()
+				}
+				for position := range p.ahead(left) {
+					if left--; !yield(p, position) {
+						return
+					}
 				}
 			}
 		}
@@ -78,7 +110,7 @@ func (s *sequence) wanted() iter.Seq2[*pass, int64] {
 func (m *Member) Lease(request uint32, r wire.LeaseRequest, done func(wire.Lease, error)) Cancel {
 	fail := func(err error) { done(wire.Lease{}, err) }
 	s, err := m.findSequence(r.Spec)
-	if err == nil && (r.Most < 1 || r.Worker < 0 || r.Worker >= r.Workers) {
+	if err == nil && (r.Crew == 0 || r.Most < 1 || r.Worker < 0 || r.Worker >= r.Workers) {
 		err = invalid("%s: worker %d of %d cannot lease %d positions", r.Spec, r.Worker, r.Workers, r.Most)
 	}
 	if err = cmp.Or(err, m.checkWaitLimit(0)); err != nil {
@@ -87,7 +119,11 @@ func (m *Member) Lease(request uint32, r wire.LeaseRequest, done func(wire.Lease
 	}
 	m.declare(s.queue, r.Spec)
 	s.visitOf(m)
-	s.workers[m] = true
+	s.workers[m] = r.Crew
+	if r.GiveBack {
+		s.closeLane()
+		s.endLeasesOf(m)
+	}
 	s.writers.note(m.session.PID)
 	try := func() reason {
 		p, first, count := s.choosePositions(r)
@@ -97,7 +133,7 @@ func (m *Member) Lease(request uint32, r wire.LeaseRequest, done func(wire.Lease
 		for position := first; position < first+count; position++ {
 			p.setEntry(position, entry{worker: m})
 		}
-		done(wire.Lease{Pass: p.number, Seed: p.Seed, Epoch: p.Epoch, First: first, Count: count}, nil)
+		done(wire.Lease{Pass: p.number, First: first, Count: count}, nil)
 		return answered
 	}
 	return s.await(&wait{member: m, request: request, list: &s.offers, try: try, fail: fail})
@@ -109,7 +145,7 @@ func (s *sequence) choosePositions(r wire.LeaseRequest) (chosen *pass, first, co
 		p.skipAhead(s.releaseParts)
 	}
 	most := max(min(r.Most, s.window()/(2*r.Workers)), 1) // The rest of the window is for the other workers.
-	for p, position := range s.wanted() {
+	for p, position := range s.wanted(r.Crew) {
 		isFree := p.entry(position).free() && (p.Strands == 0 || p.strandOf(position)%r.Workers == r.Worker)
 		switch {
 		case count == 0 && isFree:
@@ -141,7 +177,7 @@ func (m *Member) Settle(r wire.SettleRequest) error {
 	s.closeLane()
 	switch p, position := s.passNumbered(r.Pass), r.Position; {
 	case p == nil || !p.has(position) || p.entry(position).settled():
-	case position-p.head >= int64(len(p.entries)):
+	case position-p.head >= int64(max(len(p.entries), 1)):
 		return invalid("%s: position %d was never leased", s.Spec, position)
 	case r.Failure != "":
 		p.setEntry(position, entry{failure: wire.Errorf(wire.Aborted, "%.*s", maxFailureSize, r.Failure)})
@@ -154,21 +190,15 @@ func (m *Member) Settle(r wire.SettleRequest) error {
 	return nil
 }
 
-// Progress returns how far a sequence has been read.
-func (m *Member) Progress(spec wire.Spec) (wire.Progress, error) {
-	s, err := m.findSequence(spec)
-	if err != nil || s.newest == nil {
-		return wire.Progress{}, err
+// Remark records why a leased position is slow to come. Any other position is ignored.
+func (m *Member) Remark(r wire.RemarkRequest) error {
+	s, err := m.findSequence(r.Spec)
+	if err != nil {
+		return err
 	}
-	s.tallyLane()
-	progress := wire.Progress{
-		Epoch: s.newest.Epoch, Skip: max(s.newest.counted, s.newest.Skip),
-		Taken: s.readers.elements, LostWorkers: s.lostWorkers,
-		ReadingTime: int64(s.timing.last.Sub(s.timing.first)),
-		ReaderWait:  int64(s.timing.waitAtLast - s.timing.waitAtFirst),
+	if p := s.passNumbered(r.Pass); p != nil && p.has(r.Position) && p.entry(r.Position).worker != nil {
+		p.entries[r.Position-p.head].remark = fmt.Sprintf("%.*s", wire.MaxNameSize, r.Text)
+		s.renewNotices(forBatch)
 	}
-	if s.newest.started() && s.newest.over() {
-		progress.Epoch, progress.Skip = progress.Epoch+1, 0
-	}
-	return progress, nil
+	return nil
 }

@@ -256,18 +256,23 @@ func TestEveryPassOverASequenceIsWhole(t *testing.T) {
 	check.Property(t, func(t *rapid.T) {
 		m := newModel(wire.Spec{Kind: wire.Sequence, Name: "q", Components: oneInt8, Capacity: 4})
 		length := rapid.IntRange(0, 6).Draw(t, "length")
-		check.OK(t, m.writer.Plan(m.spec, wire.Plan{Length: int64(length)}))
+		owned := m.spec
+		owned.Private = true
+		check.OK(t, m.writer.Supervise(wire.SuperviseRequest{Spec: owned, Crew: 1}))
+		planNext := func() {
+			check.Must(m.writer.Plan(wire.PlanRequest{Spec: m.spec, Plan: wire.Plan{Length: int64(length)}, Crew: 1}))
+		}
+		planNext()
 		workers, leases := [2]client{m.connect(2), m.connect(3)}, [2]wire.Lease{}
 		work := func(w int) {
 			if lease := &leases[w]; lease.Count == 0 {
-				request := wire.LeaseRequest{Spec: m.spec, Most: 2, Workers: 1}
+				request := wire.LeaseRequest{Spec: m.spec, Crew: 1, Most: 2, Workers: 1}
 				orGiveUp(workers[w].Lease(0, request, func(l wire.Lease, _ error) { *lease = l }))
 			} else {
 				offer := wire.Offer{Producer: lease.Pass, Component: int(lease.First)}
 				tensor := layout.Tensor{DType: layout.Int8, Shape: []int64{1}}
-				orGiveUp(
-					workers[w].write(m.spec, offer, tensor, []int{int(lease.Epoch*10 + lease.First)}, func(error) {}),
-				)
+				value := int(lease.Pass-1)*10 + int(lease.First)
+				orGiveUp(workers[w].write(m.spec, offer, tensor, []int{value}, func(error) {}))
 				lease.First, lease.Count = lease.First+1, lease.Count-1
 			}
 		}
@@ -277,6 +282,7 @@ func TestEveryPassOverASequenceIsWhole(t *testing.T) {
 		next := func(it *progress, keep bool) bool {
 			if it.number == 0 {
 				*it, epochs = progress{number: epochs + 1, epoch: epochs}, epochs+1
+				planNext()
 			}
 			values, err := m.read(
 				reader,

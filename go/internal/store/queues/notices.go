@@ -13,6 +13,8 @@ const (
 	longWait = wire.LongWaitSeconds * time.Second
 	// Waits count ticks, because reading the clock for each would slow the short ones down.
 	tick = 500 * time.Millisecond
+	// A wait's first tick may come at once.
+	ticksInLongWait = int(longWait/tick) + 1
 )
 
 // warning is what a queue has to tell its readers.
@@ -90,7 +92,6 @@ func (r *Registry) scheduleTick() {
 }
 
 func (q *queue) tickFor(w *wait) {
-	const ticksInLongWait = int(longWait/tick) + 1 // A wait's first tick may come at once.
 	switch w.ticks++; {
 	case w.member.Notify == nil || w.reason == forCalls: // It is normal for a server to be idle.
 	case w.ticks < ticksInLongWait:
@@ -104,10 +105,23 @@ func (q *queue) tickFor(w *wait) {
 	}
 }
 
+// renewNotices lets readers hear once more of a long wait for this reason, because its cause has changed.
+func (q *queue) renewNotices(waitsFor reason) {
+	for _, v := range q.visits {
+		v.toldWaits = slices.DeleteFunc(v.toldWaits, func(told reason) bool { return told == waitsFor })
+	}
+	for _, w := range q.takes {
+		w.ticks = min(w.ticks, ticksInLongWait-1)
+	}
+	q.registry.scheduleTick()
+}
+
 func remedyFor(waitsFor reason) string {
 	switch waitsFor {
 	case forReader:
 		return "Check that a reader is running, unless it is meant to start later."
+	case forBatch:
+		return "To see where the source spends that time, pass workers=0 and press Ctrl-C."
 	case forVersion:
 		return "Check that its publisher is running, with this name and store."
 	case forAnswer:

@@ -11,43 +11,62 @@ import (
 // A pass is one reading of a sequence, from its first position to its last.
 type pass struct {
 	wire.Plan
-	number uint64
-	reader iteratorID // Its member is nil until an iterator starts the pass.
+	number   uint64
+	iterator iteratorID // Its member is nil until an iterator starts the pass.
+	crew     uint64     // It is 0 while no workers make the pass.
 
-	head    int64   // The reader gets this position next.
-	entries []entry // entries[i] is position head+i. Nothing has happened to those past the end.
-	ends    []int64 // Strand i has no position from ends[i] on.
-	counted int64   // This many elements have been taken or skipped.
+	head       int64            // The iterator gets this position next.
+	entries    []entry          // entries[i] is position head+i. Nothing has happened to those past the end.
+	ends       []int64          // Strand i has no position from ends[i] on. It is empty until the pass has its plan.
+	counted    int64            // This many elements have been taken or skipped.
+	components []wire.Component // They are those of the last element that came through the store.
+
+	awaited bool // The iterator is waiting for the head.
+	stalled bool // The owner has been told that the head has no one to make it.
+	dropped bool
 }
 
-// An entry is the state of one position. It is free while all its fields are zero.
+// An entry is the state of one position.
 type entry struct {
 	worker  *Member
 	item    *item
 	failure error
-	inLane  bool // The store has moved its element to the lane.
+	remark  string // It says why the worker is slow.
+	inLane  bool   // The store has moved its element to the lane.
 }
 
 func (s entry) settled() bool { return s.item != nil || s.failure != nil || s.inLane }
 func (s entry) free() bool    { return s.worker == nil && !s.settled() }
 
-func newPass(number uint64, plan wire.Plan) *pass {
-	if plan.Strands > 0 {
+func (p *pass) setPlan(plan wire.Plan) {
+	if p.Plan = plan; plan.Strands > 0 {
 		// Strands can only be made from their starts, so their skipped elements are made and dropped.
-		return &pass{Plan: plan, number: number, ends: slices.Repeat([]int64{math.MaxInt64}, int(plan.Strands))}
+		p.ends = slices.Repeat([]int64{math.MaxInt64}, int(plan.Strands))
+		return
 	}
-	return &pass{Plan: plan, number: number, ends: []int64{plan.Length}, head: plan.Skip, counted: plan.Skip}
+	p.ends, p.head, p.counted = []int64{plan.Length}, plan.Skip, plan.Skip
 }
 
-func (p *pass) started() bool { return p.reader.member != nil }
+func (p *pass) planned() bool { return len(p.ends) > 0 }
+func (p *pass) started() bool { return p.iterator.member != nil }
 
 func (p *pass) strandOf(position int64) int64 { return position % int64(len(p.ends)) }
 
 func (p *pass) has(position int64) bool {
-	return position >= p.head && position < p.ends[p.strandOf(position)]
+	return p.planned() && position >= p.head && position < p.ends[p.strandOf(position)]
 }
 
-func (p *pass) over() bool { return p.head >= slices.Max(p.ends) }
+func (p *pass) over() bool {
+	return p.planned() && (p.head >= slices.Max(p.ends) || p.counted >= p.Length)
+}
+
+func (p *pass) state() wire.PassState {
+	return wire.PassState{
+		Pass: p.number, Reader: p.Reader, Head: p.head, Counted: max(p.counted, p.Skip),
+		Started: p.started(), Over: p.over(), Dropped: p.dropped,
+		Stalled: p.stalled && p.crew == 0 && !p.dropped && !p.entry(p.head).settled(),
+	}
+}
 
 func (p *pass) entry(position int64) entry {
 	if i := position - p.head; i < int64(len(p.entries)) {
@@ -66,6 +85,7 @@ func (p *pass) setEntry(position int64, s entry) {
 // ahead yields the first count positions that the reader has still to get.
 func (p *pass) ahead(count int64) iter.Seq[int64] {
 	return func(yield func(int64) bool) {
+		count = min(count, p.Length-p.counted)
 		for position, end := p.head, slices.Max(p.ends); count > 0 && position < end; position++ {
 			if p.has(position) {
 				if count--; !yield(position) {
@@ -77,7 +97,7 @@ func (p *pass) ahead(count int64) iter.Seq[int64] {
 }
 
 func (p *pass) moveHead() {
-	if p.head++; len(p.entries) > 0 {
+	if p.head, p.stalled = p.head+1, false; len(p.entries) > 0 {
 		p.entries[0] = entry{}
 		p.entries = p.entries[1:]
 	}
@@ -85,7 +105,7 @@ func (p *pass) moveHead() {
 
 // skipAhead moves the head past positions that do not exist, and past elements that the plan skips.
 func (p *pass) skipAhead(drop func(*item)) {
-	for !p.over() {
+	for p.planned() && !p.over() {
 		it := p.entry(p.head).item
 		if p.has(p.head) {
 			if it == nil || p.counted >= p.Skip {

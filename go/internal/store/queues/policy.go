@@ -9,7 +9,7 @@ import (
 var policies = map[wire.Kind]func(*queue) policy{
 	wire.Area:     newAreaOrGroup,
 	wire.Barrier:  func(q *queue) policy { return &barrier{stream: stream{queue: q}, incomplete: map[string]*item{}} },
-	wire.Sequence: func(q *queue) policy { return &sequence{queue: q, workers: map[*Member]bool{}} },
+	wire.Sequence: newSequence,
 	wire.Service:  newService,
 	wire.Latest:   func(q *queue) policy { return &latest{queue: q, receipts: map[iteratorID]int64{}} },
 	wire.Map:      newKeyed,

@@ -93,7 +93,7 @@ func newScenario(words []string) *scenario {
 		s.spec.Components = slices.Repeat([]wire.Component{{DType: layout.Int8, Shape: wire.Shape{}}}, 2)
 	}
 	if words[0] == "sequence" {
-		s.spec.Kind = wire.Sequence
+		s.spec.Kind, s.spec.Private = wire.Sequence, true
 	}
 	return s
 }
@@ -155,28 +155,8 @@ func (s *scenario) start(who, verb string, arguments []string, answer func(any, 
 		value := check.Must(strconv.Atoi(arguments[0]))
 		offer := wire.Offer{Producer: uint64(set["pass"]), Component: value}
 		return c.write(spec, offer, tensor, []int{value}, acknowledge)
-	case "plan":
-		plan := wire.Plan{Length: set["length"], Strands: set["strands"], Epoch: set["epoch"], Skip: set["skip"]}
-		acknowledge(c.Plan(spec, plan))
-		return nil
-	case "lease":
-		request := wire.LeaseRequest{
-			Spec: spec, Most: cmp.Or(set["most"], 1), Worker: set["worker"], Workers: cmp.Or(set["workers"], 1),
-		}
-		return c.Lease(c.nextRequest(), request, func(l wire.Lease, err error) {
-			answer(fmt.Sprintf("pass %d epoch %d: %d+%d", l.Pass, l.Epoch, l.First, l.Count), err)
-		})
-	case "fail", "end-strand":
-		request := wire.SettleRequest{Spec: spec, Pass: uint64(set["pass"]), Position: set["position"]}
-		if verb == "fail" {
-			request.Failure = "bad item"
-		}
-		acknowledge(c.Settle(request))
-		return nil
-	case "progress":
-		progress, err := c.Progress(spec)
-		answer(fmt.Sprintf("epoch %d skip %d", progress.Epoch, progress.Skip), err)
-		return nil
+	case "supervise", "plan", "lease", "fail", "end-strand", "remark", "progress", "withdraw":
+		return s.startInSequence(c, verb, arguments, answer)
 	case "insert":
 		offer := wire.Offer{Component: check.Must(strconv.Atoi(arguments[0])), Keys: arguments[1:]}
 		var values []int
@@ -215,6 +195,56 @@ func (s *scenario) start(who, verb string, arguments []string, answer func(any, 
 	}
 	acknowledge(nil)
 	return nil
+}
+
+func (s *scenario) startInSequence(c client, verb string, arguments []string, answer func(any, error)) Cancel {
+	set := settings(arguments)
+	pass, position, crew := uint64(set["pass"]), set["position"], uint64(cmp.Or(set["crew"], 1))
+	switch verb {
+	case "supervise":
+		answer("ok", c.Supervise(wire.SuperviseRequest{Spec: s.spec, Crew: crew}))
+	case "plan":
+		plan := wire.Plan{Reader: 1, Length: cmp.Or(set["length"], 1<<62), Strands: set["strands"], Skip: set["skip"]}
+		number, err := c.Plan(wire.PlanRequest{Spec: s.spec, Pass: pass, Plan: plan, Crew: crew})
+		answer(fmt.Sprint("pass ", number), err)
+	case "lease":
+		request := wire.LeaseRequest{
+			Spec: s.spec, Crew: crew, Most: cmp.Or(set["most"], 1), Worker: set["worker"],
+			Workers: cmp.Or(set["workers"], 1), GiveBack: slices.Contains(arguments, "give-back"),
+		}
+		return c.Lease(c.nextRequest(), request, func(l wire.Lease, err error) {
+			answer(fmt.Sprintf("pass %d: %d+%d", l.Pass, l.First, l.Count), err)
+		})
+	case "fail":
+		answer("ok", c.Settle(wire.SettleRequest{Spec: s.spec, Pass: pass, Position: position, Failure: "bad item"}))
+	case "end-strand":
+		answer("ok", c.Settle(wire.SettleRequest{Spec: s.spec, Pass: pass, Position: position}))
+	case "remark":
+		answer("ok", c.Remark(wire.RemarkRequest{Spec: s.spec, Pass: pass, Position: position, Text: "slow item"}))
+	case "withdraw":
+		c.Leave(s.spec.Name, 1, 0)
+		answer("ok", nil)
+	default:
+		request := wire.ProgressRequest{Spec: s.spec, Changes: uint64(set["changes"])}
+		return c.Progress(c.nextRequest(), request, func(progress wire.Progress, err error) {
+			answer(describePasses(progress.Passes), err)
+		})
+	}
+	return nil
+}
+
+func describePasses(passes []wire.PassState) string {
+	var texts []string
+	for _, p := range passes {
+		text := fmt.Sprintf("pass %d at %d", p.Pass, p.Counted)
+		for i, holds := range []bool{!p.Started, p.Stalled, p.Over, p.Dropped} {
+			if holds {
+				text += " " + []string{"unstarted", "stalled", "over", "dropped"}[i]
+			}
+		}
+		texts = append(texts, text)
+	}
+	return cmp.Or(strings.Join(texts, ", "), "no pass")
 }
 
 func (s *scenario) control(c client, who, verb string, answer func(any, error)) Cancel {

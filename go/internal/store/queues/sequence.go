@@ -10,25 +10,27 @@ import (
 
 const maxPasses = 64
 
-// sequence implements policy for the queue that feeds a Loader. Workers lease positions and make their elements
-// in any order. Each iterator gets a pass of its own, and receives that pass's elements in the order of their
-// positions. No one else sees an element, so its reader may write to it.
+// sequence implements policy for the queue that feeds a Loader. Each iterator gets a pass of its own, and receives
+// that pass's elements in the order of their positions. No one else sees an element, so its reader may write to it.
+//
+// The queue's owner is the Loader. It plans each pass, and gives it to a crew: the workers of one supervisor. They
+// lease positions, and make their elements in any order. A pass with no crew stalls until the owner attends to it.
 type sequence struct {
 	*queue
-	// passes lists the passes that iterators have started, oldest first. One more follows them, which is kept for
-	// the next iterator. Workers begin that one early, so that there is no pause between epochs. The list is
-	// empty until the first Plan request.
-	passes     []*pass
+	passes     []*pass // The oldest comes first.
 	lastNumber uint64
-	newest     *pass // A Progress request reports on this pass.
-	workers    map[*Member]bool
+	newest     *pass  // This one started last. Progress reports on it even after it has been dropped.
+	changes    uint64 // It counts the events that the owner may have to act on.
 
-	sampled      int
-	sample       []wire.Component
-	commonShapes commonShapes
+	supervisors map[uint64]*Member // They are keyed by their crews.
+	workers     map[*Member]uint64 // It has the crew of each.
 
 	lostWorkers int64
 	timing      readTiming
+}
+
+func newSequence(q *queue) policy {
+	return &sequence{queue: q, supervisors: map[uint64]*Member{}, workers: map[*Member]uint64{}}
 }
 
 // readTiming measures how much of its time the reader spends waiting. It runs from the first take to the latest,
@@ -44,11 +46,11 @@ func (t *readTiming) noteTake(at time.Time, waited time.Duration) {
 	}
 }
 
-func (s *sequence) upcoming() *pass { return s.passes[len(s.passes)-1] }
-
-func (s *sequence) addPass(plan wire.Plan) {
+func (s *sequence) addPass(reader uint64) *pass {
 	s.lastNumber++
-	s.passes = append(s.passes, newPass(s.lastNumber, plan))
+	p := &pass{Plan: wire.Plan{Reader: reader}, number: s.lastNumber}
+	s.passes = append(s.passes, p)
+	return p
 }
 
 func (s *sequence) findPass(matches func(*pass) bool) *pass {
@@ -63,7 +65,7 @@ func (s *sequence) passNumbered(number uint64) *pass {
 }
 
 func (s *sequence) passReadBy(id iteratorID) *pass {
-	return s.findPass(func(p *pass) bool { return p.reader == id })
+	return s.findPass(func(p *pass) bool { return p.iterator == id })
 }
 
 func (s *sequence) dropPasses(matches func(*pass) bool) {
@@ -76,7 +78,8 @@ func (s *sequence) dropPasses(matches func(*pass) bool) {
 				s.releaseParts(entry.item)
 			}
 		}
-		p.entries = nil
+		p.entries, p.dropped = nil, true
+		s.changes++
 		return true
 	})
 }
@@ -85,22 +88,7 @@ func (*sequence) checkShape(wire.Spec, int) error  { return nil }
 func (*sequence) shapesAgree(_, _ wire.Shape) bool { return true }
 func (*sequence) fixesComponents() bool            { return false }
 
-// knownComponents returns false until there is a sample of elements to take shapes from. A smaller sample will do
-// if the workers can make no more before some are read.
-func (s *sequence) knownComponents() ([]wire.Component, bool) {
-	components := withShapes(s.sample, s.commonShapes)
-	if s.sampled >= wire.SampleSize || s.sampled > 0 && s.registry.table.Room() < 2*s.registry.largestChunk {
-		return components, true
-	}
-	for p, position := range s.wanted() {
-		if entry := p.entry(position); entry.failure != nil {
-			break
-		} else if entry.item == nil {
-			return nil, false
-		}
-	}
-	return components, len(s.passes) > 0
-}
+func (*sequence) knownComponents() ([]wire.Component, bool) { return nil, true }
 
 func (*sequence) checkDraft(_ wire.Spec, d *draft) error { return checkElement(d.spec, d.tensors) }
 func (*sequence) writerOf(d *draft) (writer, error)      { return d.member, nil }
@@ -114,56 +102,88 @@ func (s *sequence) destination(d *draft) (p *pass, position int64) {
 
 func (s *sequence) refuses(d *draft) error {
 	p, position := s.destination(d)
-	if p == nil || !p.has(position) || p.entry(position).worker != d.member {
+	if p == nil || !s.isMaking(d.member, p, position) || !d.hasPages && s.mustYield(p) {
 		return wire.Errorf(wire.Cancelled, "%s no longer wants position %d from this worker", s.Spec, position)
 	}
 	return nil
 }
 
-// hasRoom keeps room in the store for the element that a reader needs next. Later ones could otherwise fill it.
+// isMaking reports whether a position is the member's to write.
+func (s *sequence) isMaking(m *Member, p *pass, position int64) bool {
+	if !p.has(position) {
+		return false
+	}
+	standsIn := p.crew == 0 && m == s.owner && position == p.head && p.entry(position).free()
+	return standsIn || p.entry(position).worker == m
+}
+
+// isAwaited reports whether a pass's iterator may be waiting. The store does not see the waits in a lane.
+func (s *sequence) isAwaited(p *pass) bool {
+	return p.awaited || s.lane != nil && s.lane.readerID == p.iterator
+}
+
+// mustYield reports whether a pass is to be left alone, because its workers would wait for room in the store while
+// another pass needs them.
+func (s *sequence) mustYield(p *pass) bool {
+	if s.isAwaited(p) || s.registry.table.Room() >= 2*s.registry.largestChunk {
+		return false
+	}
+	return slices.ContainsFunc(s.passes, func(other *pass) bool { return other.crew == p.crew && other.awaited })
+}
+
+// hasRoom keeps room in the store for an element that an iterator waits for. Others could otherwise fill it.
 func (s *sequence) hasRoom(d *draft) bool {
 	p, position := s.destination(d)
-	isNeededNext := position == p.head && (p.started() || len(s.passes) == 1)
-	return isNeededNext || s.registry.table.Room() >= d.size+s.registry.largestChunk
+	return position == p.head && s.isAwaited(p) || s.registry.table.Room() >= d.size+s.registry.largestChunk
 }
 
 func (s *sequence) add(d *draft) {
 	d.rows, d.components = 1, d.spec.Components
 	d.updateState()
-	if s.sampled++; s.sampled == 1 {
-		s.sample = d.components
-	}
-	s.commonShapes.widen(d.tensors)
 	p, position := s.destination(d)
+	p.components = d.components
 	p.setEntry(position, entry{item: &item{index: position, parts: []part{{chunk: d.chunk}}}})
 }
 
 func (s *sequence) checkTake(t *taker) (wire.Take, error) {
-	starts := s.passReadBy(t.iteratorID()) == nil
 	switch {
-	case len(s.passes) == 0:
+	case s.owner == nil:
 		return t.Take, wire.Errorf(wire.FailedPrecondition, "%s is closed", s.Spec)
-	case t.Count != 1 || t.Iterator == 0 || !t.iterates() || starts && t.Epoch != wire.CurrentEpoch:
-		return t.Take, invalid("%s gives single elements to numbered iterators that have not ended", s.Spec)
-	case starts && len(s.passes) > maxPasses:
+	case t.Count != 1 || t.Iterator == 0 || t.Epoch != wire.CurrentEpoch:
+		return t.Take, invalid("%s gives single elements to numbered iterators", s.Spec)
+	case len(s.passes) >= maxPasses && s.passFor(t) == nil:
 		return t.Take, errTooManyIterators(s.Spec, maxPasses)
 	}
 	return t.Take, nil
 }
 
-func (s *sequence) begin(t *taker) {
-	if s.passReadBy(t.iteratorID()) != nil {
-		return
+// passFor returns the pass that the take's iterator has, or else one that is planned for its reader, or else nil.
+func (s *sequence) passFor(t *taker) *pass {
+	if p := s.passReadBy(t.iteratorID()); p != nil {
+		return p
 	}
-	s.visitOf(t.member)
-	p := s.upcoming()
-	p.reader, s.newest = t.iteratorID(), p
-	next := p.Plan
-	next.Epoch, next.Skip = next.Epoch+1, 0
-	s.addPass(next)
+	return s.findPass(func(p *pass) bool { return !p.started() && p.Reader == t.Reader })
 }
 
+func (s *sequence) begin(t *taker) {
+	p := s.passFor(t)
+	if p == nil {
+		p = s.addPass(t.Reader)
+	}
+	if !p.started() {
+		s.visitOf(t.member)
+		p.iterator, s.newest = t.iteratorID(), p
+		s.noteChange()
+	}
+}
+
+// noteChange has the owner's Progress request answered.
+func (s *sequence) noteChange() { s.changes, s.changed = s.changes+1, true }
+
 func (s *sequence) abandon(t *taker, err error) {
+	if p := s.passReadBy(t.iteratorID()); p != nil {
+		p.awaited, p.stalled = false, false
+	}
 	if wire.CodeOf(err) == wire.OutOfRange {
 		s.leave(t.iteratorID())
 	}
@@ -182,14 +202,17 @@ func (s *sequence) choose(t *taker) ([]*item, reason, error) {
 	}
 	switch entry := p.entry(p.head); {
 	case entry.item != nil:
-		t.Epoch = p.Epoch
 		return []*item{entry.item}, answered, checkBatch(t.spec, entry.item.parts[0].chunk, p.counted)
 	case entry.failure != nil:
 		return nil, answered, entry.failure
-	case s.failure != nil:
-		return nil, answered, s.failure
+	case p.crew == 0 && t.member == s.owner: // It would wait for itself.
+		return nil, answered, wire.Errorf(wire.FailedPrecondition, "%s", wire.NoCrew)
+	case p.crew == 0 && !p.stalled:
+		p.stalled = true
+		s.noteChange()
 	}
-	return nil, forElements, nil
+	p.awaited = true
+	return nil, forBatch, nil
 }
 
 // checkBatch returns an error unless a chunk is what its reader has declared, if that has declared anything.
@@ -214,6 +237,7 @@ func (s *sequence) describe(items []*item) (wire.Taken, []*chunk, bool) {
 
 func (s *sequence) remove(t *taker, _ []*item) {
 	p := s.passReadBy(t.iteratorID())
+	p.awaited = false
 	p.moveHead()
 	p.counted++
 	p.skipAhead(s.releaseParts)
@@ -228,7 +252,12 @@ func (s *sequence) restore(t *taker, items []*item) {
 	}
 }
 
-func (s *sequence) leave(id iteratorID) { s.dropPasses(func(p *pass) bool { return p.reader == id }) }
+// leave also drops the passes that are planned for the reader, if the owner names no iterator.
+func (s *sequence) leave(id iteratorID) {
+	withdraws := id.member == s.owner && id.number == 0
+	s.dropPasses(func(p *pass) bool { return p.iterator == id || withdraws && !p.started() && p.Reader == id.reader })
+	s.changed = true
+}
 
 func (s *sequence) errTooFew(_, _ int64) error {
 	return wire.Errorf(wire.OutOfRange, "%s is closed", s.Spec)
@@ -248,9 +277,12 @@ func (s *sequence) sizes() (ready, incomplete int) {
 }
 
 func (s *sequence) explain() string {
-	for p, position := range s.wanted() {
-		if worker := p.entry(position).worker; worker != nil {
-			return fmt.Sprintf("process %d is still making a batch of epoch %d", worker.session.PID, p.Epoch)
+	if p := s.findPass(func(p *pass) bool { return p.awaited }); p != nil {
+		switch head := p.entry(p.head); {
+		case head.remark != "":
+			return head.remark
+		case head.worker != nil:
+			return fmt.Sprintf("process %d is still making it", head.worker.session.PID)
 		}
 	}
 	return "its workers are starting, and importing what the source needs"
@@ -261,19 +293,11 @@ func (s *sequence) cancel()               { s.dropPasses(func(*pass) bool { retu
 func (*sequence) clear()                  {} // Dropping ready elements would leave gaps in a pass.
 
 func (s *sequence) forget(m *Member) {
-	s.dropPasses(func(p *pass) bool { return p.reader.member == m })
-	if !s.workers[m] {
-		return
-	}
-	delete(s.workers, m)
-	s.lostWorkers++
-	s.warnReaders(fmt.Sprintf("%s: its worker in process %d died. Another takes its place, and makes its batches "+
-		"again. If the system killed it for lack of memory, use fewer workers.", s.Spec, m.session.PID))
-	for _, p := range s.passes {
-		for i := range p.entries {
-			if p.entries[i].worker == m {
-				p.entries[i] = entry{}
-			}
+	s.dropPasses(func(p *pass) bool { return p.iterator.member == m })
+	s.forgetWorker(m)
+	for crew, supervisor := range s.supervisors {
+		if supervisor == m {
+			s.dismiss(crew)
 		}
 	}
 }

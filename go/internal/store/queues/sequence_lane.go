@@ -12,17 +12,20 @@ import (
 // from the store, and then publish each element at its position.
 func (s *sequence) planLane(t *taker) (lanePlan, bool) {
 	p := s.passReadBy(t.iteratorID())
+	if p.crew == 0 {
+		return lanePlan{}, false
+	}
 	plan := lanePlan{
-		first: p.head, end: min(slices.Min(p.ends), lanes.MaxPosition), epoch: p.Epoch,
-		components: withAnyShapes(s.sample),
+		first: p.head, epoch: wire.CurrentEpoch, components: withAnyShapes(p.components),
+		end: min(slices.Min(p.ends), p.head+min(p.Length-p.counted, lanes.MaxPosition), lanes.MaxPosition),
 	}
 	if i := slices.IndexFunc(p.entries, func(e entry) bool { return e.failure != nil }); i >= 0 {
 		plan.end = min(plan.end, p.head+int64(i))
 	}
-	readsSample := len(t.spec.Components) == 0 || sameLeaves(t.spec.Components, s.sample)
-	isSettled := s.sampled >= wire.SampleSize && p.counted >= p.Skip && s.failure == nil
+	readsThese := len(t.spec.Components) == 0 || sameLeaves(t.spec.Components, p.components)
+	isSettled := len(p.components) > 0 && p.counted >= p.Skip
 	fits := s.window() <= wire.LaneCells && s.registry.mayLend((s.window()+2)*s.registry.largestChunk)
-	return plan, readsSample && isSettled && fits && plan.end-plan.first >= worthwhileTakes
+	return plan, readsThese && isSettled && fits && plan.end-plan.first >= worthwhileTakes
 }
 
 func (s *sequence) feed(l *lane) bool {
@@ -42,7 +45,7 @@ func (s *sequence) feed(l *lane) bool {
 
 func (s *sequence) admit(l *lane, d *draft) (admission, []wire.Component) {
 	switch p, _ := s.destination(d); {
-	case p.reader != l.readerID:
+	case p.iterator != l.readerID:
 		return besideLane, nil
 	case sameLeaves(d.spec.Components, l.components):
 		return throughLane, narrowed(l.components, d.spec.Components)

@@ -19,6 +19,8 @@ const (
 	forReader         reason = "a reader to make room"
 	forStoreRoom      reason = "room in the store"
 	forVersion        reason = "a newer version"
+	forBatch          reason = "a batch"
+	forPasses         reason = "a pass to attend to"
 	forCalls          reason = "calls"
 	forAnswer         reason = "an answer"
 )
@@ -28,6 +30,8 @@ type waiting struct {
 	offers []*wait
 	takes  []*wait
 	others []*wait
+	// watches wait for news of the queue. They hold up no one, and may wait for ever with no notice.
+	watches []*wait
 
 	advancing, changed bool
 	// releasesSeen says that the store has handled every release that was sent before these requests.
@@ -108,6 +112,7 @@ func (q *queue) advance() {
 		q.tryAll(&q.others, false)
 		q.tryAll(&q.takes, q.policy.servesInOrder())
 		q.tryAll(&q.offers, q.policy.servesInOrder())
+		q.tryAll(&q.watches, false)
 		q.askForNudge()
 		if follower, is := q.policy.(followerRules); is {
 			follower.follow()

@@ -29,12 +29,12 @@ const (
 	CurrentEpoch = -2
 	// An iterator's last take fails with this text.
 	EndOfEpoch = "the epoch has ended"
+	// A take by a sequence's owner fails with this text where another's would stall.
+	NoCrew = "the pass has no workers"
 	// A frame of this kind has a warning's text, about the request with its number. The reply is still to come.
 	Notice = 256
 	// A wait on a queue that lasts this long gets a notice.
 	LongWaitSeconds = 10
-	// Open describes a sequence by the shapes of this many elements.
-	SampleSize = 8
 	// An offer to a service with this component is a reply and not a call.
 	Reply = 1
 	// A staging area's name with this and a group's name after it is the name of that reader group.
@@ -96,6 +96,8 @@ const (
 	KindOfRefuse      uint32 = 41
 	KindOfAddGroups   uint32 = 42
 	KindOfCall        uint32 = 43
+	KindOfSupervise   uint32 = 44
+	KindOfRemark      uint32 = 45
 )
 
 // A Code is the kind of a reply, and so of an error. The numbers are TensorFlow's and gRPC's.

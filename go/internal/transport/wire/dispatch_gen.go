@@ -48,6 +48,8 @@ type Handler interface {
 	HandleRefuse(number uint32, request RefuseRequest) error
 	HandleAddGroups(number uint32, request AddGroupsRequest) error
 	HandleCall(number uint32, request CallRequest) error
+	HandleSupervise(number uint32, request SuperviseRequest) error
+	HandleRemark(number uint32, request RemarkRequest) error
 }
 
 // HasReply reports whether the store answers this kind of request. It answers one that it does not know.
@@ -334,6 +336,18 @@ func Dispatch(h Handler, kind, number uint32, body *Reader) error {
 			return body.Err()
 		}
 		return h.HandleCall(number, request)
+	case KindOfSupervise:
+		request := ReadSuperviseRequest(body)
+		if body.Err() != nil {
+			return body.Err()
+		}
+		return h.HandleSupervise(number, request)
+	case KindOfRemark:
+		request := ReadRemarkRequest(body)
+		if body.Err() != nil {
+			return body.Err()
+		}
+		return h.HandleRemark(number, request)
 	}
 	return Errorf(Unimplemented, "this store does not know requests of kind %d", kind)
 }

@@ -523,36 +523,33 @@ func ReadTaken(r *Reader) (m Taken) {
 	return m
 }
 
-// A Plan says what the next pass over a sequence is. Each later pass has the next epoch, and skips nothing.
+// A Plan says which positions a pass over a sequence has.
 type Plan struct {
-	// It is the number of positions in a pass. It is ignored if there are strands.
+	// The next new iterator of this reader gets the pass.
+	Reader uint64
+	// The pass ends after this many elements at the latest.
 	Length int64
 	// If it is not 0, position p is in strand p modulo this. One worker makes a strand in order, and says where it
 	// ends.
 	Strands int64
-	// The store only passes it on to the workers.
-	Seed  uint64
-	Epoch int64
 	// The pass leaves out this many of its first elements.
 	Skip int64
 }
 
 // Append appends m to f.
 func (m Plan) Append(f Frame) Frame {
+	f = f.U64(m.Reader)
 	f = f.I64(m.Length)
 	f = f.I64(m.Strands)
-	f = f.U64(m.Seed)
-	f = f.I64(m.Epoch)
 	f = f.I64(m.Skip)
 	return f
 }
 
 // ReadPlan decodes the next fields of r. If they are malformed, r.Err says so.
 func ReadPlan(r *Reader) (m Plan) {
+	m.Reader = r.U64()
 	m.Length = r.I64()
 	m.Strands = r.I64()
-	m.Seed = r.U64()
-	m.Epoch = r.I64()
 	m.Skip = r.I64()
 	return m
 }
@@ -560,8 +557,6 @@ func ReadPlan(r *Reader) (m Plan) {
 // A Lease gives one worker some consecutive positions of a pass, until it settles them or disconnects.
 type Lease struct {
 	Pass  uint64
-	Seed  uint64
-	Epoch int64
 	First int64
 	Count int64
 }
@@ -569,8 +564,6 @@ type Lease struct {
 // Append appends m to f.
 func (m Lease) Append(f Frame) Frame {
 	f = f.U64(m.Pass)
-	f = f.U64(m.Seed)
-	f = f.I64(m.Epoch)
 	f = f.I64(m.First)
 	f = f.I64(m.Count)
 	return f
@@ -579,18 +572,61 @@ func (m Lease) Append(f Frame) Frame {
 // ReadLease decodes the next fields of r. If they are malformed, r.Err says so.
 func ReadLease(r *Reader) (m Lease) {
 	m.Pass = r.U64()
-	m.Seed = r.U64()
-	m.Epoch = r.I64()
 	m.First = r.I64()
 	m.Count = r.I64()
 	return m
 }
 
+// A PassState says how far one pass over a sequence has been read.
+type PassState struct {
+	Pass   uint64
+	Reader uint64
+	// The iterator gets this position next.
+	Head int64
+	// This many elements have been taken or skipped.
+	Counted int64
+	// An iterator has the pass.
+	Started bool
+	// The iterator waits and the pass has no crew.
+	Stalled bool
+	// No element is left.
+	Over bool
+	// The iterator has gone.
+	Dropped bool
+}
+
+// Append appends m to f.
+func (m PassState) Append(f Frame) Frame {
+	f = f.U64(m.Pass)
+	f = f.U64(m.Reader)
+	f = f.I64(m.Head)
+	f = f.I64(m.Counted)
+	f = f.Bool(m.Started)
+	f = f.Bool(m.Stalled)
+	f = f.Bool(m.Over)
+	f = f.Bool(m.Dropped)
+	return f
+}
+
+// ReadPassState decodes the next fields of r. If they are malformed, r.Err says so.
+func ReadPassState(r *Reader) (m PassState) {
+	m.Pass = r.U64()
+	m.Reader = r.U64()
+	m.Head = r.I64()
+	m.Counted = r.I64()
+	m.Started = r.Bool()
+	m.Stalled = r.Bool()
+	m.Over = r.Bool()
+	m.Dropped = r.Bool()
+	return m
+}
+
 // Progress says how far a sequence has been read, and who has waited since its first element was.
 type Progress struct {
-	Epoch int64
-	// A Plan with this epoch and skip goes on where the newest pass is.
-	Skip        int64
+	// It grows whenever a pass starts or stalls or is dropped.
+	Changes uint64
+	// It has every pass that is left and the one that started last.
+	Passes      []PassState
 	Taken       int64
 	LostWorkers int64
 	// It is the nanoseconds from the first take to the last.
@@ -601,8 +637,11 @@ type Progress struct {
 
 // Append appends m to f.
 func (m Progress) Append(f Frame) Frame {
-	f = f.I64(m.Epoch)
-	f = f.I64(m.Skip)
+	f = f.U64(m.Changes)
+	f = f.U32(uint32(len(m.Passes)))
+	for _, item := range m.Passes {
+		f = item.Append(f)
+	}
 	f = f.I64(m.Taken)
 	f = f.I64(m.LostWorkers)
 	f = f.I64(m.ReadingTime)
@@ -612,8 +651,11 @@ func (m Progress) Append(f Frame) Frame {
 
 // ReadProgress decodes the next fields of r. If they are malformed, r.Err says so.
 func ReadProgress(r *Reader) (m Progress) {
-	m.Epoch = r.I64()
-	m.Skip = r.I64()
+	m.Changes = r.U64()
+	m.Passes = make([]PassState, r.Count(36))
+	for i := range m.Passes {
+		m.Passes[i] = ReadPassState(r)
+	}
 	m.Taken = r.I64()
 	m.LostWorkers = r.I64()
 	m.ReadingTime = r.I64()
@@ -1786,23 +1828,33 @@ func (m LeaveRequest) Frame(buffer []byte) Frame {
 	return m.Append(NewFrame(buffer, KindOfLeave))
 }
 
-// PlanRequest sets the next pass over a sequence. An iterator's first take starts that pass.
+// PlanRequest adds a pass to a sequence, or gives one its plan and its crew of workers. An iterator that finds no pass
+// starts one with neither.
 type PlanRequest struct {
 	Spec Spec
+	// It is 0 for a new pass.
+	Pass uint64
+	// A pass keeps its first plan.
 	Plan Plan
+	// With 0 the sequence's owner writes each element that the iterator waits for.
+	Crew uint64
 }
 
 // Append appends m to f.
 func (m PlanRequest) Append(f Frame) Frame {
 	f = m.Spec.Append(f)
+	f = f.U64(m.Pass)
 	f = m.Plan.Append(f)
+	f = f.U64(m.Crew)
 	return f
 }
 
 // ReadPlanRequest decodes the next fields of r. If they are malformed, r.Err says so.
 func ReadPlanRequest(r *Reader) (m PlanRequest) {
 	m.Spec = ReadSpec(r)
+	m.Pass = r.U64()
 	m.Plan = ReadPlan(r)
+	m.Crew = r.U64()
 	return m
 }
 
@@ -1811,31 +1863,60 @@ func (m PlanRequest) Frame(buffer []byte) Frame {
 	return m.Append(NewFrame(buffer, KindOfPlan))
 }
 
-// LeaseRequest waits until a sequence has positions to make. An Offer or a Settle ends the lease of each.
+// PlanReply answers PlanRequest.
+type PlanReply struct {
+	Pass uint64
+}
+
+// Append appends m to f.
+func (m PlanReply) Append(f Frame) Frame {
+	f = f.U64(m.Pass)
+	return f
+}
+
+// ReadPlanReply decodes the next fields of r. If they are malformed, r.Err says so.
+func ReadPlanReply(r *Reader) (m PlanReply) {
+	m.Pass = r.U64()
+	return m
+}
+
+// Frame encodes m as a frame, in the memory of buffer, which may be nil.
+func (m PlanReply) Frame(buffer []byte) Frame {
+	return m.Append(NewFrame(buffer, uint32(OK)))
+}
+
+// LeaseRequest waits until a crew's passes have positions to make. An Offer or a Settle ends the lease of each.
 type LeaseRequest struct {
 	Spec Spec
+	Crew uint64
 	// It limits the number of positions.
 	Most int64
 	// The worker gets the strands whose number modulo workers is this.
 	Worker  int64
 	Workers int64
+	// The worker first gives up what is left of its earlier leases.
+	GiveBack bool
 }
 
 // Append appends m to f.
 func (m LeaseRequest) Append(f Frame) Frame {
 	f = m.Spec.Append(f)
+	f = f.U64(m.Crew)
 	f = f.I64(m.Most)
 	f = f.I64(m.Worker)
 	f = f.I64(m.Workers)
+	f = f.Bool(m.GiveBack)
 	return f
 }
 
 // ReadLeaseRequest decodes the next fields of r. If they are malformed, r.Err says so.
 func ReadLeaseRequest(r *Reader) (m LeaseRequest) {
 	m.Spec = ReadSpec(r)
+	m.Crew = r.U64()
 	m.Most = r.I64()
 	m.Worker = r.I64()
 	m.Workers = r.I64()
+	m.GiveBack = r.Bool()
 	return m
 }
 
@@ -1901,17 +1982,21 @@ func (m SettleRequest) Frame(buffer []byte) Frame {
 // ProgressRequest asks how far a sequence has been read.
 type ProgressRequest struct {
 	Spec Spec
+	// The reply waits until the sequence has had this many.
+	Changes uint64
 }
 
 // Append appends m to f.
 func (m ProgressRequest) Append(f Frame) Frame {
 	f = m.Spec.Append(f)
+	f = f.U64(m.Changes)
 	return f
 }
 
 // ReadProgressRequest decodes the next fields of r. If they are malformed, r.Err says so.
 func ReadProgressRequest(r *Reader) (m ProgressRequest) {
 	m.Spec = ReadSpec(r)
+	m.Changes = r.U64()
 	return m
 }
 
@@ -2181,4 +2266,61 @@ func ReadCallReply(r *Reader) (m CallReply) {
 // Frame encodes m as a frame, in the memory of buffer, which may be nil.
 func (m CallReply) Frame(buffer []byte) Frame {
 	return m.Append(NewFrame(buffer, uint32(OK)))
+}
+
+// SuperviseRequest starts a crew of workers for a sequence. When this connection ends, the crew loses its passes and
+// leases.
+type SuperviseRequest struct {
+	Spec Spec
+	Crew uint64
+}
+
+// Append appends m to f.
+func (m SuperviseRequest) Append(f Frame) Frame {
+	f = m.Spec.Append(f)
+	f = f.U64(m.Crew)
+	return f
+}
+
+// ReadSuperviseRequest decodes the next fields of r. If they are malformed, r.Err says so.
+func ReadSuperviseRequest(r *Reader) (m SuperviseRequest) {
+	m.Spec = ReadSpec(r)
+	m.Crew = r.U64()
+	return m
+}
+
+// Frame encodes m as a frame, in the memory of buffer, which may be nil.
+func (m SuperviseRequest) Frame(buffer []byte) Frame {
+	return m.Append(NewFrame(buffer, KindOfSupervise))
+}
+
+// RemarkRequest says why a position of a sequence is slow to come. An iterator that waits long for it is told.
+type RemarkRequest struct {
+	Spec     Spec
+	Pass     uint64
+	Position int64
+	Text     string
+}
+
+// Append appends m to f.
+func (m RemarkRequest) Append(f Frame) Frame {
+	f = m.Spec.Append(f)
+	f = f.U64(m.Pass)
+	f = f.I64(m.Position)
+	f = f.Text(m.Text)
+	return f
+}
+
+// ReadRemarkRequest decodes the next fields of r. If they are malformed, r.Err says so.
+func ReadRemarkRequest(r *Reader) (m RemarkRequest) {
+	m.Spec = ReadSpec(r)
+	m.Pass = r.U64()
+	m.Position = r.I64()
+	m.Text = r.Text()
+	return m
+}
+
+// Frame encodes m as a frame, in the memory of buffer, which may be nil.
+func (m RemarkRequest) Frame(buffer []byte) Frame {
+	return m.Append(NewFrame(buffer, KindOfRemark))
 }

@@ -33,12 +33,15 @@ constants:
     value: -2
     doc: An iterator's first take has this epoch. Its later takes repeat the epoch of the reply.
   - {name: end_of_epoch, type: text, value: the epoch has ended, doc: An iterator's last take fails with this text.}
+  - name: no_crew
+    type: text
+    value: the pass has no workers
+    doc: A take by a sequence's owner fails with this text where another's would stall.
   - name: notice
     type: u32
     value: 256
     doc: A frame of this kind has a warning's text, about the request with its number. The reply is still to come.
   - {name: long_wait_seconds, type: i64, value: 10, doc: A wait on a queue that lasts this long gets a notice.}
-  - {name: sample_size, type: i64, value: 8, doc: Open describes a sequence by the shapes of this many elements.}
   - {name: reply, type: i64, value: 1, doc: An offer to a service with this component is a reply and not a call.}
   - name: group_separator
     type: text
@@ -284,32 +287,41 @@ structs:
         doc: A map lists a chunk for each component, and says here which of that chunk's tensors it is.
 
   - name: Plan
-    doc: A Plan says what the next pass over a sequence is. Each later pass has the next epoch, and skips nothing.
+    doc: A Plan says which positions a pass over a sequence has.
     fields:
-      - {name: length, type: i64, doc: It is the number of positions in a pass. It is ignored if there are strands.}
+      - {name: reader, type: u64, doc: The next new iterator of this reader gets the pass.}
+      - {name: length, type: i64, doc: The pass ends after this many elements at the latest.}
       - name: strands
         type: i64
         doc: >-
           If it is not 0, position p is in strand p modulo this. One worker makes a strand in order, and says where
           it ends.
-      - {name: seed, type: u64, doc: The store only passes it on to the workers.}
-      - {name: epoch, type: i64}
       - {name: skip, type: i64, doc: The pass leaves out this many of its first elements.}
 
   - name: Lease
     doc: A Lease gives one worker some consecutive positions of a pass, until it settles them or disconnects.
     fields:
       - {name: pass, type: u64}
-      - {name: seed, type: u64}
-      - {name: epoch, type: i64}
       - {name: first, type: i64}
       - {name: count, type: i64}
+
+  - name: PassState
+    doc: A PassState says how far one pass over a sequence has been read.
+    fields:
+      - {name: pass, type: u64}
+      - {name: reader, type: u64}
+      - {name: head, type: i64, doc: The iterator gets this position next.}
+      - {name: counted, type: i64, doc: This many elements have been taken or skipped.}
+      - {name: started, type: bool, doc: An iterator has the pass.}
+      - {name: stalled, type: bool, doc: The iterator waits and the pass has no crew.}
+      - {name: over, type: bool, doc: No element is left.}
+      - {name: dropped, type: bool, doc: The iterator has gone.}
 
   - name: Progress
     doc: Progress says how far a sequence has been read, and who has waited since its first element was.
     fields:
-      - {name: epoch, type: i64}
-      - {name: skip, type: i64, doc: A Plan with this epoch and skip goes on where the newest pass is.}
+      - {name: changes, type: u64, doc: It grows whenever a pass starts or stalls or is dropped.}
+      - {name: passes, type: list PassState, doc: It has every pass that is left and the one that started last.}
       - {name: taken, type: i64}
       - {name: lost_workers, type: i64}
       - {name: reading_time, type: i64, doc: It is the nanoseconds from the first take to the last.}
@@ -581,19 +593,27 @@ requests:
 
   - name: Plan
     kind: 31
-    doc: Sets the next pass over a sequence. An iterator's first take starts that pass.
+    doc: >-
+      Adds a pass to a sequence, or gives one its plan and its crew of workers. An iterator that finds no pass starts
+      one with neither.
     fields:
       - {name: spec, type: Spec, cc_encoded: true}
-      - {name: plan, type: Plan}
+      - {name: pass, type: u64, doc: It is 0 for a new pass.}
+      - {name: plan, type: Plan, doc: A pass keeps its first plan.}
+      - {name: crew, type: u64, doc: With 0 the sequence's owner writes each element that the iterator waits for.}
+    reply:
+      - {name: pass, type: u64}
 
   - name: Lease
     kind: 32
-    doc: Waits until a sequence has positions to make. An Offer or a Settle ends the lease of each.
+    doc: Waits until a crew's passes have positions to make. An Offer or a Settle ends the lease of each.
     fields:
       - {name: spec, type: Spec, cc_encoded: true}
+      - {name: crew, type: u64}
       - {name: most, type: i64, doc: It limits the number of positions.}
       - {name: worker, type: i64, doc: The worker gets the strands whose number modulo workers is this.}
       - {name: workers, type: i64}
+      - {name: give_back, type: bool, doc: The worker first gives up what is left of its earlier leases.}
     reply:
       - {name: lease, type: Lease}
 
@@ -611,6 +631,7 @@ requests:
     doc: Asks how far a sequence has been read.
     fields:
       - {name: spec, type: Spec, cc_encoded: true}
+      - {name: changes, type: u64, doc: The reply waits until the sequence has had this many.}
     reply:
       - {name: progress, type: Progress}
 
@@ -677,3 +698,19 @@ requests:
       - {name: data, type: rest}
     reply:
       - {name: taken, type: Taken}
+
+  - name: Supervise
+    kind: 44
+    doc: Starts a crew of workers for a sequence. When this connection ends, the crew loses its passes and leases.
+    fields:
+      - {name: spec, type: Spec, cc_encoded: true}
+      - {name: crew, type: u64}
+
+  - name: Remark
+    kind: 45
+    doc: Says why a position of a sequence is slow to come. An iterator that waits long for it is told.
+    fields:
+      - {name: spec, type: Spec, cc_encoded: true}
+      - {name: pass, type: u64}
+      - {name: position, type: i64}
+      - {name: text, type: text, cc_view: true}

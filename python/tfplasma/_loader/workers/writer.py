@@ -1,0 +1,124 @@
+"""Makes the batch at one position, and writes it into the store."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tfplasma import _native, _tensors
+from tfplasma._elements import Names
+from tfplasma._errors import QueueClosed
+from tfplasma._loader.batch import Batch, Deferred
+from tfplasma._loader.fetch.makers import Maker
+from tfplasma._loader.fetch.plan import Plan
+from tfplasma._loader.workers.packing import Packing, is_numeric
+from tfplasma._loader.workers.sequence import Sequence
+from tfplasma._protocol import INLINE_LIMIT
+from tfplasma._tensors import Array
+
+_code_of = functools.lru_cache(_tensors.code_of)
+
+
+class Assignment(NamedTuple):
+    """All that a worker needs for one pass, beside the source."""
+
+    plan: Plan
+    packing: Packing
+
+
+class Refused(BaseException):
+    """The store no longer wants the batch. A source's own QueueClosed is something else."""
+
+
+class Writer:
+    """Serves one position."""
+
+    def __init__(self, sequence: Sequence, task: Assignment, number: int, position: int) -> None:
+        self._sequence, self._task, self._number, self._position = sequence, task, number, position
+        self._draft: _native.ObjectView | None = None
+        self._reserved: list[Array] | None = None
+
+    def make_and_write(self, maker: Maker) -> None:
+        """Write the batch, or tell the store that its strand has ended.
+
+        Raises:
+            Refused: The pass has been dropped, or must wait for another.
+        """
+        try:
+            batch = maker.make(self._task.plan, self._position, self._reserve)
+            if batch is None:
+                self._sequence.settle(self._number, self._position, "")
+            elif batch.leaves is self._reserved:
+                self._commit()
+            else:
+                self._draft = self._reserved = None
+                self._write(*self._task.packing.components(batch))
+        finally:
+            self._draft = self._reserved = None  # A traceback would keep them.
+
+    def _write(self, names: Names, leaves: list[Any]) -> None:
+        sequence, codes = self._sequence, tuple([_code_of(leaf.dtype) for leaf in leaves])
+        address = sequence.client, sequence.spec_for(names, codes), self._number, self._position
+        try:
+            if _native.queue_write_if_plain(*address, bytes(codes), leaves, -1):
+                return
+            if not _is_gathered_in_place(leaves):
+                tensors = [_tensors.encode(np.asarray(leaf)) for leaf in leaves]
+                _native.queue_write(*address, (), tensors, -1)
+                return
+        except QueueClosed:
+            raise Refused from None
+        for leaf, array in zip(leaves, self._arrays_for(names, leaves), strict=True):
+            if isinstance(leaf, Deferred):
+                leaf.copy_to(array)
+            else:
+                array[...] = leaf
+        self._commit()
+
+    def _reserve(self, blank: Batch) -> list[Array] | None:
+        self._draft = self._reserved = None
+        try:
+            names, leaves = self._task.packing.components(blank)
+        except TypeError:  # It would have to convert a leaf, or the error will come again.
+            return None
+        if not all(map(is_numeric, leaves)):
+            return None
+        arrays = dict(zip(map(id, leaves), self._arrays_for(names, leaves), strict=True))
+        for leaf in leaves:
+            if not isinstance(leaf, Deferred):
+                arrays[id(leaf)][...] = leaf
+        self._reserved = [arrays[id(leaf)] for leaf in blank.leaves]
+        return self._reserved
+
+    def _arrays_for(self, names: Names, leaves: list[Any]) -> list[Array]:
+        """Return the arrays of a new draft. It needs no guard, as the user's code never sees it."""
+        tensors: list[_tensors.Encoded] = [
+            (_tensors.numeric_code(leaf.dtype), leaf.shape, b"") for leaf in leaves
+        ]
+        sequence = self._sequence
+        spec = sequence.spec_for(names, tuple([code for code, _, _ in tensors]))
+        try:
+            draft, offsets = _native.queue_reserve(
+                sequence.client, spec, self._number, self._position, tensors, -1, False
+            )
+        except QueueClosed:
+            raise Refused from None
+        self._draft, pairs = draft, zip(tensors, offsets, strict=True)
+        return [_tensors.array_over(draft, code, shape, at) for (code, shape, _), at in pairs]
+
+    def _commit(self) -> None:
+        assert self._draft is not None
+        try:
+            _native.queue_commit(self._draft)
+        except QueueClosed:
+            raise Refused from None
+
+
+def _is_gathered_in_place(leaves: list[Any]) -> bool:
+    """Return whether a plain write would first have to copy much of the batch."""
+    scattered = [a for a in leaves if isinstance(a, Deferred) or not a.flags.c_contiguous]
+    size = sum([math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in scattered])
+    return size > INLINE_LIMIT and all(map(is_numeric, leaves))
