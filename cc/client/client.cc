@@ -34,17 +34,22 @@ std::string UndoGet(std::string_view body) {
 
 Status Missing(const ObjectId& id, Presence presence, bool timed_out) {
   if (presence == Presence::kNoRoom) {
-    return Status(Code::kResourceExhausted,
-                  "store full: object " + id.Hex() + " is spilled, and does not fit back in");
+    return Status(
+        Code::kResourceExhausted,
+        "store full: object " + id.Hex() +
+            " is spilled, and does not fit back in until other objects or elements are released");
   }
   if (presence == Presence::kDamaged) {
     return Status(Code::kInternal, "object " + id.Hex() +
                                        " is damaged or unreadable in the store's spill directory");
   }
-  const char* const why = presence == Presence::kEvicted
-                              ? "was evicted (pin it, or use a larger store)"
-                          : presence == Presence::kUnsealed ? "is not sealed yet"
-                                                            : "is not in the store";
+  if (presence == Presence::kEvicted) {
+    return Status(Code::kNotFound, "object " + id.Hex() +
+                                       " was evicted, because its store is a cache: pin it, or "
+                                       "start the store without --evict");
+  }
+  const char* const why =
+      presence == Presence::kUnsealed ? "is not sealed yet" : "is not in the store";
   return Status(timed_out ? Code::kDeadlineExceeded : Code::kCancelled,
                 (timed_out ? "timed out: object " : "cancelled: object ") + id.Hex() + " " + why);
 }

@@ -56,8 +56,8 @@ class Client {
   Result<int64_t> Capacity(const Wait& wait = {});
 
   // Returns a draft with `size` bytes of data and a copy of `metadata`, for the caller to fill and
-  // seal. To make room, the store evicts the least recently used objects, but none if that would
-  // not be enough. Fails with kAlreadyExists if `id` is taken, kResourceExhausted if the object
+  // seal. To make room, the store spills the least recently used objects, or evicts them if it
+  // is a cache. Fails with kAlreadyExists if `id` is taken, kResourceExhausted if the object
   // does not fit, and kInvalidArgument if `size` is negative.
   Result<Draft> Create(const ObjectId& id, int64_t size, std::string_view metadata = {},
                        const Wait& wait = {});
@@ -74,7 +74,7 @@ class Client {
              bool pin = false, const Wait& wait = {});
 
   // Waits until the object is sealed, and returns a view of it. If `wait` ends first, the error
-  // says whether the object is absent, unsealed or evicted.
+  // says whether the object is absent or unsealed. Fails with kNotFound if it was evicted.
   Result<Buffer> Get(const ObjectId& id, const Wait& wait = {});
   // Waits until all the objects are sealed, and returns one result for each id, in order. If `wait`
   // ends first, each missing object's result is the error that Get would give.

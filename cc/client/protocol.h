@@ -69,7 +69,7 @@ enum class Presence : uint8_t {
   kAbsent = 1,
   // The object is still a draft.
   kUnsealed = 2,
-  // The object was evicted lately. Later it counts as absent.
+  // A cache has dropped the object. No get waits for it.
   kEvicted = 3,
   // The object is spilled and does not fit back in. No get waits for it.
   kNoRoom = 4,

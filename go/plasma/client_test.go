@@ -111,26 +111,44 @@ func TestADraftIsInvisibleUntilSealed(t *testing.T) {
 	check.Fails(t, err, plasma.ErrInvalid)
 }
 
-func TestEvictionSparesHeldAndPinnedObjects(t *testing.T) {
-	client, other := twoClients(t, 30)
+func TestACacheSparesHeldAndPinnedObjects(t *testing.T) {
+	running := storetest.Start(t, store.Config{Capacity: 30, Evict: true})
+	client, other := connect(t, running), connect(t, running)
 	ten := make([]byte, 10)
 	check.OK(t, other.Put(t.Context(), a, ten, nil, plasma.Pinned()))
 	check.OK(t, other.Close())
 	check.OK(t, client.Put(t.Context(), b, ten, nil))
 	check.OK(t, client.Put(t.Context(), c, ten, nil))
 	held := get(t, client, b)
+	get(t, client, c).Release()
 
 	check.Fails(t, client.Put(t.Context(), plasma.NewObjectID(), make([]byte, 11), nil),
 		plasma.ErrFull, "11 bytes", "20 B is held")
 	check.Equal(t, len(list(t, client)), 3)
 	check.OK(t, client.Put(t.Context(), plasma.NewObjectID(), ten, nil))
-	_, err := client.GetAll(soon(t), a, c)
-	check.Fails(t, err, context.DeadlineExceeded, c.String(), "evicted")
+	_, err := client.GetAll(t.Context(), a, c)
+	check.Fails(t, err, plasma.ErrNotFound, c.String(), "evicted")
 	check.Fails(t, client.Pin(t.Context(), c), plasma.ErrNotFound)
 
 	held.Release()
 	check.OK(t, client.Unpin(t.Context(), a))
 	check.OK(t, client.Put(t.Context(), c, make([]byte, 30), nil))
+}
+
+func TestAStoreLosesNothingByDefault(t *testing.T) {
+	client, _ := twoClients(t, 30)
+	for range 2 {
+		for number := range byte(10) {
+			id, want := plasma.ObjectID{number}, bytes.Repeat([]byte{number}, 10)
+			if !check.Must(client.Contains(t.Context(), id)) {
+				check.OK(t, client.Put(t.Context(), id, want, nil))
+			}
+			object := get(t, client, id)
+			check.Equal(t, object.Data(), want)
+			object.Release()
+		}
+		check.Equal(t, len(list(t, client)), 10)
+	}
 }
 
 func TestAViewOutlivesDeleteAndClose(t *testing.T) {

@@ -78,8 +78,8 @@ func (o *Object) drop() {
 }
 
 // Get waits until the object is sealed, and returns it. The caller must release it. If ctx ends first, the
-// error says whether the object is absent, unsealed or evicted. It fails with ErrFull if the store had spilled
-// the object (see store.Config.Spill) and has no room to bring it back, and also fails if the disk has damaged it.
+// error says whether the object is absent or unsealed. It fails with ErrNotFound if a cache has evicted the object,
+// with ErrFull if the object is spilled and there is no room to bring it back, and also if the disk has damaged it.
 func (c *Client) Get(ctx context.Context, id ObjectID) (*Object, error) {
 	found, err := c.GetAll(ctx, id)
 	if err != nil {
@@ -109,15 +109,7 @@ func (c *Client) GetAll(ctx context.Context, ids ...ObjectID) (found []*Object, 
 			result := wire.ReadResult(&reply)
 			if result.Presence != wire.Found {
 				release(body)
-				if result.Presence == wire.NoRoom {
-					return status.Errorf(status.ResourceExhausted,
-						"store full: object %s is spilled, and does not fit back in", id)
-				}
-				if result.Presence == wire.Damaged {
-					return status.Errorf(status.Internal,
-						"object %s is damaged or unreadable in the store's spill directory", id)
-				}
-				return fmt.Errorf("object %s %s: %w", id, absences[result.Presence], l.WhyEnded(ctx))
+				return errMissing(id, result.Presence, l.WhyEnded(ctx))
 			}
 			all[i] = &Object{id: id, ref: result.Ref, link: l}
 		}
@@ -130,8 +122,19 @@ func (c *Client) GetAll(ctx context.Context, ids ...ObjectID) (found []*Object, 
 	return found, err
 }
 
-var absences = map[wire.Presence]string{
-	wire.Absent:   "is not in the store",
-	wire.Unsealed: "is not sealed yet",
-	wire.Evicted:  "was evicted (pin it, or use a larger store)",
+// errMissing explains why a get has no object. whyEnded is why it stopped waiting, if it did.
+func errMissing(id ObjectID, presence wire.Presence, whyEnded error) error {
+	switch presence {
+	case wire.NoRoom:
+		return status.Errorf(status.ResourceExhausted,
+			"store full: object %s is spilled, and does not fit back in until other objects or elements are released", id)
+	case wire.Damaged:
+		return status.Errorf(status.Internal, "object %s is damaged or unreadable in the store's spill directory", id)
+	case wire.Evicted:
+		return status.Errorf(status.NotFound,
+			"object %s was evicted, because its store is a cache: pin it, or start the store without --evict", id)
+	case wire.Unsealed:
+		return fmt.Errorf("object %s is not sealed yet: %w", id, whyEnded)
+	}
+	return fmt.Errorf("object %s is not in the store: %w", id, whyEnded)
 }

@@ -40,9 +40,9 @@ type Draft struct {
 }
 
 // Create returns a draft with size bytes of arbitrary data and a copy of metadata, for the caller to fill and
-// seal. To make room, the store evicts the least recently used objects.
+// seal. To make room, the store spills the least recently used objects, or evicts them if it is a cache.
 //
-// If that would not be enough, it evicts none and Create fails with ErrFull. It fails with ErrExists if id is
+// If that would not be enough, or the disk is full, Create fails with ErrFull. It fails with ErrExists if id is
 // taken, and with ErrInvalid if size is negative.
 func (c *Client) Create(ctx context.Context, id ObjectID, size int64, metadata []byte) (draft *Draft, err error) {
 	err = c.withLink(ctx, func(l *link.Link) error {

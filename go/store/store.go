@@ -22,8 +22,8 @@ type Config struct {
 	// empty. A Directory on hugetlbfs uses them whatever HugePages says. In all other cases the store asks
 	// for transparent huge pages.
 	HugePages bool
-	// KeepEvicted moves evicted objects to this process's heap, which has no limit, and brings
-	// them back when they are read. It is Plasma's external store "hashtable".
+	// KeepEvicted spills objects to this process's heap, which has no limit, and not to a disk.
+	// It is Plasma's external store "hashtable".
 	KeepEvicted bool
 	// Warm takes all the memory at start and never gives it back, so that no write waits for pages.
 	Warm bool
@@ -33,11 +33,18 @@ type Config struct {
 	// Logger gets warnings about clients and resources, at most three of a kind each minute.
 	// The default is slog.Default().
 	Logger *slog.Logger
-	// If Spill is set, objects that no one holds, pinned ones too, move to an unnamed file in that directory
-	// instead of being lost or refused, and come back when they are read.
+	// When a put needs room, objects that no one holds move to an unnamed file in the directory Spill, and come back
+	// when they are read. The default is the first of $TMPDIR, /var/tmp, /tmp and the user's cache that is on a disk.
 	Spill string
-	// SpillLimit is the most bytes in that file, or 0 for no limit.
+	// SpillLimit is the most bytes in that file, after which puts are refused. With 0, a directory given as Spill has
+	// no limit. The default directory then takes ten times the capacity, or 10 GiB if that is more, but at most half
+	// of its free space.
 	SpillLimit int64
+	// NoSpill keeps objects off the disk, as if that were full.
+	NoSpill bool
+	// Evict makes the store a cache. Objects that have been read are dropped when their memory is needed, unless they
+	// are pinned. Unread ones spill, and are dropped only if the disk takes no more.
+	Evict bool
 }
 
 // A Store is a running store.

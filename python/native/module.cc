@@ -86,6 +86,11 @@ nb::list GetEach(Client& client, const nb::list& id_list, int64_t timeout_ms) {
        Call([&](const Wait& wait) { return client.GetEach(ids, wait); }, timeout_ms)) {
     const Code code = buffer.status().code();
     if (code == Code::kResourceExhausted || code == Code::kInternal) Check(buffer.status());
+    // Programs written for Plasma look into their cache with a timeout, and expect no error.
+    if (code == Code::kNotFound && timeout_ms < 0) Check(buffer.status());
+    if (code == Code::kNotFound && timeout_ms > 0 && !Warn(buffer.status().message())) {
+      throw nb::python_error();
+    }
     views.append(buffer.ok() ? nb::cast(ObjectView(std::move(*buffer))) : nb::none());
   }
   return views;

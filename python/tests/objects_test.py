@@ -98,11 +98,12 @@ def test_eviction_takes_the_least_recently_used_and_says_so(client, other):
     other.disconnect()
     used, unused, held = (client.put(block) for _ in range(3))
     view = client.get(held)
+    client.get(unused)
     client.get(used)
     newest = client.put(block)
     assert set(client.list()) == {pinned, used, held, newest}
-    with pytest.raises(TimeoutError, match="was evicted"):
-        client.get_arrays(unused, timeout_ms=1)
+    with pytest.raises(plasma.PlasmaObjectNotFound, match="was evicted"):
+        client.get_arrays(unused)
 
     with pytest.raises(
         plasma.PlasmaStoreFull, match=r"need 3 MiB.*4 MiB is used and 2 MiB is held"
@@ -112,6 +113,7 @@ def test_eviction_takes_the_least_recently_used_and_says_so(client, other):
     del view
     client.unpin(pinned)
     client.pin(newest)
+    client.get(pinned)
     last = client.put(np.zeros(3 * MIB - 1024, np.uint8))
     assert set(client.list()) == {newest, last}
 

@@ -12,14 +12,11 @@ class PlasmaObjectExists(Exception):
 
 
 class PlasmaObjectNotFound(Exception):
-    """The store has no such object, staging area or barrier."""
+    """The store has no such object or queue, or it is a cache and has evicted the object."""
 
 
 class PlasmaStoreFull(Exception):
-    """The store has no room, or one of its limits is reached.
-
-    An object is refused only if evicting others could not make it fit, so nothing was evicted.
-    """
+    """The store has no room, or one of its limits is reached. Nothing has been lost."""
 
 
 class QueueClosed(Exception):

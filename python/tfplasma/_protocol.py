@@ -92,7 +92,7 @@ class Presence(enum.IntEnum):
     ABSENT = 1
     # The object is still a draft.
     UNSEALED = 2
-    # The object was evicted lately. Later it counts as absent.
+    # A cache has dropped the object. No get waits for it.
     EVICTED = 3
     # The object is spilled and does not fit back in. No get waits for it.
     NO_ROOM = 4

@@ -8,6 +8,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 EXECUTABLE = Path(__file__).parent / "_bin" / "tfplasma"
 _MAX_SOCKET_PATH = 107
@@ -69,8 +70,9 @@ def start_plasma_store(
     use_hugepages: bool = False,
     external_store: str | None = None,
     *,
-    spill: str | os.PathLike[str] | None = None,
+    spill: str | os.PathLike[str] | Literal[False] | None = None,
     spill_limit: int | str = 0,
+    evict: bool | None = None,
 ) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
     """Run a store for the length of a `with` block, and yield its socket and its process.
 
@@ -82,10 +84,13 @@ def start_plasma_store(
         use_profiler: Ignored, with a warning.
         plasma_directory: Keep the objects in an unnamed file there, and not in a memfd.
         use_hugepages: Use the system's reserved huge pages.
-        external_store: With "hashtable://NAME", evicted objects move to the store's heap.
-        spill: A directory to which objects that no one holds move, instead of being lost or
-            refused. They come back when they are read.
-        spill_limit: The most to keep there, in bytes or as text. 0 means no limit.
+        external_store: With "hashtable://NAME", objects spill to the store's heap, not to a disk.
+        spill: The directory to which objects move when memory is full. They come back when they
+            are read. By default it is a temporary directory on a disk. False keeps them off it.
+        spill_limit: The most to keep there, in bytes or as text. With 0, a directory given as
+            `spill` has no limit, and the default one has the store's usual limit.
+        evict: Whether the store is a cache, which drops objects that have been read when memory is
+            full. As in Plasma it is one by default, unless `spill` names a directory.
 
     Raises:
         RuntimeError: The store did not start. The text says why.
@@ -98,7 +103,9 @@ def start_plasma_store(
     options += ["--huge-pages"] if use_hugepages else []
     options += ["--external-store", external_store] if external_store else []
     options += ["--spill", os.path.expanduser(spill)] if spill else []
+    options += ["--no-spill"] if spill is False else []
     options += ["--spill-limit", str(spill_limit)] if spill_limit else []
+    options += ["--evict"] if (not spill if evict is None else evict) else []
     store = StoreProcess(plasma_store_memory, options)
     try:
         yield store.socket, store.process

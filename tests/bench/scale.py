@@ -194,7 +194,7 @@ def calls_on_kibibytes(socket, count):
 def bench_bulk_calls():
     """Times calls on many things, and the longest that another process waits during each."""
     rows = []
-    flags = {calls_on_ids: [], calls_on_keys: [], calls_on_elements: []}
+    flags = {calls_on_ids: ["--evict"], calls_on_keys: [], calls_on_elements: []}
     flags[calls_on_kibibytes] = ["-e", "hashtable://heap"]
     for count, calls in itertools.product((5_000, 50_000, 500_000), flags):
         with store("-m", "1GiB", *flags[calls]) as (socket, _), bystander(socket) as longest_wait:

@@ -1,7 +1,8 @@
-"""A store with --spill keeps more than its capacity, and survives its disk's failures."""
+"""A store keeps more than its capacity, and survives its disk's failures."""
 
 import contextlib
 import os
+import stat
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -119,3 +120,77 @@ def test_a_directory_that_cannot_be_used_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(RuntimeError, match=r"spill to .*file"):
         plasma.start_plasma_store("8MiB", spill=tmp_path / "file").__enter__()
+
+
+def test_with_no_options_nothing_is_lost_and_the_file_is_private(run_store, tmp_path):
+    (folder := tmp_path / "temporary").mkdir()
+    store = run_store("-m", "8MiB", before=f"export TMPDIR={folder}")
+    client = plasma.connect(store.socket)
+    ids = [client.put(value(number)) for number in range(30)]
+    for _ in range(2):
+        assert_whole(client, ids)
+    assert stat.S_IMODE(spill_file(store.process, folder).stat().st_mode) == 0o600
+    assert not list(folder.iterdir())
+
+
+def test_the_default_folder_is_never_in_memory(run_store, mount_tmpfs):
+    in_memory = mount_tmpfs("1m")
+    store = run_store("-m", "8MiB", before=f"export TMPDIR={in_memory}")
+    client = plasma.connect(store.socket)
+    assert_whole(client, [client.put(value(number)) for number in range(30)])
+
+
+@pytest.mark.parametrize("sizes", [[20], [20, 3], [1, 1, 1, 30], [17, 14, 9]])
+@pytest.mark.parametrize("is_limited", [True, False])
+def test_large_objects_are_readable_or_refused(run_store, mount_tmpfs, sizes, is_limited):
+    flags = ["--spill-limit", "48MiB"] if is_limited else ["--spill", mount_tmpfs("48m")]
+    client, accepted = plasma.connect(run_store("-m", "32MiB", *flags).socket), {}
+    for number, size in enumerate(sizes * 6):
+        try:
+            accepted[client.put(value(number, size * MIB))] = number, size * MIB
+        except plasma.PlasmaStoreFull as error:
+            assert "--spill-limit" in str(error)
+    assert 32 * MIB < sum(size for _, size in accepted.values()) < 6 * sum(sizes) * MIB
+    for object_id in [*accepted, *reversed(accepted)]:
+        assert np.array_equal(client.get(object_id), value(*accepted[object_id]))
+
+
+@pytest.fixture(params=["--evict", "start_plasma_store"])
+def cache(request, run_store):
+    if request.param == "--evict":
+        yield plasma.connect(run_store("-m", "8MiB", "--evict").socket)
+    else:
+        with plasma.start_plasma_store("8MiB") as (socket, _):
+            yield plasma.connect(socket)
+
+
+def test_a_cache_keeps_what_is_unread_and_says_what_it_evicted(cache):
+    ids = [cache.put(value(number)) for number in range(30)]
+    assert_whole(cache, ids)
+    for get in (cache.get, cache.get_arrays, lambda object_id: cache.get_buffers([object_id])):
+        with pytest.raises(plasma.PlasmaObjectNotFound, match="evicted"):
+            get(ids[0])
+    with pytest.warns(plasma.StreamWarning, match="evicted"):
+        assert cache.get(ids[0], timeout_ms=3_600_000) is plasma.ObjectNotAvailable
+    assert cache.get(ids[0], timeout_ms=0) is plasma.ObjectNotAvailable
+    cache.put(value(0), ids[0])
+    assert_whole(cache, ids[:1])
+
+
+def test_a_store_that_may_not_spill_refuses_puts():
+    with plasma.start_plasma_store("8MiB", spill=False, evict=False) as (socket, _):
+        client = plasma.connect(socket)
+        ids = [client.put(value(number)) for number in range(7)]
+        assert_whole(client, ids)
+        with pytest.raises(plasma.PlasmaStoreFull, match="told not to spill"):
+            client.put(value(7))
+        assert_whole(client, ids)
+
+
+def test_a_cache_whose_disk_is_full_refuses_nothing(run_store):
+    store = run_store("-m", "8MiB", "--evict", "--spill-limit", "4MiB")
+    client = plasma.connect(store.socket)
+    ids = [client.put(value(number)) for number in range(30)]
+    assert np.array_equal(client.get(ids[-1]), value(29))
+    with pytest.raises(plasma.PlasmaObjectNotFound, match="evicted"):
+        client.get(ids[10])

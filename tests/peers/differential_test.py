@@ -15,14 +15,15 @@ from helpers import eventually
 from plasma_wire import WireClient
 
 CAPACITY = 10_000
+AS_PLASMA = "--no-spill"  # Otherwise our store keeps the unread objects that Plasma drops.
 IDS = [bytes([i]) * 20 for i in range(16)]
 
 
 @contextlib.contextmanager
-def running(executable):
+def running(executable, *flags):
     with tempfile.TemporaryDirectory(dir="/tmp") as directory:
         path = os.path.join(directory, "socket")
-        command = [executable, "-s", path, "-m", str(CAPACITY)]
+        command = [executable, "-s", path, "-m", str(CAPACITY), *flags]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
             try:
                 eventually(lambda: accepts(path))
@@ -151,7 +152,7 @@ class Pair:
 @pytest.mark.parametrize("seed", range(24))
 def test_every_message(plasma11, seed):
     rng = random.Random(seed)
-    with running(plasma11.our_store) as ours, running(plasma11.real_store) as real:
+    with running(plasma11.our_store, AS_PLASMA) as ours, running(plasma11.real_store) as real:
         watchers = [WireClient(ours), WireClient(real)]
         for watcher in watchers:
             watcher.subscribe()
@@ -177,8 +178,8 @@ def test_every_message(plasma11, seed):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_the_python_clients(plasma11, seed):
-    def trace(python, module, store):
-        with running(store) as path:
+    def trace(python, module, *store):
+        with running(*store) as path:
             command = [python, "-W", "ignore", Path(__file__).with_name("random_program.py")]
             return subprocess.check_output(
                 [*command, module, path, str(seed)], text=True
@@ -186,5 +187,5 @@ def test_the_python_clients(plasma11, seed):
 
     expected = trace(plasma11.python, "pyarrow.plasma", plasma11.real_store)
     assert len(expected) == 500
-    assert trace(plasma11.python, "pyarrow.plasma", plasma11.our_store) == expected
-    assert trace(sys.executable, "tfplasma", plasma11.our_store) == expected
+    assert trace(plasma11.python, "pyarrow.plasma", plasma11.our_store, AS_PLASMA) == expected
+    assert trace(sys.executable, "tfplasma", plasma11.our_store, AS_PLASMA) == expected

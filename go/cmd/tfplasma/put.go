@@ -24,7 +24,7 @@ func newPutCommand() *cobra.Command {
 			"A FILE of - is standard input, which counts as a .npy file if it starts like one."}
 	asJSON, raw := addJSONFlag(command), addRawFlag(command)
 	chosenID := command.Flags().String("id", "", "the id, as 40 hexadecimal `digits` (default: random)")
-	pin := command.Flags().Bool("pin", false, "never evict it")
+	pin := command.Flags().Bool("pin", false, "keep it even if the store is a cache")
 	return withRemote(command, func(ctx context.Context, r *remote, arguments []string) (err error) {
 		// Reading a pipe cannot be cancelled, so let a signal kill the process. The store then aborts the
 		// draft.

@@ -25,19 +25,24 @@ type storeFlags struct {
 	socket, memory, directory, externalStore string
 	group, httpAddress, logFormat, logLevel  string
 	spill, spillLimit                        string
-	hugePages, warm                          bool
+	hugePages, warm, noSpill, evict          bool
 	readyFD, parentPID                       int
 }
 
 // newStoreCommand returns the command that runs a store. With asPlasma, -h means huge pages and not help, as
-// it did for Plasma.
+// it did for Plasma, and the store is a cache unless it is told where to spill.
 func newStoreCommand(name string, asPlasma bool) *cobra.Command {
 	var f storeFlags
 	command := &cobra.Command{
 		Use:   name + " -s SOCKET -m SIZE",
 		Short: "Run a store until SIGINT or SIGTERM",
 		Args:  cobra.NoArgs,
-		RunE:  func(command *cobra.Command, _ []string) error { return runStore(command.Context(), f) },
+		RunE: func(command *cobra.Command, _ []string) error {
+			if !command.Flags().Changed("evict") {
+				f.evict = asPlasma && f.spill == ""
+			}
+			return runStore(command.Context(), f)
+		},
 	}
 	flags, hugePagesLetter := command.Flags(), ""
 	flags.SortFlags = false
@@ -52,9 +57,13 @@ func newStoreCommand(name string, asPlasma bool) *cobra.Command {
 	flags.BoolVarP(&f.hugePages, "huge-pages", hugePagesLetter, false,
 		"use the system's reserved huge pages, if there are enough")
 	flags.StringVarP(&f.externalStore, "external-store", "e", "",
-		"with the `URL` hashtable://NAME, keep evicted objects in the store's heap")
-	flags.StringVar(&f.spill, "spill", "", "move objects to a file in this `directory` instead of evicting them")
-	flags.StringVar(&f.spillLimit, "spill-limit", "", "the largest `size` of that file (default: what the disk has)")
+		"with the `URL` hashtable://NAME, spill objects to the store's heap and not to a disk")
+	flags.StringVar(&f.spill, "spill", "",
+		"the `directory` that objects move to when memory is full (default: $TMPDIR or /var/tmp)")
+	flags.StringVar(&f.spillLimit, "spill-limit", "", "the most to keep there, as a `size` (default: all the disk "+
+		"has with --spill; else 10 times the capacity or 10GiB, up to half of the free space)")
+	flags.BoolVar(&f.noSpill, "no-spill", false, "keep objects off the disk, as if that were full")
+	flags.BoolVar(&f.evict, "evict", asPlasma, "be a cache: drop objects that have been read when memory is full")
 	flags.BoolVar(&f.warm, "warm", false, "take all the memory at start and keep it, so that no write waits for pages")
 	flags.StringVar(&f.group, "group", "", "let this `group` open the socket, and so read and overwrite every object")
 	flags.StringVar(&f.httpAddress, "http", "", monitor.FlagHelp)
@@ -112,7 +121,7 @@ func startStore(f storeFlags) (*server.Server, error) {
 	running, err := server.Start(server.Config{
 		Socket: f.socket, Capacity: capacity, Directory: f.directory, HugePages: f.hugePages,
 		KeepEvicted: f.externalStore != "", Warm: f.warm, Group: f.group, Logger: slog.Default(),
-		Spill: f.spill, SpillLimit: spillLimit,
+		Spill: f.spill, SpillLimit: spillLimit, NoSpill: f.noSpill, Evict: f.evict,
 	}, nil)
 	if err != nil {
 		return nil, err

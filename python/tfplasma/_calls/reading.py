@@ -47,7 +47,9 @@ class Reading(Calls):
 
         Raises:
             ValueError: An object holds raw bytes, a pickle that is not allowed, or damaged data.
-            PlasmaStoreFull: A store with an external store has no room to bring an object back.
+            PlasmaObjectNotFound: A cache has evicted an object, and there is no timeout. With a
+                timeout it counts as one that did not arrive, at once.
+            PlasmaStoreFull: There is no room to bring a spilled object back.
         """
         ignore_context(serialization_context)
         if isinstance(object_ids, ObjectID):
@@ -73,7 +75,9 @@ class Reading(Calls):
             (None, None) with `with_meta`.
 
         Raises:
-            PlasmaStoreFull: A store with an external store has no room to bring an object back.
+            PlasmaObjectNotFound: A cache has evicted an object, and there is no timeout. With a
+                timeout it counts as one that did not arrive, at once.
+            PlasmaStoreFull: There is no room to bring a spilled object back.
         """
         views = self._views(object_ids, timeout_ms)
         if with_meta:
@@ -94,7 +98,9 @@ class Reading(Calls):
             in time.
 
         Raises:
-            PlasmaStoreFull: A store with an external store has no room to bring an object back.
+            PlasmaObjectNotFound: A cache has evicted an object, and there is no timeout. With a
+                timeout it counts as one that did not arrive, at once.
+            PlasmaStoreFull: There is no room to bring a spilled object back.
         """
         return [
             _buffer.wrap(v.metadata()) if v else None for v in self._views(object_ids, timeout_ms)
@@ -118,7 +124,8 @@ class Reading(Calls):
         Raises:
             TimeoutError: The object did not arrive in time. The message says why it is missing.
             ValueError: The object does not hold tensors.
-            PlasmaStoreFull: A store with an external store has no room to bring an object back.
+            PlasmaObjectNotFound: A cache has evicted the object.
+            PlasmaStoreFull: There is no room to bring a spilled object back.
         """
         return _tensors.decode_each(self._native.get(id_bytes(object_id), int(timeout_ms)))
 

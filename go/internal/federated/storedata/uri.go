@@ -34,7 +34,7 @@ func ParseURI(uri string) (ids []plasma.ObjectID, batch int64, err error) {
 // Get returns these objects, which the caller must release. Unlike the client's own Get, it fails with NotFound
 // for a missing object instead of waiting for it.
 func Get(ctx context.Context, store *plasma.Client, ids ...plasma.ObjectID) ([]*plasma.Object, error) {
-	// An object may be evicted after Contains has seen it. GetAll would then wait for ever without this timeout.
+	// An object may be deleted after Contains has seen it. GetAll would then wait for ever without this timeout.
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	for _, id := range ids {

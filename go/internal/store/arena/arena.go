@@ -117,6 +117,7 @@ func (a *Arena) Allocate(size int64) (offset int64, back func() error, err error
 		return 0, nil, status.Errorf(status.ResourceExhausted,
 			"the store has no free address range of %s", bytesize.Format(size))
 	}
+	a.gaps.note(a.allocated, a.free.stranded)
 	wanted := extent{fit.start, fit.start + size}
 	taken := wanted
 	// Back the rest of the huge page too. Skip that for a small object while other ranges are being
@@ -134,7 +135,7 @@ func (a *Arena) Free(offset, size int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.give(extent{offset, offset + roundUp(size, Alignment)})
-	a.gaps.note(a.free.stranded)
+	a.gaps.note(a.allocated, a.free.stranded)
 }
 
 // CheckRoom returns a ResourceExhausted error if the system could not supply the pages for size bytes,

@@ -101,7 +101,7 @@ func (p *Peer) HandleAbort(request uint32, r wire.AbortRequest) error {
 func (p *Peer) HandleGet(request uint32, r wire.GetRequest) error {
 	isMissing := func(id wire.ID) bool { return !p.Table.Contains(id) }
 	if len(r.IDs) > objects.SliceSize || r.Wait && slices.ContainsFunc(r.IDs, isMissing) ||
-		p.Table.AnyReturnsSlowly(r.IDs) {
+		p.Table.AnySpilled(r.IDs) {
 		return p.await(request, r)
 	}
 	if err := p.Table.CheckHolds(len(r.IDs)); err != nil {
@@ -201,7 +201,7 @@ func (p *Peer) HandleReclaim(request uint32, r wire.ReclaimRequest) error {
 // HandleEvict evicts objects, and says how many bytes that freed.
 func (p *Peer) HandleEvict(request uint32, r wire.EvictRequest) error {
 	p.beginLongWork()
-	p.Table.EvictInSlices(r.Bytes, func(freed int64) {
+	p.Table.Evict(r.Bytes, func(freed int64) {
 		p.sendLongReply(request, wire.EvictReply{Freed: freed}.Frame(nil))
 	})
 	return nil

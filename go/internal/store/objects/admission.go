@@ -1,232 +1,155 @@
 package objects
 
-import (
-	"errors"
-	"fmt"
+import "errors"
 
-	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
-)
-
-// mostLoads is how many objects are read from the disk at once.
-const mostLoads = 4
-
-// admission is the objects that wait for memory in a table with a disk: new drafts, and spilled objects that someone
-// wants. Each is marked as spilled and preparing until it gets its memory.
-type admission struct {
-	applicants []applicant
-	loads      int
-	scheduled  bool
-}
-
+// An applicant is an object that waits for memory, because making room takes the disk or more than one slice. It is a
+// new draft, or a spilled object that someone wants. Until it has its memory, it is marked as spilled and preparing.
 type applicant struct {
 	*object
-	onReady func(error) // It is nil unless the object is a draft.
+	policy Eviction
+	// admitted gets the results of giveMemory, or else the reason for a refusal.
+	admitted func(prepare func() error, err error)
+
+	isStarted bool  // It has had a turn at the head of the line.
+	surplus   int64 // Its policy evicts this many more bytes, even once it fits.
 }
 
-// roomToCreate is the Room that a create of size bytes waits for. What it leaves over lets any spilled object come
-// back, even after the disk has filled up.
-func (t *Table) roomToCreate(size int64) int64 { return size + t.disk.largest }
+var errUnwanted = errors.New("no one wants the object any more")
 
-// mustApply reports whether a create has to wait until objects are saved.
-func (t *Table) mustApply(size int64) bool {
-	if t.disk == nil || size > t.capacity {
-		return false
+// admitsAtOnce reports whether a new draft can have its memory now. It may start the saving that the draft needs.
+func (t *Table) admitsAtOnce(o *object, policy Eviction) bool {
+	toEvict := t.toEvict(o.Size(), policy)
+	if toEvict > t.lru.bytes && t.isCache {
+		t.disk.failure = nil // The disk may have got better.
+		t.prepareEviction(toEvict - t.lru.bytes)
 	}
-	t.reportShortage(size)
-	unsaved := t.disk.unsaved.bytes + t.disk.savingBytes
-	return t.Room() < t.roomToCreate(size) && unsaved > 0 && size <= t.Room()+unsaved
+	return t.lacking(o, t.Room()) <= 0 && !t.evictsSlowly(toEvict)
 }
 
-func (t *Table) apply(o *object, onReady func(error)) {
-	d := t.disk
-	o.spilled, o.preparing = true, true
-	d.applicants = append(d.applicants, applicant{o, onReady})
-	d.failure = nil // The disk may have got better.
+// lacking returns how many more bytes must be saved before o can be admitted, given this much room.
+func (t *Table) lacking(o *object, room int64) int64 {
+	if !t.records.has(objectCost-objectCost*t.lru.count) && t.unsaved.count+t.disk.savingCount > 0 {
+		return jobBytes
+	}
+	return max(o.Size()-room, t.overdraft(o))
+}
+
+// overdraft keeps every accepted object readable, even once the disk is full. Then the objects with no place on the disk
+// cannot leave memory, so they must leave room for the largest of the others. It returns how far the new draft o would
+// break that rule.
+func (t *Table) overdraft(o *object) int64 {
+	d := &t.disk
+	if t.isCache || o.unnamed || len(d.copies) == 0 || d.copies[o].stage != reserved {
+		return 0
+	}
+	onlyInMemory := t.used - t.unnamedBytes + d.spilledBytes - d.securedBytes
+	return onlyInMemory + o.Size() + d.largest - t.capacity
+}
+
+func (t *Table) apply(a applicant) {
+	a.spilled, a.preparing = true, true
+	t.promised += a.Size()
+	t.applicants = append(t.applicants, &a)
 	t.admitLater()
 }
 
 func (t *Table) admitLater() {
-	if d := t.disk; !d.scheduled {
-		d.scheduled = true
+	if !t.admissionIsDue {
+		t.admissionIsDue = true
 		t.Later(func() {
-			d.scheduled = false
+			t.admissionIsDue = false
 			t.admit()
 		})
 	}
 }
 
-// admit gives memory to the applicants in order, until one has to wait for the disk.
+// admit gives memory to the applicants in order, until one has to wait.
 func (t *Table) admit() {
-	d := t.disk
-	for len(d.applicants) > 0 {
-		a := d.applicants[0]
-		wait, err := t.consider(a)
+	for len(t.applicants) > 0 {
+		a := t.applicants[0]
+		wait, err := t.makeRoomFor(a)
 		if wait {
 			return
 		}
-		d.applicants[0], d.applicants = applicant{}, d.applicants[1:]
+		t.applicants[0], t.applicants = nil, t.applicants[1:]
+		t.promised -= a.Size()
+		t.OnRoom()
 		var prepare func() error
 		if err == nil {
 			prepare, err = t.giveMemory(a.object)
 		}
-		if a.onReady != nil {
-			t.admitDraft(a, prepare, err)
-		} else {
-			t.admitSpilled(a.object, prepare, err)
-		}
+		a.admitted(prepare, err)
 	}
 	t.spillAhead()
 }
 
-var errUnwanted = errors.New("no one wants the object any more")
-
-// consider returns whether an applicant has to wait, or else why it must be refused, if it must.
-func (t *Table) consider(a applicant) (wait bool, _ error) {
-	d, needed := t.disk, a.Size()
-	switch {
-	case a.state == removed || a.onReady == nil && t.waiters[a.id] == nil:
+// makeRoomFor takes the next steps for the first applicant. It returns whether that has to wait, or else why it must be
+// refused, if it must. Whatever it waits for calls admit again.
+func (t *Table) makeRoomFor(a *applicant) (wait bool, _ error) {
+	d := &t.disk
+	if saved, has := d.copies[a.object]; has && saved.stage == reserved {
+		return true, nil // Its range is being claimed.
+	}
+	if a.state == removed || a.state == sealed && t.waiters[a.id] == nil {
 		return false, errUnwanted
-	case a.onReady != nil:
-		needed = t.roomToCreate(needed)
-	case d.loads >= mostLoads:
+	}
+	if a.state == sealed && t.loads >= mostLoads {
 		return true, nil
 	}
-	if t.reportShortage(a.Size()); t.Room() >= needed {
-		if wait = t.evictsSlowly(t.toEvict(a.Size(), EvictEnough)); wait {
-			for range SliceSize {
-				t.evict(t.lru.oldest)
-			}
-			t.admitLater()
-		}
-		return wait, nil
+	if err := t.checkRoom(a.Size(), EvictEnough, nil); err != nil {
+		return false, err
 	}
-	if a.Size() <= t.Room()+t.Spillable() {
-		t.SpillFor(needed)
+	if !a.isStarted {
+		a.isStarted, a.surplus, d.failure = true, t.toEvict(a.Size(), a.policy), nil
 	}
-	if d.jobs == 0 && d.failure != nil {
-		return false, d.errCannotSave()
+	if wait, err := t.saveFor(a.object); wait || err != nil {
+		return wait, err
 	}
-	return d.jobs > 0, nil
+	a.surplus -= t.evictSlice(max(a.surplus, t.toEvict(a.Size(), EvictEnough)))
+	if wait = (a.surplus > 0 || a.Size() > t.capacity-t.used) && t.lru.oldest != nil; wait {
+		t.admitLater()
+	}
+	return wait, nil
 }
 
-// giveMemory finds an applicant a range. prepare is that of Memory.Allocate.
-func (t *Table) giveMemory(o *object) (prepare func() error, err error) {
-	if err := t.makeRoom(o.Size(), 0, EvictEnough, nil); err != nil {
-		return nil, err
+// saveFor has the disk take what must leave memory for o. Its results are those of makeRoomFor.
+func (t *Table) saveFor(o *object) (wait bool, _ error) {
+	d := &t.disk
+	unfinished := t.prepareEviction(t.lacking(o, t.roomByEviction()))
+	switch {
+	case t.lacking(o, t.roomByEviction()) <= 0:
+		return false, nil
+	case d.jobs > 0:
+		return true, nil
+	case unfinished:
+		t.admitLater()
+		return true, nil
+	case d.failure == nil:
+		// All else is saved, so the object itself needs a place on the disk.
+		if t.claimRange(o); d.jobs > 0 {
+			return true, nil
+		}
 	}
+	return false, d.errCannotSave()
+}
+
+// giveMemory finds o a range, for which there must be room. prepare is that of Memory.Allocate.
+func (t *Table) giveMemory(o *object) (prepare func() error, err error) {
 	if o.Offset, prepare, err = t.memory.Allocate(o.Size()); err == nil {
-		t.used += o.Size()
-		t.Record(objectCost)
+		t.countMemory(o, 1)
+		t.Record(0)
 	}
 	return prepare, err
 }
 
-func (t *Table) admitDraft(a applicant, prepare func() error, err error) {
-	if a.spilled = false; err != nil { // The draft must count as one whose pages could not be had.
-		t.used, t.records.used = t.used+a.Size(), t.records.used+objectCost
+// countMemory records that o has got its memory, with a change of 1, or has lost it, with -1.
+func (t *Table) countMemory(o *object, change int64) {
+	t.used += change * o.Size()
+	t.records.used += change * objectCost
+	if o.unnamed {
+		t.unnamedBytes += change * o.Size()
 	}
-	if prepare != nil {
-		t.background(prepare, a.onReady)
-	} else {
-		a.onReady(err)
-	}
-}
-
-func (t *Table) admitSpilled(o *object, prepare func() error, err error) {
-	if err != nil {
-		t.finishLoading(o, wire.NoRoom)
-		return
-	}
-	d, id := t.disk, o.id
-	saved, bytes, dataSize := d.copies[o], t.memory.Bytes()[o.Offset:][:o.Size()], o.DataSize
-	hasPages := false
-	load := func() error {
-		if prepare != nil {
-			if err := prepare(); err != nil {
-				return err
-			}
-		}
-		hasPages = true
-		defer d.Uncache(saved.offset, int64(len(bytes)))
-		if err := d.Read(saved.offset, bytes); err != nil {
-			return err
-		}
-		if d.digestOf(bytes[:dataSize], bytes[dataSize:]) != saved.checksum {
-			return fmt.Errorf("object %s is damaged in the spill directory", id)
-		}
-		return nil
-	}
-	d.loads++
-	t.background(load, func(err error) {
-		d.loads--
-		switch {
-		case err == nil:
-			o.spilled = false
-			d.countOnlyOnDisk(o, -1)
-			t.finishLoading(o, wire.Found)
-		case hasPages:
-			t.free(o)
-			t.finishLoading(o, wire.Damaged)
-		default:
-			t.failToLoad(o)
-		}
-		t.admit()
-	})
-}
-
-// failToLoad follows a failure to get an object's pages, after which Memory has already freed its range.
-func (t *Table) failToLoad(o *object) {
-	t.used, t.records.used = t.used-o.Size(), t.records.used-objectCost
-	t.finishLoading(o, wire.NoRoom)
-}
-
-// finishLoading tells the waits for an object how its loading went. If it was deleted meanwhile, they wait on.
-func (t *Table) finishLoading(o *object, outcome wire.Presence) {
-	var entries []*waiter
-	for entry := t.waiters[o.id]; entry != nil; entry = entry.next {
-		entries = append(entries, entry)
-	}
-	o.preparing = false
-	isThere := o.state == sealed
-	t.restoreInvariants(o)
-	if !isThere && t.sealed(o.id) != nil {
-		return // Its successor has the waits.
-	}
-	// All take their holds before any is answered, because an answer may lead to an eviction.
-	waits := make([]*Wait, len(entries))
-	for i, entry := range entries {
-		w := entry.wait
-		if waits[i] = w; !isThere {
-			entry.stopLoading()
-		} else if t.unlinkWaiter(entry); outcome != wire.Found {
-			w.results[entry.index].Presence = outcome
-		} else if !w.session.closed {
-			w.results[entry.index] = w.session.Get(o.id)
-		}
-	}
-	for _, w := range waits {
-		w.endIfDue()
-	}
-}
-
-// awaitLoading has the entry's wait stay until its object is back in memory, if it is spilled.
-func (t *Table) awaitLoading(entry *waiter) {
-	if o := t.sealed(entry.id); o != nil {
-		entry.loading = true
-		entry.wait.loading++
-		switch {
-		case o.preparing:
-		case t.disk != nil:
-			t.apply(o, nil)
-		default:
-			t.restoreSlowly(o)
-		}
-	}
-}
-
-func (entry *waiter) stopLoading() {
-	if entry.loading {
-		entry.loading = false
-		entry.wait.loading--
+	if change < 0 {
+		t.OnRoom()
 	}
 }

@@ -30,10 +30,18 @@ func (b budget) errSpent(cost int64, purpose string) error {
 // CheckBookkeeping fails with ResourceExhausted unless evictions could make room for the record of one more object
 // and for extra bytes beside it.
 func (t *Table) CheckBookkeeping(extra int64) error {
-	if t.records.has(objectCost + extra - objectCost*t.lru.count) {
+	if t.records.has(objectCost + extra - objectCost*t.evictableCount()) {
 		return nil
 	}
 	return t.records.errSpent(objectCost+extra, "objects, elements, keys and queues")
+}
+
+// evictableCount is how many objects could leave memory, perhaps after they have been saved.
+func (t *Table) evictableCount() int64 {
+	if t.disk.failure != nil && !t.isCache {
+		return t.lru.count
+	}
+	return t.lru.count + t.unsaved.count + t.disk.savingCount
 }
 
 // CouldEverKeep reports whether an empty store would have the budget for an object with extra bytes of bookkeeping.
@@ -41,7 +49,7 @@ func (t *Table) CouldEverKeep(extra int64) bool { return objectCost+extra <= t.r
 
 // BookkeepingIsScarce reports whether half of the budget goes to things that cannot be evicted.
 func (t *Table) BookkeepingIsScarce() bool {
-	return t.records.used-objectCost*t.lru.count > t.records.limit/2
+	return t.records.used-objectCost*t.evictableCount() > t.records.limit/2
 }
 
 // Record counts cost more bytes of bookkeeping for what is stored, and evicts objects to stay within the budget.
@@ -56,12 +64,16 @@ func (t *Table) Record(cost int64) {
 }
 
 func (t *Table) trimRecords() {
-	for steps := 0; !t.records.has(0) && t.lru.oldest != nil; {
-		if t.trimmingRecords = steps >= SliceSize && t.Later != nil; t.trimmingRecords {
+	for steps := 0; !t.records.has(0); steps++ {
+		if t.lru.oldest == nil {
+			if t.prepareEviction(jobBytes); t.lru.oldest == nil {
+				break // The end of a job goes on from here.
+			}
+		}
+		if t.trimmingRecords = steps == SliceSize; t.trimmingRecords {
 			t.Later(t.trimRecords)
 			return
 		}
-		steps += t.stepsToEvict(t.lru.oldest)
 		t.evict(t.lru.oldest)
 	}
 	t.trimmingRecords = false

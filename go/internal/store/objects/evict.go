@@ -1,12 +1,9 @@
 package objects
 
-import (
-	"bytes"
+import "github.com/tfplasma/tfplasma/go/internal/transport/wire"
 
-	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
-	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
-)
+// To evict an object is to take its memory. A saved object is then spilled, and comes back when it is read. Any other
+// is dropped, which happens only in a cache.
 
 // Eviction says how much a create that does not fit may evict.
 type Eviction uint8
@@ -17,82 +14,6 @@ const (
 	EvictAFifth                 // Evict at least a fifth of the capacity, as Plasma does.
 	EvictNothing
 )
-
-// Fits reports whether the session can create size more bytes without an eviction.
-func (s *Session) Fits(size int64) bool {
-	t := s.table
-	return size <= min(t.capacity-t.used, t.Room()) && t.records.has(objectCost) &&
-		(s.quota == nil || size <= s.quota.limit-s.quota.used)
-}
-
-// CheckRoom returns the error that a create of size bytes would get, or nil if evictions can make it fit.
-func (s *Session) CheckRoom(size int64, policy Eviction) error {
-	if policy != EvictNothing && s.table.mustApply(size) {
-		return nil
-	}
-	s.table.reportShortage(size)
-	return s.table.checkRoom(size, policy, s.quota.overflow(size))
-}
-
-func (t *Table) reportShortage(size int64) {
-	if size > t.capacity-t.used {
-		t.OnShortage()
-	}
-}
-
-func (t *Table) checkRoom(size int64, policy Eviction, overflow []*object) error {
-	free, room := t.capacity-t.used, t.Room()
-	var freeing int64
-	if policy == EvictNothing {
-		room = min(room, free)
-	} else {
-		for _, o := range overflow {
-			if t.mayEvict(o) {
-				freeing += o.Size()
-			}
-		}
-	}
-	switch {
-	case size > room+freeing:
-		return status.Errorf(status.ResourceExhausted,
-			"store full: need %s (%d bytes); of its capacity of %s (%d bytes), "+
-				"%s is used and %s is held, pinned, unsealed or in a quota",
-			bytesize.Format(size), size, bytesize.Format(t.capacity), t.capacity,
-			bytesize.Format(t.used), bytesize.Format(t.capacity-t.Room()))
-	case size <= free:
-		return nil
-	}
-	// The last object to go may free more than is lacking. Among very many small ones that hardly counts.
-	for o, steps := t.lru.oldest, 0; o != nil && freeing < size-free && steps < SliceSize; o, steps = o.newer, steps+1 {
-		freeing += o.Size()
-	}
-	return t.memory.CheckRoom(size, max(freeing, size-free))
-}
-
-// makeRoom evicts objects until size bytes fit in the store and in the quota q, which may be nil. If that is
-// impossible, or the budget has no room for the object's bookkeeping, it evicts nothing and returns an error.
-func (t *Table) makeRoom(size, bookkeeping int64, policy Eviction, q *quota) error {
-	if !q.allows(size) {
-		return status.Errorf(status.ResourceExhausted, "an object of %s exceeds this client's quota of %s",
-			bytesize.Format(size), bytesize.Format(q.limit))
-	}
-	t.reportShortage(size)
-	if err := t.CheckBookkeeping(bookkeeping); err != nil {
-		return err
-	}
-	if policy == EvictNothing && !t.records.has(objectCost) {
-		return t.records.errSpent(objectCost, "objects")
-	}
-	overflow := q.overflow(size)
-	if err := t.checkRoom(size, policy, overflow); err != nil || policy == EvictNothing {
-		return err
-	}
-	for _, o := range overflow {
-		t.evictFromQuota(o)
-	}
-	t.Evict(t.toEvict(size, policy))
-	return nil
-}
 
 // toEvict returns how many bytes the policy evicts for a new object of this size.
 func (t *Table) toEvict(size int64, policy Eviction) int64 {
@@ -106,14 +27,50 @@ func (t *Table) toEvict(size int64, policy Eviction) int64 {
 	return shortfall
 }
 
-// Evict evicts the least recently used objects until it has freed size bytes or there are no
-// more, and returns how many it freed.
-func (t *Table) Evict(size int64) (freed int64) {
-	for freed < size && t.lru.oldest != nil {
+// Evict evicts the least recently used objects until it has freed size bytes or there are no more. It passes the number
+// of bytes to then, at once or later. A cache drops even the objects that no one has read.
+func (t *Table) Evict(size int64, then func(freed int64)) {
+	wanted, freed := min(size, t.used), int64(0)
+	var proceed func()
+	proceed = func() {
+		if t.isCache {
+			t.giveUpSaving(wanted - freed - t.lru.bytes)
+		}
+		freed += t.evictSlice(wanted - freed)
+		if freed < wanted && t.lru.oldest == nil && !t.isCache {
+			t.prepareEviction(wanted - freed)
+		}
+		switch {
+		case freed >= wanted:
+			then(freed)
+		case t.lru.oldest != nil || t.isCache && t.unsaved.oldest != nil:
+			t.Later(proceed)
+		case t.disk.jobs > 0:
+			t.disk.afterJob = append(t.disk.afterJob, proceed)
+		default:
+			then(freed)
+		}
+	}
+	t.disk.failure = nil
+	proceed()
+}
+
+// evictSlice evicts until it has freed size bytes, the LRU list is empty, or a slice is over. It returns the bytes.
+func (t *Table) evictSlice(size int64) (freed int64) {
+	for steps := 0; freed < size && t.lru.oldest != nil && steps < SliceSize; steps++ {
 		freed += t.lru.oldest.Size()
 		t.evict(t.lru.oldest)
 	}
 	return freed
+}
+
+// evictsSlowly reports whether to evict size bytes takes more than one slice.
+func (t *Table) evictsSlowly(size int64) bool {
+	steps := 0
+	for o := t.lru.oldest; o != nil && size > 0 && steps <= SliceSize; o = o.newer {
+		size, steps = size-o.Size(), steps+1
+	}
+	return steps > SliceSize
 }
 
 // Refresh marks an object as the most recently used, so that it is evicted last. It ignores an unknown ID.
@@ -124,45 +81,29 @@ func (t *Table) Refresh(id wire.ID) {
 	}
 }
 
-func (t *Table) mayEvict(o *object) bool {
-	return o.holders == 0 && !o.pinned && !o.preparing && !t.isUnsaved(o)
+// mayLeaveMemory reports whether o could be evicted, perhaps after it has been saved.
+func (t *Table) mayLeaveMemory(o *object) bool {
+	return o.holders == 0 && !o.preparing && !o.spilled && !(o.pinned && t.isCache)
 }
 
+// evict needs an object that is saved, or else that may be dropped.
 func (t *Table) evict(o *object) {
 	t.totals.Evictions++
 	switch {
-	case o.state == sealed && t.disk != nil:
-		t.leaveMemory(o)
-	case o.state == sealed && t.spill != nil:
-		t.spillOut(o, bytes.Clone(t.bytes(o)))
-	case o.state == sealed:
-		t.evicted.add(o.id)
-		fallthrough
+	case o.state != sealed:
+		t.remove(o)
+	case t.isSaved(o) && !t.isDisposable(o):
+		t.free(o)
+		o.spilled = true
+		t.disk.countSpilled(o, 1)
 	default:
+		t.evicted.add(o.id)
 		t.remove(o)
 	}
 	t.restoreInvariants(o)
 }
 
-// recentIDs remembers the last few thousand IDs that were added. When the current set is full, it replaces
-// the previous one, whose IDs are forgotten.
-type recentIDs struct{ current, previous map[wire.ID]bool }
-
-func (r *recentIDs) add(id wire.ID) {
-	const generation = 4096
-	if len(r.current) >= generation {
-		clear(r.previous) // Reusing it makes no garbage, whose collection would slow a long eviction.
-		r.previous, r.current = r.current, r.previous
-	}
-	if r.current == nil {
-		r.current = map[wire.ID]bool{}
-	}
-	r.current[id] = true
+// isDisposable reports whether an object is dropped, and not spilled, when its memory is needed.
+func (t *Table) isDisposable(o *object) bool {
+	return o.state == abandoned || t.isCache && (o.wasRead || t.disk.Disk == nil)
 }
-
-func (r *recentIDs) forget(id wire.ID) {
-	delete(r.current, id)
-	delete(r.previous, id)
-}
-
-func (r *recentIDs) has(id wire.ID) bool { return r.current[id] || r.previous[id] }

@@ -39,7 +39,9 @@ type waiter struct {
 }
 
 // stillAwaited reports whether a Wait goes on waiting for this result's object.
-func stillAwaited(r wire.Result) bool { return r.Presence != wire.Found && r.Presence != wire.NoRoom }
+func stillAwaited(r wire.Result) bool {
+	return r.Presence == wire.Absent || r.Presence == wire.Unsealed
+}
 
 // Get takes a hold on a sealed object. If there is none, the result's Presence says why.
 func (s *Session) Get(id wire.ID) wire.Result {
@@ -47,18 +49,17 @@ func (s *Session) Get(id wire.ID) wire.Result {
 	switch {
 	case o == nil:
 		return wire.Result{Presence: s.table.whyMissing(id)}
-	case s.table.returnsSlowly(o): // Only Await can bring it back.
+	case o.spilled: // Only Await can bring it back.
 		return wire.Result{Presence: wire.Unsealed}
-	case o.spilled && s.table.restore(o) != nil:
-		return wire.Result{Presence: wire.NoRoom}
 	}
+	o.wasRead = true
 	s.hold(o)
 	s.table.totals.Reads++
 	s.table.totals.ReadBytes += o.Size()
 	return wire.Result{Presence: wire.Found, Ref: o.Ref}
 }
 
-// Await gets the objects, and calls done once: when all are sealed, or when the Wait is ended. It returns a
+// Await gets the objects, and calls done once: when all are sealed or known to be evicted, or when the Wait is ended. It returns a
 // nil Wait if it has already called done. The caller must leave ids alone until then, unless there are at most
 // SliceSize. It fails with ResourceExhausted if there would be too many holds or waits.
 func (s *Session) Await(ids []wire.ID, done func([]wire.Result)) (*Wait, error) {

@@ -67,9 +67,9 @@ func (x *index) all() iter.Seq[*object] {
 // whether there is much garbage to collect, from that or from spilled objects that have gone.
 func (t *Table) Compact() bool {
 	const worthwhileObjects, worthwhileBytes = 10_000, 8 << 20
-	muchSpillFreed := t.spillFreed >= worthwhileBytes
+	muchSpillFreed := t.disk.freedBytes >= worthwhileBytes
 	if muchSpillFreed {
-		t.spillFreed = 0
+		t.disk.freedBytes = 0
 	}
 	x := &t.objects
 	if x.peak < worthwhileObjects || x.len() > x.peak/8 {

@@ -34,11 +34,7 @@ func (t *Table) All(step func()) iter.Seq[wire.Info] {
 
 // String returns a summary of the table for people to read.
 func (t *Table) String() string {
-	spilled := int64(len(t.spill))
-	if t.disk != nil {
-		spilled = t.disk.onlyOnDisk
-	}
 	return fmt.Sprintf("objects: %d\nspilled objects: %d\nallocated bytes: %d\nallocation limit: %d\n"+
 		"evictable bytes: %d\nbytes reserved by quotas: %d",
-		t.objects.len(), spilled, t.used, t.capacity, t.lru.bytes, t.quotaBytes)
+		t.objects.len(), t.disk.spilledCount, t.used, t.capacity, t.evictableBytes(), t.quotaBytes)
 }

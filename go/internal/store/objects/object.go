@@ -18,7 +18,8 @@ const (
 type listing uint8
 
 const (
-	lruList listing = iota
+	noList listing = iota
+	lruList
 	quotaList
 	unsavedList
 )
@@ -33,18 +34,20 @@ type object struct {
 	pendingDelete bool // It was deleted, and is removed when its last hold ends.
 	preparing     bool // Its pages are still being allocated, or it is being saved or loaded.
 	unnamed       bool // It belongs to a queue, and never had an ID.
-	spilled       bool // Its bytes are in Table.spill or on the disk, and it takes none of the capacity.
-	hasDigest     bool
+	spilled       bool // It is not in memory: its bytes are on the disk, or it is a draft that waits for room.
+	wasRead       bool
 	list          listing
-	digest        Digest
+	digest        Digest   // It is zero until it has been computed.
 	holders       int32    // How many sessions hold it, however many holds each has.
 	writer        *Session // It is nil once the object is sealed or removed.
 
 	createdAt, sealedAt int64   // Times are nanoseconds since 1970.
-	older, newer        *object // Its neighbours in the LRU list.
+	older, newer        *object // Its neighbours in its list.
 }
 
-// An lru lists the objects that may be evicted, from the least to the most recently used.
+func (o *object) hasDigest() bool { return o.digest != Digest{} }
+
+// An lru lists objects from the least to the most recently used.
 type lru struct {
 	oldest, newest *object
 	count, bytes   int64
@@ -62,11 +65,20 @@ func (l *lru) push(o *object) {
 	l.bytes += o.Size()
 }
 
-// drop removes o if it is listed.
-func (l *lru) drop(o *object) {
-	if o.older == nil && l.oldest != o {
-		return
+func (l *lru) pushOldest(o *object) {
+	o.newer = l.oldest
+	if l.oldest != nil {
+		l.oldest.older = o
+	} else {
+		l.newest = o
 	}
+	l.oldest = o
+	l.count++
+	l.bytes += o.Size()
+}
+
+// drop removes o, which must be on the list.
+func (l *lru) drop(o *object) {
 	if o.older != nil {
 		o.older.newer = o.newer
 	} else {

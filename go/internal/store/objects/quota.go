@@ -100,26 +100,24 @@ func (t *Table) leaveQuota(o *object) {
 		entry := t.quotaEntries[o]
 		delete(t.quotaEntries, o)
 		entry.order.Remove(entry.element)
-		o.list, entry.used = lruList, entry.used-o.Size()
+		o.list, entry.used = noList, entry.used-o.Size()
 	}
 }
 
-// evictFromQuota evicts one of a quota's objects. If it cannot go yet, it becomes an ordinary object.
+// evictFromQuota evicts one of a quota's objects. If it is in use, or must be saved first, it becomes an ordinary one.
 func (t *Table) evictFromQuota(o *object) {
-	if t.leaveQuota(o); t.mayEvict(o) {
+	if t.leaveQuota(o); t.mayLeaveMemory(o) && (t.isCache || t.isReadyForEviction(o)) {
 		t.evict(o)
 	} else {
 		t.restoreInvariants(o)
 	}
 }
 
-// trimQuota evicts the quota's oldest objects in slices, until it is within its limit. It calls then at once or later.
-func (t *Table) trimQuota(q *quota, then func()) {
-	t.InSlices(q.len(), func(step func()) {
-		for q != nil && q.used > q.limit {
-			t.evictFromQuota(q.order.Front().Value.(*object))
-			step()
-		}
-		then()
-	})
+// trimQuota evicts the oldest objects of q, which may be nil, until it is within its limit. It calls step for each: see
+// InSlices.
+func (t *Table) trimQuota(q *quota, step func()) {
+	for q != nil && q.used > q.limit {
+		t.evictFromQuota(q.order.Front().Value.(*object))
+		step()
+	}
 }

@@ -13,11 +13,8 @@ import (
 // hold their elements. It is no client, and its holds count as staged bytes.
 func (t *Table) Report(store *stats.Store, keeper *Session) {
 	store.Totals, store.Objects, store.Connections = t.totals, t.objects.len(), len(t.sessions)-1
-	store.Capacity, store.Used, store.Evictable, store.Staged = t.capacity, t.used, t.lru.bytes, keeper.heldBytes
-	if d := t.disk; d != nil {
-		store.Evictable += d.unsaved.bytes + d.savingBytes
-		store.Spilled = d.onlyOnDiskBytes
-	}
+	store.Capacity, store.Used, store.Staged = t.capacity, t.used, keeper.heldBytes
+	store.Evictable, store.Spilled = t.evictableBytes(), t.disk.spilledBytes
 	processes := map[int32]stats.Process{}
 	for _, s := range t.sessions {
 		if s == keeper {
@@ -55,7 +52,7 @@ func (s *Session) awaited() (id string, writer int32) {
 // not affect the order of eviction. ok is false if there is no such object, or it is only on the disk.
 func (t *Table) Contents(id wire.ID) (data, metadata []byte, ok bool) {
 	o := t.sealed(id)
-	if o == nil || o.spilled && t.disk != nil {
+	if o == nil || o.spilled {
 		return nil, nil, false
 	}
 	contents := t.bytes(o)

@@ -32,7 +32,7 @@ func (s *Session) Seal(seals ...Seal) error {
 	for i, o := range all {
 		o.state, o.writer, o.pinned, o.sealedAt = sealed, nil, seals[i].Pin, time.Now().UnixNano()
 		if digest := seals[i].Digest; digest != nil {
-			o.digest, o.hasDigest = *digest, true
+			o.digest = *digest
 		}
 	}
 	s.table.announce(false, all...)

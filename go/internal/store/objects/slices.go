@@ -21,7 +21,7 @@ func IsLongCopy(size int64) bool { return size/bytesPerStep > SliceSize }
 // call lets the store serve others, so anything may have changed when it returns. Short work ends before InSlices
 // returns.
 func (t *Table) InSlices(size int, work func(step func())) {
-	if size <= SliceSize || t.Later == nil {
+	if size <= SliceSize {
 		work(func() {})
 		return
 	}
@@ -47,7 +47,7 @@ func (t *Table) InSlices(size int, work func(step func())) {
 // Aside runs work, which must not touch the table, and then calls then. If work makes more than SliceSize steps, it
 // runs on another goroutine. It suits what cannot pause, such as a large allocation, whose memory Go clears at once.
 func (t *Table) Aside(steps int, work, then func()) {
-	if steps <= SliceSize || t.Later == nil {
+	if steps <= SliceSize {
 		work()
 		then()
 		return

@@ -150,9 +150,12 @@ func TestRoomThatIsBeingMadeIsKeptForItsPut(t *testing.T) {
 	check.OK(t, err)
 	s.runSlice()
 	check.Equal(t, s.writer.Fits(SliceSize), false)
-	_, _, err = s.writer.Create(Request{ID: numberedID(-2), DataSize: SliceSize}, nil)
-	check.Fails(t, err, status.ResourceExhausted, "store full")
+	_, ready, _ := s.writer.Create(Request{ID: numberedID(-2), DataSize: SliceSize}, func(_ wire.Ref, late error) {
+		err = late
+	})
+	check.Equal(t, ready, false)
 	s.finish()
+	check.Fails(t, err, status.ResourceExhausted, "store full")
 	check.OK(t, outcome)
 }
 

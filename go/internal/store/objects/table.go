@@ -27,8 +27,8 @@ type Background func(work func() error, then func(error))
 // An object starts as a draft, is sealed, and is at last removed. An abort skips the seal. These always hold:
 //
 //  1. An object's memory is freed only when it is removed and no session holds it.
-//  2. The LRU list has exactly the sealed or abandoned objects in memory that are neither held,
-//     pinned, nor within a quota. With a disk it has the pinned ones too, but only those that are saved.
+//  2. An object that may leave memory, and is not within a quota, is on one of two lists. It is on the LRU list if it
+//     can be evicted at once, and otherwise on the unsaved list.
 //  3. used is the total size of the objects whose memory is not freed, and is at most capacity.
 //  4. A call that returns an error has changed nothing.
 type Table struct {
@@ -36,7 +36,7 @@ type Table struct {
 	OnRoom func()
 	// OnShortage is called before a create that does not fit evicts anything or fails. It may release objects.
 	OnShortage func()
-	// Later, if it is set, calls f once other clients have had a turn. Without it, long work is done at once.
+	// Later calls f once other clients have had a turn.
 	Later func(f func())
 	// SliceTime, if it is set, ends a slice of long work early when its steps are slow.
 	SliceTime time.Duration
@@ -47,20 +47,25 @@ type Table struct {
 	background Background
 	capacity   int64
 	used       int64
-	promised   int64 // Evictions are under way to make this much room.
+	promised   int64 // This is the size of the applicants, for whom room is being made.
+	// unnamedBytes is the part of used that belongs to queues.
+	unnamedBytes int64
 	// records is the bookkeeping for what is stored, and claims that for holds and waits.
 	records, claims budget
 	trimmingRecords bool // Evictions are under way to bring records back within its limit.
 
+	isCache        bool
+	lru, unsaved   lru
+	evicted        evictedIDs
+	disk           spilling
+	applicants     []*applicant
+	admissionIsDue bool
+	loads          int // This many objects are being read from the disk.
+
 	objects      index
-	lru          lru
-	evicted      recentIDs
 	waiters      map[wire.ID]*waiter
 	sessions     map[uint64]*Session
 	watchers     map[*watcher]struct{}
-	spill        map[*object][]byte // It is nil unless evicted objects are kept.
-	disk         *spilling          // It is nil unless objects spill to a disk.
-	spillFreed   int64              // This many spilled bytes have gone since the last Compact.
 	unnamed      map[wire.Handle]unnamedRecord
 	quotaEntries map[*object]quotaEntry
 	quotaBytes   int64 // The sum of all the quotas' limits.
@@ -82,6 +87,8 @@ func NewTable(capacity int64, memory Memory, background Background) *Table {
 		OnRoom:       func() {},
 		OnShortage:   func() {},
 		OnLongWork:   func(int) {},
+		Later:        func(f func()) { f() },
+		isCache:      true,
 		unnamed:      map[wire.Handle]unnamedRecord{},
 		records:      budget{limit: leastBudget + capacity},
 		claims:       budget{limit: (leastBudget + capacity) / 2},
@@ -134,6 +141,7 @@ const (
 func (t *Table) Delete(id wire.ID) Deletion {
 	o := t.objects.get(id)
 	if o == nil {
+		t.evicted.forget(id)
 		return Unknown
 	}
 	o.pendingDelete = true
@@ -175,12 +183,7 @@ func (t *Table) findSealed(id wire.ID) (*object, error) {
 	return nil, status.Errorf(status.NotFound, "the store has no sealed object %s", id)
 }
 
-func (t *Table) bytes(o *object) []byte {
-	if o.spilled {
-		return t.spill[o]
-	}
-	return t.memory.Bytes()[o.Offset:][:o.Size()]
-}
+func (t *Table) bytes(o *object) []byte { return t.memory.Bytes()[o.Offset:][:o.Size()] }
 
 // remove frees the ID of o, but not its memory. The caller must then call restoreInvariants.
 func (t *Table) remove(o *object) {
@@ -198,51 +201,73 @@ func (t *Table) remove(o *object) {
 	o.state, o.writer = removed, nil
 }
 
-// restoreInvariants must follow every change to o. It frees o, or puts it on or off the LRU list, as the
-// rules above Table require.
+// restoreInvariants must follow every change to o. It frees o, or puts it on or off the lists, as the rules above
+// Table require.
 func (t *Table) restoreInvariants(o *object) {
-	if o.list == unsavedList {
-		t.disk.unsaved.drop(o)
-		o.list = lruList
-	}
-	t.lru.drop(o)
+	t.list(o, noList)
 	if o.holders > 0 {
 		return
 	}
 	if o.pendingDelete && o.state != removed {
 		t.remove(o)
 	}
-	if o.state == removed && !o.preparing && t.disk != nil {
-		t.disk.forget(o)
-	}
 	switch {
-	case o.preparing:
-	case o.state == removed && o.spilled:
-		t.dropSpilled(o)
-	case o.state == removed:
-		t.free(o)
-	case o.spilled || o.list == quotaList:
-	case t.isUnsaved(o):
-		o.list = unsavedList
-		t.disk.unsaved.push(o)
-	case !o.pinned || t.disk != nil:
-		t.lru.push(o)
-		t.OnRoom()
+	case o.state == removed && !o.preparing:
+		t.discard(o)
+	case o.list == quotaList || !t.mayLeaveMemory(o):
+	case t.isReadyForEviction(o):
+		t.list(o, lruList)
+	default:
+		t.list(o, unsavedList)
 	}
 }
 
-func (t *Table) free(o *object) {
-	t.memory.Free(o.Offset, o.Size())
-	t.used -= o.Size()
-	t.records.used -= objectCost
+func (t *Table) isReadyForEviction(o *object) bool {
+	if t.isDisposable(o) {
+		// It goes behind the objects that have yet to be saved, so that it is not dropped out of turn.
+		return t.unsaved.oldest == nil && t.disk.jobs == 0
+	}
+	return t.isSaved(o)
+}
+
+// list moves o to the newest end of a list, or takes it off the lists. An object within a quota stays there.
+func (t *Table) list(o *object, to listing) {
+	switch o.list {
+	case quotaList:
+		return
+	case lruList:
+		t.lru.drop(o)
+	case unsavedList:
+		t.unsaved.drop(o)
+	}
+	switch o.list = to; {
+	case to == lruList:
+		t.lru.push(o)
+	case to == noList:
+		return
+	case t.disk.copies[o].stage == claimed: // It can be saved even if the disk takes no other.
+		t.unsaved.pushOldest(o)
+	default:
+		t.unsaved.push(o)
+	}
+	t.OnRoom()
+}
+
+// discard frees all that a removed object has.
+func (t *Table) discard(o *object) {
+	t.disk.forget(o)
+	if !o.spilled {
+		t.free(o)
+	}
 	if o.unnamed {
 		record := t.unnamed[o.Handle]
 		delete(t.unnamed, o.Handle)
 		t.records.used -= record.bookkeeping
 		record.freed()
 	}
-	t.OnRoom()
 }
 
-// Room returns the size of the largest object that could be created now, with evictions.
-func (t *Table) Room() int64 { return max(0, t.capacity-t.used-t.promised+t.lru.bytes) }
+func (t *Table) free(o *object) {
+	t.memory.Free(o.Offset, o.Size())
+	t.countMemory(o, -1)
+}

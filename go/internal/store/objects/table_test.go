@@ -265,6 +265,12 @@ func TestWaitsEndWithTheLastSealOrSayWhatIsMissing(t *testing.T) {
 	wait.End()
 	check.Equal(t, got, []wire.Presence{wire.Found, wire.Evicted, wire.Unsealed, wire.Absent})
 
+	got = nil
+	wait, err = reader.Await([]wire.ID{a, evicted}, record)
+	check.OK(t, err)
+	check.Equal(t, wait, nil)
+	check.Equal(t, got, []wire.Presence{wire.Found, wire.Evicted})
+
 	_, err = reader.Await([]wire.ID{{9}}, func([]wire.Result) { t.Error("a closed session was answered") })
 	check.OK(t, err)
 	reader.Close()

@@ -40,60 +40,77 @@ func (s *Session) Create(r Request, onReady func(wire.Ref, error)) (ref wire.Ref
 	} else {
 		s.discardAbandoned(r.ID)
 	}
-	size := r.DataSize + r.MetadataSize
-	mayWait := !unnamed && r.Eviction != EvictNothing && quota.allows(size)
-	applies := mayWait && t.mustApply(size)
-	evictsSlowly := !applies && t.mustEvictSlowly(size, r, quota)
-	var offset int64
-	var prepare func() error
-	if !applies && !evictsSlowly {
-		if err := t.makeRoom(size, r.Bookkeeping, r.Eviction, quota); err != nil {
-			t.totals.Refusals++
-			return ref, false, err
-		}
-		if offset, prepare, err = t.memory.Allocate(size); err != nil {
-			return ref, false, err
+	if err := t.checkCreate(r, quota); err != nil {
+		t.totals.Refusals++
+		return ref, false, err
+	}
+	leaving := len(quota.overflow(r.DataSize + r.MetadataSize))
+	o := s.newDraft(r)
+	if t.joinQuota(quota, o); r.Eviction == EvictNothing {
+		quota = nil // It may stay over its limit, as in Plasma.
+	}
+	finish := func(err error) { s.finishPreparing(o, err, onReady) }
+	admitted := func(prepare func() error, err error) {
+		if o.spilled = err != nil; prepare != nil {
+			t.background(prepare, finish)
+		} else {
+			finish(err)
 		}
 	}
+	if leaving <= SliceSize {
+		if t.trimQuota(quota, func() {}); t.admitsAtOnce(o, r.Eviction) {
+			return s.admitAtOnce(o, r.Eviction, finish)
+		}
+	}
+	t.InSlices(leaving, func(step func()) {
+		t.trimQuota(quota, step)
+		t.apply(applicant{object: o, policy: r.Eviction, admitted: admitted})
+	})
+	return o.Ref, false, nil
+}
+
+// newDraft returns a draft that has no memory yet, and holds it.
+func (s *Session) newDraft(r Request) *object {
+	t := s.table
 	t.lastHandle++
 	o := &object{
-		Ref:       wire.Ref{Handle: t.lastHandle, Offset: offset, DataSize: r.DataSize, MetadataSize: r.MetadataSize},
-		id:        r.ID,
-		writer:    s,
-		preparing: prepare != nil,
-		createdAt: time.Now().UnixNano(),
+		Ref: wire.Ref{Handle: t.lastHandle, DataSize: r.DataSize, MetadataSize: r.MetadataSize},
+		id:  r.ID, writer: s, unnamed: r.Freed != nil, spilled: true, preparing: true, createdAt: time.Now().UnixNano(),
 	}
-	if o.unnamed = unnamed; unnamed {
+	if o.unnamed {
 		t.unnamed[o.Handle] = unnamedRecord{r.Freed, r.Bookkeeping}
+		t.records.used += r.Bookkeeping
 	} else {
 		t.objects.add(o)
-		t.evicted.forget(o.id)
 	}
-	t.totals.Writes++
-	t.totals.WrittenBytes += size
-	if applies || evictsSlowly {
-		o.spilled, o.preparing = true, true // It has no memory yet.
-		s.hold(o)
-		finish := func(err error) { s.finishPreparing(o, err, onReady) }
-		if applies {
-			t.apply(o, finish)
-		} else {
-			admit := func(prepare func() error, err error) { t.admitDraft(applicant{o, finish}, prepare, err) }
-			t.joinQuota(quota, o)
-			t.trimQuota(quota, func() { t.evictFor(o, r.Eviction, admit) })
-		}
-		t.Record(r.Bookkeeping)
-		return o.Ref, false, nil
-	}
-	t.used += size
-	t.Record(objectCost + r.Bookkeeping)
-	t.joinQuota(quota, o)
 	s.hold(o)
+	return o
+}
+
+// admitAtOnce has the results of Create. finish is called only if the draft's pages have to be prepared.
+func (s *Session) admitAtOnce(o *object, policy Eviction, finish func(error)) (_ wire.Ref, ready bool, _ error) {
+	t := s.table
+	t.evictSlice(t.toEvict(o.Size(), policy))
+	prepare, err := t.giveMemory(o)
+	if o.spilled, o.preparing = err != nil, prepare != nil; err != nil {
+		s.Release(o.Handle, 1)
+		return wire.Ref{}, false, err
+	}
 	if o.preparing {
-		t.background(prepare, func(err error) { s.finishPreparing(o, err, onReady) })
+		t.background(prepare, finish)
+	} else {
+		t.countWrite(o)
 	}
 	t.spillAhead()
 	return o.Ref, !o.preparing, nil
+}
+
+func (t *Table) countWrite(o *object) {
+	t.totals.Writes++
+	t.totals.WrittenBytes += o.Size()
+	if !o.unnamed {
+		t.evicted.forget(o.id)
+	}
 }
 
 // Fill copies data and metadata into one of the session's drafts, and then calls then, at once or later. If the draft
@@ -129,16 +146,11 @@ func (t *Table) CheckUnused(id wire.ID) error {
 func (s *Session) finishPreparing(o *object, err error, onReady func(wire.Ref, error)) {
 	wanted := o.state == draft
 	o.preparing = false
-	if err != nil { // Memory has already freed the range, so the object must count as empty.
-		s.table.leaveQuota(o)
-		s.table.used -= o.Size()
-		s.table.totals.Refusals++
-		for _, holder := range s.table.sessions {
-			if holder.Holds(o.Handle) {
-				holder.heldBytes -= o.Size()
-			}
-		}
-		o.DataSize, o.MetadataSize = 0, 0
+	if err == nil {
+		s.table.countWrite(o)
+	} else if s.table.totals.Refusals++; !o.spilled {
+		o.spilled = true
+		s.table.countMemory(o, -1) // Memory has already freed the range.
 	}
 	s.table.restoreInvariants(o)
 	if !wanted {

@@ -65,7 +65,7 @@ func (p *Peer) start(kind int64, r request) {
 	case list:
 		p.list()
 	case evict:
-		p.Table.EvictInSlices(r.number, func(freed int64) { p.reply(kind, p.builder.table(freed)) })
+		p.Table.Evict(r.number, func(freed int64) { p.reply(kind, p.builder.table(freed)) })
 	case setOptions:
 		p.reply(kind, b.table(errorCode(p.session.SetQuota(r.number))))
 	case debugString:

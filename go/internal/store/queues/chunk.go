@@ -104,9 +104,12 @@ func (r *Registry) mayLend(size int64) bool {
 	if r.table.BookkeepingIsScarce() {
 		return false
 	}
-	circulating := r.table.Room() + r.bytes[filling] + r.bytes[takeable] + r.bytes[lent] + r.bytes[copying]
+	circulating := r.room() + r.bytes[filling] + r.bytes[takeable] + r.bytes[lent] + r.bytes[copying]
 	return r.bytes[lent]+size <= min(circulating/2, circulating-r.largestChunk)
 }
+
+// room is how much the store could give to the queues, once it has spilled the objects that no one holds.
+func (r *Registry) room() int64 { return r.table.Room() + r.table.Spillable() }
 
 // freeableBytes is the most room that could come back with no further write. A queue on which a
 // take already waits has too little for that take, so nothing in it counts.

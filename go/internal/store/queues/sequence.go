@@ -125,7 +125,7 @@ func (s *sequence) isAwaited(p *pass) bool {
 // mustYield reports whether a pass is to be left alone, because its workers would wait for room in the store while
 // another pass needs them.
 func (s *sequence) mustYield(p *pass) bool {
-	if s.isAwaited(p) || s.registry.table.Room() >= 2*s.registry.largestChunk {
+	if s.isAwaited(p) || s.registry.room() >= 2*s.registry.largestChunk {
 		return false
 	}
 	return slices.ContainsFunc(s.passes, func(other *pass) bool { return other.crew == p.crew && other.awaited })
@@ -134,7 +134,7 @@ func (s *sequence) mustYield(p *pass) bool {
 // hasRoom keeps room in the store for an element that an iterator waits for. Others could otherwise fill it.
 func (s *sequence) hasRoom(d *draft) bool {
 	p, position := s.destination(d)
-	return position == p.head && s.isAwaited(p) || s.registry.table.Room() >= d.size+s.registry.largestChunk
+	return position == p.head && s.isAwaited(p) || s.registry.room() >= d.size+s.registry.largestChunk
 }
 
 func (s *sequence) add(d *draft) {
@@ -231,7 +231,7 @@ func checkBatch(reader wire.Spec, c *chunk, number int64) error {
 // copy. A reader that kept the last room would wait for its next element for ever.
 func (s *sequence) describe(items []*item) (wire.Taken, []*chunk, bool) {
 	c := items[0].parts[0].chunk
-	lendable := s.registry.table.Room() >= s.registry.largestChunk
+	lendable := s.registry.room() >= s.registry.largestChunk
 	return wire.Taken{Chunks: []wire.Ref{c.Ref}, Components: c.components}, []*chunk{c}, lendable
 }
 

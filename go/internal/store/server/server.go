@@ -39,13 +39,15 @@ type Config struct {
 	Logger      *slog.Logger
 	Spill       string
 	SpillLimit  int64
+	NoSpill     bool
+	Evict       bool
 }
 
 // A Server is a running store.
 type Server struct {
 	store    protocol.Store
 	listener *listener
-	disk     *disk.File // It is nil unless objects spill.
+	disk     *disk.File // It may be nil.
 	log      *slog.Logger
 	warm     bool
 	tap      Tap
@@ -115,9 +117,6 @@ func Start(config Config, tap Tap) (*Server, error) {
 		done:          make(chan struct{}),
 	}
 	s.packWhenSparse()
-	if config.KeepEvicted {
-		s.store.Table.KeepEvicted()
-	}
 	if err = s.openDisk(config); err == nil {
 		err = loop.Watch(listener.fd, s.accept)
 	}
@@ -130,17 +129,27 @@ func Start(config Config, tap Tap) (*Server, error) {
 
 func (s *Server) openDisk(config Config) (err error) {
 	switch {
-	case config.Spill == "" && config.SpillLimit != 0:
-		return errors.New("a spill limit needs a spill directory")
-	case config.Spill == "":
+	case config.SpillLimit < 0:
+		return fmt.Errorf("a spill limit cannot be %d", config.SpillLimit)
+	case config.NoSpill && (config.Spill != "" || config.SpillLimit != 0 || config.KeepEvicted):
+		return errors.New("a store that does not spill can have no spill directory, spill limit or external store")
+	case config.NoSpill && config.Evict:
 		return nil
-	case config.KeepEvicted:
+	case config.NoSpill:
+		s.disk = disk.None(errors.New("it was told not to spill"))
+	case config.KeepEvicted && (config.Spill != "" || config.SpillLimit != 0):
 		return errors.New("evicted objects can go to a spill directory or to an external store, but not to both")
+	case config.KeepEvicted:
+		s.store.Table.SpillTo(new(disk.Heap), digest.Of, false)
+		return nil
+	case config.Spill == "":
+		s.disk = disk.OpenDefault(config.Capacity, config.SpillLimit)
+	default:
+		if s.disk, err = disk.Open(config.Spill, config.SpillLimit); err != nil {
+			return fmt.Errorf("spill to %s: %w", config.Spill, err)
+		}
 	}
-	if s.disk, err = disk.Open(config.Spill, config.SpillLimit); err != nil {
-		return fmt.Errorf("spill to %s: %w", config.Spill, err)
-	}
-	s.store.Table.SpillTo(s.disk, digest.Of)
+	s.store.Table.SpillTo(s.disk, digest.Of, config.Evict)
 	return nil
 }
 

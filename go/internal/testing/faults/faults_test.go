@@ -88,7 +88,7 @@ func TestStoppedAtEachStep(t *testing.T) {
 
 func TestKilledAndStoppedAtRandom(t *testing.T) {
 	const killsPerAudit = 50
-	var starters []starter
+	starters := []starter{newStarter(t, "hoarder")}
 	for _, kind := range kinds {
 		starters = append(starters, newStarter(t, kind))
 	}
@@ -105,6 +105,7 @@ func TestKilledAndStoppedAtRandom(t *testing.T) {
 		for slot := range workers {
 			workers[slot] = startWorker(slot)
 		}
+		check.Eventually(t, "objects spill", func() bool { return check.Must(r.store.Report(t.Context())).Spilled > 0 })
 		for range killsPerAudit {
 			slot := random.IntN(len(workers))
 			check.Eventually(t, "the victim is at work", func() bool {

@@ -17,13 +17,16 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 )
 
-// TestMain runs the tests, or acts as the Go worker if its first argument is "start".
+// TestMain runs the tests, or acts as the worker that its first argument names.
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == "start" {
+	if len(os.Args) > 1 && os.Args[1] == "go" {
 		cycles := check.Must(strconv.ParseInt(os.Args[4], 10, 64))
 		number := check.Must(strconv.ParseInt(os.Args[5], 10, 64))
 		work(os.Args[2], os.Args[3], cycles, number)
 		return
+	}
+	if len(os.Args) > 1 && os.Args[1] == "hoarder" {
+		hoard(os.Args[2], os.Args[3], check.Must(strconv.ParseInt(os.Args[5], 10, 64)))
 	}
 	os.Exit(m.Run())
 }
@@ -34,9 +37,9 @@ type starter func(transport string, arguments ...string) (pid int, reap func())
 var kinds = []string{"go", "python", "tensorflow"}
 
 func newStarter(t *testing.T, kind string) starter {
-	if kind == "go" {
+	if kind == "go" || kind == "hoarder" {
 		return func(transport string, arguments ...string) (int, func()) {
-			command := exec.Command(check.Must(os.Executable()), append([]string{"start"}, arguments...)...)
+			command := exec.Command(check.Must(os.Executable()), append([]string{kind}, arguments...)...)
 			command.Env = append(os.Environ(), "TFPLASMA_TRANSPORT="+transport, "GORACE=atexit_sleep_ms=0")
 			command.Stderr = os.Stderr
 			check.Must(0, command.Start())

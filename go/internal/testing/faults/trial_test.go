@@ -35,7 +35,7 @@ type trial struct {
 
 func newTrial(t *testing.T, tap server.Tap) *trial {
 	r := &trial{t: t, socket: storetest.SocketPath(t)}
-	config := server.Config{Socket: r.socket, Capacity: 128 << 20, Logger: slog.Default()}
+	config := server.Config{Socket: r.socket, Capacity: 48 << 20, Logger: slog.Default()}
 	r.store = check.Must(server.Start(config, tap))
 	r.client = check.Must(plasma.Connect(t.Context(), r.socket))
 	t.Cleanup(func() {
@@ -102,7 +102,7 @@ func (r *trial) awaitDisconnects() {
 func (r *trial) audit() {
 	t, ctx := r.t, r.t.Context()
 	r.awaitDisconnects()
-	r.checkElements(r.drain())
+	r.checkJournals(r.drain())
 	for _, info := range check.Must(r.client.List(ctx)) {
 		check.Equal(t, []any{info.Sealed, info.PendingDelete, len(info.Holders)}, []any{true, false, 0})
 		object := check.Must(r.client.Get(ctx, info.ID))
@@ -113,6 +113,7 @@ func (r *trial) audit() {
 	check.Eventually(t, "no byte is left", func() bool { return check.Must(r.store.Report(ctx)).Used == 0 })
 	report := check.Must(r.store.Report(ctx))
 	check.Equal(t, []int{report.Objects, len(report.Queues), report.Processes[0].Holds}, []int{0, 0, 0})
+	check.Equal(t, report.Spilled, 0)
 	descriptors, rings := openSocketsAndRings()
 	check.Equal(t, []int{descriptors, rings}, []int{r.descriptors, r.rings})
 	r.workers = nil
@@ -134,9 +135,9 @@ func (r *trial) drain() (tags []int64) {
 	return tags
 }
 
-// checkElements requires that no element was taken twice, and that none whose put succeeded is missing,
-// except one for each reader that was killed in a take. taken has the tags that were left in the store.
-func (r *trial) checkElements(taken []int64) {
+// checkJournals requires that no element was taken twice, and that nothing whose put succeeded is missing,
+// except one element for each reader that was killed in a take. taken has the tags that were left in the store.
+func (r *trial) checkJournals(taken []int64) {
 	acknowledged, killedWhileTaking := map[int64]bool{}, 0
 	for _, w := range r.workers {
 		var step string
@@ -149,6 +150,8 @@ func (r *trial) checkElements(taken []int64) {
 			switch check.Must(fmt.Sscan(line, &step, &tag)); step {
 			case "offering", "offered":
 				acknowledged[tag] = step == "offered"
+			case "stored":
+				check.Equal(r.t, check.Must(r.client.Contains(r.t.Context(), idOf(tag))), true)
 			case "took":
 				taken = append(taken, tag)
 			case "failed":

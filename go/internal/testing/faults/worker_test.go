@@ -6,9 +6,11 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 	"github.com/tfplasma/tfplasma/go/plasma"
@@ -20,6 +22,7 @@ import (
 //
 //	offering TAG, offered TAG   before and after an element goes into the area or the barrier
 //	taking 0, took TAG          before and after one comes out, whole
+//	stored TAG                  after the put of an object that stays in the store
 //	done 0, failed 0            at the end
 
 // sizes has a small tensor's length and a large one's. Only the small one travels inside a request.
@@ -87,4 +90,24 @@ func work(socket, journalPath string, cycles, number int64) {
 		note("took %d", takeTag(barrier.TakeMany(ctx, 1, false)))
 	}
 	ending = "done 0"
+}
+
+// hoard puts objects that it never deletes, and reads earlier ones, until it is killed. So the store is full, and all the
+// workers wait for its disk.
+func hoard(socket, journalPath string, number int64) {
+	ctx, journal := context.Background(), check.Must(os.OpenFile(journalPath, os.O_WRONLY|os.O_APPEND, 0))
+	defer fmt.Fprintln(journal, "failed 0")
+	client := check.Must(plasma.Connect(ctx, socket))
+	for first, count := number<<32, int64(1); ; count++ {
+		tag := first + count - 1
+		check.Must(0, client.PutTensor(ctx, idOf(tag), filled(tag, sizes[1])))
+		check.Must(fmt.Fprintln(journal, "stored", tag))
+		tag = first + rand.N(count)
+		view := check.Must(client.Get(ctx, idOf(tag)))
+		if tagIn(check.Must(view.Tensors())) != tag {
+			panic("another object came back")
+		}
+		view.Release()
+		time.Sleep(3 * time.Millisecond)
+	}
 }

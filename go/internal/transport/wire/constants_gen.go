@@ -142,7 +142,7 @@ const (
 	Absent Presence = 1
 	// The object is still a draft.
 	Unsealed Presence = 2
-	// The object was evicted lately. Later it counts as absent.
+	// A cache has dropped the object. No get waits for it.
 	Evicted Presence = 3
 	// The object is spilled and does not fit back in. No get waits for it.
 	NoRoom Presence = 4

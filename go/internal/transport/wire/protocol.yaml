@@ -87,7 +87,7 @@ enums:
       - {name: found, value: 0, doc: The connection has one more hold on the object.}
       - {name: absent, value: 1, doc: No object has the id.}
       - {name: unsealed, value: 2, doc: The object is still a draft.}
-      - {name: evicted, value: 3, doc: The object was evicted lately. Later it counts as absent.}
+      - {name: evicted, value: 3, doc: A cache has dropped the object. No get waits for it.}
       - {name: no_room, value: 4, doc: The object is spilled and does not fit back in. No get waits for it.}
       - {name: damaged, value: 5, doc: The object is spilled and the disk does not give it back whole.}
 

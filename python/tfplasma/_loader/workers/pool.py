@@ -50,7 +50,7 @@ class Pool:
         self._totals, self._ahead = Totals(), max(2 * workers, _LEAST_BATCHES_AHEAD)
         with contextlib.ExitStack() as cleanup:
             if not socket:
-                store = StoreProcess(DEFAULT_CAPACITY, ["--log-level", "error"])
+                store = StoreProcess(DEFAULT_CAPACITY, ["--no-spill", "--log-level", "error"])
                 cleanup.callback(store.stop)
                 socket = store.socket
             self.socket: str | None = os.path.abspath(socket)

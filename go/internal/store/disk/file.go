@@ -23,11 +23,12 @@ const (
 	writeStep = 4 << 20
 )
 
-// A File is safe for concurrent use. Only Write, Sync and Read wait for the disk.
+// A File is safe for concurrent use. Only Claim, Write, Sync and Read wait for the disk.
 type File struct {
 	file      *os.File
 	directory string
 	limit     int64
+	unusable  error // If it is set, there is no file.
 
 	mu       sync.Mutex
 	ranges   *arena.Ranges
@@ -46,30 +47,30 @@ type span struct{ offset, size int64 }
 // Open makes a file in a directory, which it creates if need be. The file may hold limit bytes, or any number if
 // that is 0. Open fails if the directory cannot be written.
 func Open(directory string, limit int64) (*File, error) {
-	if limit < 0 {
-		return nil, fmt.Errorf("its limit cannot be %d", limit)
-	}
 	if err := os.MkdirAll(directory, 0o700); err != nil {
 		return nil, err
 	}
-	file, err := os.CreateTemp(directory, ".tfplasma-spill-")
+	file, err := createUnnamed(directory)
 	if err != nil {
 		return nil, err
-	}
-	if err := os.Remove(file.Name()); err != nil {
-		return nil, errors.Join(err, file.Close())
 	}
 	return &File{file: file, directory: directory, limit: limit, ranges: arena.NewRanges()}, nil
 }
 
 // Close frees the file. No other call may be running.
 func (f *File) Close() error {
+	if f.unusable != nil {
+		return nil
+	}
 	f.puncher.Wait()
 	return f.file.Close()
 }
 
 // Reserve returns the offset of a range for size bytes. It fails if that would pass the limit.
 func (f *File) Reserve(size int64) (int64, error) {
+	if f.unusable != nil {
+		return 0, f.unusable
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.limit != 0 && size > f.limit-f.used {
@@ -94,6 +95,15 @@ func (f *File) Reserve(size int64) (int64, error) {
 }
 
 func wholeBlocks(size int64) int64 { return (size + block - 1) / block * block }
+
+// Claim has the file system set aside the blocks of a reserved range, if it can do that. It fails if the disk is full.
+func (f *File) Claim(offset, size int64) error {
+	f.punchAll()
+	if err := unix.Fallocate(f.fd(), 0, offset, max(size, 1)); !errors.Is(err, unix.EOPNOTSUPP) {
+		return f.explain("write to", err)
+	}
+	return nil
+}
 
 // Free gives back a range that Reserve has returned.
 func (f *File) Free(offset, size int64) {
