@@ -11,8 +11,7 @@ GO_ENV := eval "$$(.venv/bin/python -m tfplasma go-env)"
 FAULTS := go test ./go/internal/testing/faults -tags faults -count 1
 QUICK := //cc/client:client_test //python/... //tests/ops/...
 SANITIZED := //cc/client:client_asan_test //cc/client:client_tsan_test //cc/client:parsers_fuzz_test
-OF_CLIENTS := //cc/client:client_test //go/plasma/... //python/tests/... //tests/ops/... //tests/staging/... //tests/linearizability/...
-BENCHES ?= handoffs objects copies transports ops staging sessions scale loaders serving sharing spilling
+BENCHES ?= handoffs objects copies ops staging sessions scale loaders serving sharing spilling
 KILLS ?= 10000
 FUZZ_TIME ?= 30s
 CC_SOURCES = $(shell find cc go ops python tests examples -name '*.c' -o -name '*.cc' -o -name '*.cu' -o -name '*.h')
@@ -69,7 +68,6 @@ test-peers: test-bazel test-docs $(STAMPS)/plasma11
 test-release: build $(STAMPS)/numpy1
 	go test -race $$(CGO_ENABLED=0 go list ./...)
 	.tools/numpy1/bin/python $(PYTEST) python/tests
-	$(BAZEL) test --test_env=TFPLASMA_TRANSPORT=socket $(OF_CLIENTS)
 
 soak: build
 	$(FAULTS) -timeout 3h -run AtRandom -v -args -kills $(KILLS)
@@ -95,7 +93,7 @@ format: setup $(STAMPS)/linters
 bench: build $(STAMPS)/plasma11 $(STAMPS)/bench $(STAMPS)/neighbours
 	$(BAZEL) build //tests/bench:cc_worker //tests/bench/goworker
 	$(GO_ENV) && go build -o .tools/bin/ ./go/internal/testing/grpcserver
-	$(GO_ENV) && for name in $(BENCHES); do \
+	export PYTHONPATH=tests/support && $(GO_ENV) && for name in $(BENCHES); do \
 		$(OFFLINE) $$([ $$name = handoffs ] && echo .tools/bench || echo .venv)/bin/python tests/bench/$$name.py || exit; \
 	done
 	.tools/bench/bin/python tests/bench/summary.py

@@ -23,15 +23,10 @@ std::optional<Result<std::string>> Channel::Call(std::string& request, const Wai
                                                  Undo undo) {
   if (lost_) return std::nullopt;
   MutexLock lock(mutex_);
-  if (!std::exchange(listening_, true)) {
-    Write(wire::Frame(wire::ListenRequest{}));
-    if (ring_ != nullptr) Write(wire::Frame(wire::AcceptLanesRequest{}));
-  }
   while (++last_number_ == 0 || pending_.count(last_number_) != 0) continue;
   const uint32_t number = last_number_;
   Finish(request, number);
-  const uint64_t position =
-      ring_ != nullptr ? ring_->written() + unsent_.size() - sent_of_unsent_ : 0;
+  const uint64_t position = ring_->written() + unsent_.size() - sent_of_unsent_;
   Write(request);
   if (lost_) return std::nullopt;
   if (cancel_all_) WriteAboutRequest(wire::Frame(wire::CancelRequest{}), number);
@@ -72,7 +67,7 @@ std::optional<Result<std::string>> Channel::Call(std::string& request, const Wai
   WriteAboutRequest(wire::Frame(wire::GiveUpRequest{}), number);
   // If the store died while it was awake, writing to its ring gave no error. Its read position
   // shows whether it ever saw this request.
-  if (lost_ && ring_ != nullptr && ring_->read_by_store() <= position) return std::nullopt;
+  if (lost_ && ring_->read_by_store() <= position) return std::nullopt;
   if (lost_) return LostError();
   return Status(ended, "the store at " + path_ + " does not answer");
 }
@@ -126,9 +121,9 @@ void Channel::ReadOrSleep(MutexLock& lock, Caller& caller, Clock::time_point unt
   if (!has_receiver_) {
     has_receiver_ = true;
     lock.unlock();
-    const bool open = ring_ != nullptr ? ReadRing(until, writing) : ReadSocket(until, writing);
+    const bool open = ReadRing(until, writing);
     lock.lock();
-    if (open && ring_ != nullptr && ring_->StoreIsBlocked()) Transmit({});
+    if (open && ring_->StoreIsBlocked()) Transmit({});
     DeliverReplies();
     has_receiver_ = false;
     if (!open) DropConnection();
@@ -136,7 +131,7 @@ void Channel::ReadOrSleep(MutexLock& lock, Caller& caller, Clock::time_point unt
     // The receiver may have gone to sleep before there was anything to write, or may soon leave, so
     // this thread waits for room itself.
     lock.unlock();
-    AwaitRoom(std::min(until, Clock::now() + Wait::kInterruptPeriod));
+    AwaitRoom();
     lock.lock();
   } else {
     caller.sleeping = true;
@@ -144,21 +139,6 @@ void Channel::ReadOrSleep(MutexLock& lock, Caller& caller, Clock::time_point unt
     caller.sleeping = false;
   }
   Write({});
-}
-
-bool Channel::ReadSocket(Clock::time_point until, bool writing) {
-  char buffer[16 << 10];
-  ssize_t size;
-  const auto received = [&] {
-    size = recv(fd(), buffer, sizeof(buffer), 0);
-    return size >= 0 || (errno != EAGAIN && errno != EINTR);
-  };
-  const bool answered = spinning_.Await(received, [&] {
-    Poll(fd(), writing ? POLLIN | POLLOUT : POLLIN, until);
-    return received();
-  });
-  if (size > 0) received_.append(buffer, size);
-  return size > 0 || !answered;
 }
 
 bool Channel::ReadRing(Clock::time_point until, bool writing) {
@@ -178,12 +158,8 @@ bool Channel::ReadRing(Clock::time_point until, bool writing) {
   return ring_->ReadInto(received_) && open;
 }
 
-void Channel::AwaitRoom(Clock::time_point until) const {
-  if (ring_ == nullptr) {
-    Poll(fd(), POLLOUT, until);
-  } else if (!ring_->Writable()) {
-    std::this_thread::sleep_for(kRoomPause);
-  }
+void Channel::AwaitRoom() const {
+  if (!ring_->Writable()) std::this_thread::sleep_for(kRoomPause);
 }
 
 void Channel::DeliverReplies() {
@@ -246,13 +222,9 @@ void Channel::Write(std::string_view frames) {
 }
 
 ssize_t Channel::Transmit(std::string_view bytes) {
-  const auto to_socket = [this](std::string_view part) -> ssize_t {
-    const ssize_t sent = send(fd(), part.data(), part.size(), MSG_NOSIGNAL);
-    return sent >= 0 || errno == EPIPE || errno == ECONNRESET ? sent : 0;
-  };
-  if (ring_ == nullptr) return to_socket(bytes);
   const ssize_t sent = ring_->Write(bytes);
-  return ring_->ClaimDoorbell() && to_socket({"", 1}) < 0 ? -1 : sent;
+  const bool rung = !ring_->ClaimDoorbell() || send(fd(), "", 1, MSG_NOSIGNAL) >= 0;
+  return rung || (errno != EPIPE && errno != ECONNRESET) ? sent : -1;
 }
 
 // Writes a frame, such as a Cancel, that refers to an earlier request by its number.
@@ -278,7 +250,7 @@ void Channel::Send(std::string_view frames) {
   const auto until = Clock::now() + Wait::kDefaultGrace;
   while (!unsent_.empty() && !stalled_) {
     lock.unlock();
-    AwaitRoom(until);
+    AwaitRoom();
     lock.lock();
     Write({});
     stalled_ = !unsent_.empty() && Clock::now() >= until;

@@ -24,7 +24,7 @@ namespace tfplasma::internal {
 // A take that lasted longer than this checks once more whether it has been interrupted.
 inline constexpr std::chrono::milliseconds kNoticeableWait{1};
 
-// Carries the calls of many threads to the store, over one socket or its ring.
+// Carries the calls of many threads to the store, through one ring.
 //
 // It has no thread of its own. One of the waiting callers, the receiver, reads the replies for all
 // of them. A lone caller therefore never waits for another thread, and a fork has no thread to
@@ -35,7 +35,7 @@ class Channel {
   // returns the frames that release what the store granted.
   using Undo = std::string (*)(std::string_view body);
 
-  // The socket must be past its handshake before the first Call or Send.
+  // UseRing must come before the first Call or Send.
   Channel(Descriptor socket, std::string path)
       : socket_(std::move(socket)), path_(std::move(path)) {}
 
@@ -95,13 +95,12 @@ class Channel {
   void WriteAboutRequest(std::string frame, uint32_t number);
   void DropConnection();
 
-  // Only the receiver calls these, without mutex_. With `writing`, room to write also ends their
-  // wait. They return false at the end of the stream.
-  bool ReadSocket(Clock::time_point until, bool writing);
+  // Only the receiver calls this, without mutex_. With `writing`, room to write also ends its wait.
+  // Returns false at the end of the stream.
   bool ReadRing(Clock::time_point until, bool writing);
 
   // Waits for room to write, but may return before there is any. It does not need mutex_.
-  void AwaitRoom(Clock::time_point until) const;
+  void AwaitRoom() const;
 
   Descriptor socket_;
   std::unique_ptr<Ring> ring_;
@@ -115,7 +114,6 @@ class Channel {
   size_t sent_of_unsent_ = 0;  // To erase each part as it is sent would take quadratic time.
   // A Send timed out, and no byte has been sent since. Later Sends then do not wait.
   bool stalled_ = false;
-  bool listening_ = false;  // The store has been asked for notices and lanes.
   // After CancelAll, calls give up at this time if the store has not answered them.
   std::optional<Clock::time_point> cancel_all_;
   bool has_receiver_ = false;

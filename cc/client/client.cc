@@ -34,10 +34,9 @@ std::string UndoGet(std::string_view body) {
 
 Status Missing(const ObjectId& id, Presence presence, bool timed_out) {
   if (presence == Presence::kNoRoom) {
-    return Status(
-        Code::kResourceExhausted,
-        "store full: object " + id.Hex() +
-            " is spilled, and does not fit back in until other objects or elements are released");
+    return Status(Code::kResourceExhausted,
+                  "store full: object " + id.Hex() +
+                      " is spilled, and does not fit back in until something else is released");
   }
   if (presence == Presence::kDamaged) {
     return Status(Code::kInternal, "object " + id.Hex() +

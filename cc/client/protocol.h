@@ -15,10 +15,6 @@ namespace tfplasma::internal::wire {
 
 // A client opens its connection with these bytes.
 inline constexpr std::string_view kMagic = "TFPLASMA";
-// This version of the protocol sends frames over the socket.
-inline constexpr uint64_t kSocketVersion = 1;
-// This version sends the same frames through a ring.
-inline constexpr uint64_t kRingVersion = 2;
 // Clients send an object of up to this many bytes inside the request. For a larger one, a second
 // round trip costs less than the extra copies.
 inline constexpr uint64_t kInlineLimit = 32768;
@@ -52,6 +48,8 @@ inline constexpr std::string_view kGroupSeparator = "/group:";
 // A reply of this kind has a Grant. The take or offer has had no effect, and is to be made in that
 // lane.
 inline constexpr uint32_t kUseLane = 257;
+// The store lets no connection take part in more lanes at once.
+inline constexpr uint32_t kMostLanes = 64;
 // A lane has at most this many elements ready.
 inline constexpr uint64_t kLaneCells = 256;
 // A lane serves one reader and one fewer than this many writers.
@@ -60,6 +58,8 @@ inline constexpr uint64_t kLaneSeats = 64;
 inline constexpr uint64_t kLaneSlots = 320;
 // A lane takes this many bytes of the store's file.
 inline constexpr uint64_t kLaneSize = 27136;
+// A client and its store must have the same.
+inline constexpr uint32_t kVersion = 9678882;
 
 // Presence says whether a get found an object, and if not, why.
 enum class Presence : uint8_t {
@@ -115,10 +115,24 @@ enum class Action : uint8_t {
   kCheckOpen = 8,
 };
 
-// A Welcome answers a client's greeting. The descriptor of the store's memory file comes with it.
+// A Hello follows the magic bytes. In every release it has eight bytes, and starts with the
+// version.
+struct Hello {
+  static constexpr size_t kLeastSize = 8;
+  uint32_t version = {};
+  // The connection takes part in at most this many lanes at once.
+  uint32_t lanes = {};
+};
+
+inline void Write(std::string& bytes, const Hello& m) {
+  Write(bytes, m.version);
+  Write(bytes, m.lanes);
+}
+
+// A Welcome answers a Hello. The descriptors of the store's memory file and of a ring come with it.
 struct Welcome {
   static constexpr size_t kLeastSize = 28;
-  // The connection speaks this version of the protocol.
+  // It comes first in every release.
   uint32_t version = {};
   // An Adopt request names the connection by this number.
   uint64_t session = {};
@@ -343,7 +357,7 @@ inline void Write(std::string& bytes, const Offer& m) {
 
 // A Take asks for ready items. An iterator's take fails with OutOfRange once its epoch is over.
 struct Take {
-  static constexpr size_t kLeastSize = 18;
+  static constexpr size_t kLeastSize = 65;
   // For a peek it is the index of the element.
   int64_t count = 1;
   // A peek leaves the element in the queue.
@@ -378,26 +392,15 @@ inline void Write(std::string& bytes, const Take& m) {
   Write(bytes, m.peek);
   Write(bytes, m.allow_small);
   Write(bytes, m.epoch);
-  size_t end = bytes.size();
   Write(bytes, m.reader);
-  end = EndUnlessZero(bytes, end);
   Write(bytes, m.iterator);
-  end = EndUnlessZero(bytes, end);
   Write(bytes, m.origin);
-  end = EndUnlessZero(bytes, end);
   Write(bytes, m.skip_empty_epochs);
-  end = EndUnlessZero(bytes, end);
   Write(bytes, m.await_incomplete);
-  end = EndUnlessZero(bytes, end);
   Write(bytes, m.max_wait);
-  end = EndUnlessZero(bytes, end);
   Write(bytes, m.by_key);
-  end = EndUnlessZero(bytes, end);
   Write(bytes, m.key);
-  end = EndUnlessZero(bytes, end);
   Write(bytes, m.indices);
-  end = EndUnlessZero(bytes, end);
-  bytes.resize(end);
 }
 
 // A Run is some consecutive rows of one chunk.
@@ -424,7 +427,7 @@ inline void Read(Reader& reader, Run& m) {
 // Taken answers a take. A chunk is the object that one write made, and the reader gets one hold on
 // each.
 struct Taken {
-  static constexpr size_t kLeastSize = 29;
+  static constexpr size_t kLeastSize = 34;
   int64_t epoch = {};
   // If it is set the reader may keep the chunks. If not it must copy and release them.
   bool lent = {};
@@ -435,7 +438,7 @@ struct Taken {
   std::vector<std::string> keys = {};
   // A barrier or service says where the rows of each component are.
   std::vector<std::vector<Run>> runs = {};
-  // No one else can see the lent chunks. It is sent only to a client that listens for notices.
+  // No one else can see the lent chunks.
   bool exclusive = {};
   // A map lists a chunk for each component, and says here which of that chunk's tensors it is.
   std::vector<uint32_t> positions = {};
@@ -449,12 +452,8 @@ inline void Write(std::string& bytes, const Taken& m) {
   Write(bytes, m.indices);
   Write(bytes, m.keys);
   Write(bytes, m.runs);
-  size_t end = bytes.size();
   Write(bytes, m.exclusive);
-  end = EndUnlessZero(bytes, end);
   Write(bytes, m.positions);
-  end = EndUnlessZero(bytes, end);
-  bytes.resize(end);
 }
 
 inline void Read(Reader& reader, Taken& m) {
@@ -465,8 +464,8 @@ inline void Read(Reader& reader, Taken& m) {
   Read(reader, m.indices);
   Read(reader, m.keys);
   Read(reader, m.runs);
-  if (reader.more()) Read(reader, m.exclusive);
-  if (reader.more()) Read(reader, m.positions);
+  Read(reader, m.exclusive);
+  Read(reader, m.positions);
 }
 
 // A Plan says which positions a pass over a sequence has.
@@ -1111,13 +1110,6 @@ inline void Write(std::string& bytes, const UnlockRequest& m) {
   Write(bytes, m.piece);
 }
 
-// ListenRequest asks for notices about this connection's requests from now on.
-struct ListenRequest {
-  static constexpr uint32_t kKind = 29;
-};
-
-inline void Write(std::string&, const ListenRequest&) {}
-
 // LeaveRequest says that an iterator was dropped before the end of its epoch.
 struct LeaveRequest {
   static constexpr uint32_t kKind = 30;
@@ -1232,14 +1224,6 @@ struct ProgressReply {
 inline void Read(Reader& reader, ProgressReply& m) {
   Read(reader, m.progress);
 }
-
-// AcceptLanesRequest lets the store answer this connection's takes and offers with a Grant from now
-// on.
-struct AcceptLanesRequest {
-  static constexpr uint32_t kKind = 35;
-};
-
-inline void Write(std::string&, const AcceptLanesRequest&) {}
 
 // AddSlotRequest adds a free slot to an open lane. It fails if the store cannot spare the memory.
 struct AddSlotRequest {

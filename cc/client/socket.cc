@@ -42,9 +42,9 @@ Status Connect(int socket, const std::string& path, const Wait& wait) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));  // The store's backlog is full.
   }
   const char* const transport = std::getenv("TFPLASMA_TRANSPORT");
+  const bool without_lanes = transport != nullptr && strcasecmp(transport, "socket") == 0;
   std::string hello(wire::kMagic);
-  Append(hello, transport != nullptr && strcasecmp(transport, "socket") == 0 ? wire::kSocketVersion
-                                                                             : wire::kRingVersion);
+  wire::Write(hello, wire::Hello{wire::kVersion, without_lanes ? 0 : wire::kMostLanes});
   if (send(socket, hello.data(), hello.size(), MSG_NOSIGNAL) < 0) return LastError();
   return {};
 }
@@ -74,11 +74,15 @@ Result<Welcome> ReceiveWelcome(int socket) {
   }
   if (header.kind != 0) return Unavailable(std::string(frame + sizeof(header), header.size));
   const auto body = wire::Decode<wire::Welcome>(reader);
-  const bool with_ring = body.version >= wire::kRingVersion;
-  if (welcome.file.get() < 0 || (with_ring && ring_file.get() < 0)) {
+  if (body.version != wire::kVersion) {  // The first releases' stores accept any client.
+    return Unavailable("the client speaks version " + std::to_string(wire::kVersion) +
+                       " of the protocol, and the store version " + std::to_string(body.version) +
+                       ". Install one release of tfplasma for both, and restart the store");
+  }
+  if (ring_file.get() < 0) {
     return Unavailable("its memory did not arrive: this process may be out of file descriptors");
   }
-  if (with_ring && (welcome.ring = Ring::Open(ring_file.get())) == nullptr) return LastError();
+  if ((welcome.ring = Ring::Open(ring_file.get())) == nullptr) return LastError();
   welcome.session = body.session;
   welcome.capacity = body.capacity;
   welcome.file_size = body.file_size;

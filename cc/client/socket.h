@@ -19,7 +19,7 @@ struct Welcome {
   uint64_t capacity = 0;
   uint64_t file_size = 0;
   Descriptor file;
-  std::unique_ptr<Ring> ring;  // It is null if the socket itself carries the messages.
+  std::unique_ptr<Ring> ring;
 };
 
 // Returns a non-blocking socket. On failure the descriptor is invalid, and Handshake reports that.

@@ -165,12 +165,6 @@ inline void Write(std::string& bytes, const std::optional<std::vector<int64_t>>&
   Write(bytes, shape ? ListView<int64_t>(*shape) : ListView<int64_t>());
 }
 
-// Returns the size of `bytes`, or `end` if only zeros follow it. Encoders use it to leave out the
-// last optional fields if they are zero, since a zero value of any type is encoded as zeros.
-inline size_t EndUnlessZero(const std::string& bytes, size_t end) {
-  return bytes.find_first_not_of('\0', end) == std::string::npos ? end : bytes.size();
-}
-
 template <typename T, typename = std::enable_if_t<kIsPlain<T>>>
 void Read(Reader& reader, T& value) {
   value = reader.Take<T>();

@@ -15,22 +15,21 @@ import (
 	"sync"
 
 	"github.com/tfplasma/tfplasma/go/internal/transport/link"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // Match these errors with errors.Is.
 var (
 	// ErrExists means that another object has the ID.
-	ErrExists error = status.AlreadyExists
+	ErrExists error = wire.AlreadyExists
 	// ErrNotFound means that the object or queue does not exist.
-	ErrNotFound error = status.NotFound
+	ErrNotFound error = wire.NotFound
 	// ErrFull means that the store has no room, or that one of its limits is reached.
-	ErrFull error = status.ResourceExhausted
+	ErrFull error = wire.ResourceExhausted
 	// ErrInvalid means that an argument is not allowed.
-	ErrInvalid error = status.InvalidArgument
+	ErrInvalid error = wire.InvalidArgument
 	// ErrUnavailable means that the store cannot be reached, or has gone.
-	ErrUnavailable error = status.Unavailable
+	ErrUnavailable error = wire.Unavailable
 	// ErrClosed means that Client.Close was called.
 	ErrClosed = errors.New("the client is closed")
 )
@@ -65,7 +64,7 @@ type Client struct {
 func Connect(ctx context.Context, socket string) (*Client, error) {
 	if socket == "" {
 		if socket = os.Getenv("TFPLASMA_SOCKET"); socket == "" {
-			return nil, status.Errorf(status.InvalidArgument, "no socket was given, and TFPLASMA_SOCKET is not set")
+			return nil, wire.Errorf(wire.InvalidArgument, "no socket was given, and TFPLASMA_SOCKET is not set")
 		}
 	}
 	l, err := link.Dial(ctx, socket)

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 
 	"github.com/tfplasma/tfplasma/go/internal/transport/link"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -126,12 +125,12 @@ func (c *Client) GetAll(ctx context.Context, ids ...ObjectID) (found []*Object, 
 func errMissing(id ObjectID, presence wire.Presence, whyEnded error) error {
 	switch presence {
 	case wire.NoRoom:
-		return status.Errorf(status.ResourceExhausted,
-			"store full: object %s is spilled, and does not fit back in until other objects or elements are released", id)
+		return wire.Errorf(wire.ResourceExhausted,
+			"store full: object %s is spilled, and does not fit back in until something else is released", id)
 	case wire.Damaged:
-		return status.Errorf(status.Internal, "object %s is damaged or unreadable in the store's spill directory", id)
+		return wire.Errorf(wire.Internal, "object %s is damaged or unreadable in the store's spill directory", id)
 	case wire.Evicted:
-		return status.Errorf(status.NotFound,
+		return wire.Errorf(wire.NotFound,
 			"object %s was evicted, because its store is a cache: pin it, or start the store without --evict", id)
 	case wire.Unsealed:
 		return fmt.Errorf("object %s is not sealed yet: %w", id, whyEnded)

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -27,7 +26,7 @@ type MapStagingArea struct{ queue queue }
 func (c *Client) MapStagingArea(ctx context.Context, name string, config MapConfig) (*MapStagingArea, error) {
 	spec := wire.Spec{Kind: wire.Map, Name: name, Capacity: config.Capacity, MemoryLimit: config.MemoryLimit}
 	if len(config.Components) == 0 {
-		return nil, status.Errorf(status.InvalidArgument, "%s needs components", spec)
+		return nil, wire.Errorf(wire.InvalidArgument, "%s needs components", spec)
 	}
 	q, err := c.openQueue(ctx, spec, config.Components)
 	if err != nil {
@@ -46,7 +45,7 @@ func (m *MapStagingArea) inStoreOrder(indices []int) (sorted []int64, positions 
 		}
 	}
 	if len(indices) != 0 && len(sorted) != len(indices) {
-		err = status.Errorf(status.InvalidArgument, "%s: indices %v must be distinct, and from 0 to %d",
+		err = wire.Errorf(wire.InvalidArgument, "%s: indices %v must be distinct, and from 0 to %d",
 			m.queue.spec, indices, len(m.queue.order)-1)
 	}
 	return sorted, positions, err
@@ -57,7 +56,7 @@ func (m *MapStagingArea) inStoreOrder(indices []int) (sorted []int64, positions 
 // completes a key that the area already has, the new element is dropped, as in TensorFlow.
 func (m *MapStagingArea) Put(ctx context.Context, key int64, components map[int]Tensor) error {
 	if len(components) == 0 {
-		return status.Errorf(status.InvalidArgument, "%s: there must be at least one tensor", m.queue.spec)
+		return wire.Errorf(wire.InvalidArgument, "%s: there must be at least one tensor", m.queue.spec)
 	}
 	indices := slices.Collect(maps.Keys(components))
 	sorted, positions, err := m.inStoreOrder(indices)

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // withData calls f with the object's data, which stays valid meanwhile even if another goroutine calls Release.
@@ -18,7 +18,7 @@ func (o *Object) withData(f func(*bytes.Reader) error) error {
 			return f(bytes.NewReader(data))
 		}
 	}
-	return status.Errorf(status.InvalidArgument, "object %s has been released", o.id)
+	return wire.Errorf(wire.InvalidArgument, "object %s has been released", o.id)
 }
 
 // ReadAt copies the data at offset into p, as an io.ReaderAt. It fails with ErrInvalid after Release.
@@ -52,9 +52,9 @@ func (d *Draft) WriteAt(p []byte, offset int64) (int, error) {
 	defer d.mu.Unlock()
 	switch {
 	case d.done:
-		return 0, status.Errorf(status.InvalidArgument, "the draft is already sealed or aborted")
+		return 0, wire.Errorf(wire.InvalidArgument, "the draft is already sealed or aborted")
 	case offset < 0 || offset > int64(len(data)-len(p)):
-		return 0, status.Errorf(status.InvalidArgument,
+		return 0, wire.Errorf(wire.InvalidArgument,
 			"%d bytes at offset %d do not fit in a draft of %d", len(p), offset, len(data))
 	}
 	return copy(data[offset:], p), nil

@@ -4,7 +4,7 @@ import (
 	"encoding/hex"
 	"strings"
 
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // ParseObjectID returns the ID that text spells: forty hexadecimal digits in either case, as ObjectID.String
@@ -17,7 +17,7 @@ func ParseObjectID(text string) (id ObjectID, err error) {
 	}
 	decoded, err := hex.DecodeString(strings.TrimPrefix(digits, "0x"))
 	if err != nil || len(decoded) != len(id) {
-		return id, status.Errorf(status.InvalidArgument,
+		return id, wire.Errorf(wire.InvalidArgument,
 			"an id has %d hexadecimal digits, unlike %.100q", 2*len(id), text)
 	}
 	return ObjectID(decoded), nil

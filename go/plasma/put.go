@@ -8,7 +8,6 @@ import (
 
 	"github.com/tfplasma/tfplasma/go/internal/tensor/memcopy"
 	"github.com/tfplasma/tfplasma/go/internal/transport/link"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -101,7 +100,7 @@ func (d *Draft) Seal(ctx context.Context, options ...Option) error {
 	defer d.mu.Unlock()
 	switch {
 	case d.done:
-		return status.Errorf(status.InvalidArgument, "the draft is already sealed or aborted")
+		return wire.Errorf(wire.InvalidArgument, "the draft is already sealed or aborted")
 	case d.client.life.Err() != nil:
 		return ErrClosed
 	case ctx.Err() != nil:

@@ -11,20 +11,19 @@ import (
 
 	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
 	"github.com/tfplasma/tfplasma/go/internal/transport/link"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // These errors come from queues, that is from staging areas and barriers. Match them with errors.Is.
 var (
 	// ErrQueueClosed is returned by a write when the queue is closed.
-	ErrQueueClosed error = status.Cancelled
+	ErrQueueClosed error = wire.Cancelled
 	// ErrDrained is returned by a read when the queue is closed and has fewer elements than the read asks
 	// for.
-	ErrDrained error = status.OutOfRange
+	ErrDrained error = wire.OutOfRange
 	// ErrProducerFailed is returned by a read when a producer has failed and the queue has fewer elements
 	// than the read asks for.
-	ErrProducerFailed error = status.Aborted
+	ErrProducerFailed error = wire.Aborted
 )
 
 // A Component declares one tensor of each element of a staging area, or of each key of a barrier.

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -67,7 +66,7 @@ func (q queue) writeUndeclared(
 	ctx context.Context, number uint64, offer wire.Offer, names []string, tensors []Tensor,
 ) error {
 	if len(tensors) == 0 {
-		return status.Errorf(status.InvalidArgument, "%s: there must be at least one tensor", q.spec)
+		return wire.Errorf(wire.InvalidArgument, "%s: there must be at least one tensor", q.spec)
 	}
 	q.producer = number
 	for i, t := range tensors {

@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 
 	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -49,7 +48,7 @@ func (c *Client) StagingArea(ctx context.Context, name string, config StagingCon
 // until its Delete is called or its last reader disconnects. Group fails with ErrInvalid for an empty name.
 func (a *StagingArea) Group(ctx context.Context, name string) (*StagingArea, error) {
 	if name == "" {
-		return nil, status.Errorf(status.InvalidArgument, "a group of %s needs a name", a.spec)
+		return nil, wire.Errorf(wire.InvalidArgument, "a group of %s needs a name", a.spec)
 	}
 	q := a.queue
 	q.spec.Name, q.spec.Producers = q.spec.Name+wire.GroupSeparator+name, 0
@@ -78,7 +77,7 @@ func (a *StagingArea) PutInPlace(ctx context.Context, components []Component, fi
 	tensors := make([]Tensor, len(components))
 	for i, c := range components {
 		if c.DType == String {
-			return status.Errorf(status.InvalidArgument, "strings cannot be filled in place")
+			return wire.Errorf(wire.InvalidArgument, "strings cannot be filled in place")
 		}
 		tensors[i] = Tensor{dtype: c.DType, shape: c.Shape}
 	}
@@ -113,7 +112,7 @@ func (a *StagingArea) inStoreOrder(tensors []Tensor) (q queue, sorted []Tensor, 
 		}
 	}
 	if len(tensors) != len(q.order) {
-		return q, nil, status.Errorf(status.InvalidArgument, "%s: unexpected number of inputs %d vs %d",
+		return q, nil, wire.Errorf(wire.InvalidArgument, "%s: unexpected number of inputs %d vs %d",
 			q.spec, len(tensors), len(q.order))
 	}
 	for _, i := range q.order {

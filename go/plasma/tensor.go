@@ -6,7 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // A Tensor is a typed, row-major view of memory. The memory is either the caller's or the store's.
@@ -28,7 +28,7 @@ func NewTensor[T Scalar](values []T, shape ...int64) (Tensor, error) {
 func NewStringTensor(values []string, shape ...int64) (Tensor, error) {
 	tableSize, err := layout.ByteSize(layout.String, shape)
 	if err == nil && tableSize != 8*int64(len(values)) {
-		err = status.Errorf(status.InvalidArgument, "shape %v does not fit %d strings", shape, len(values))
+		err = wire.Errorf(wire.InvalidArgument, "shape %v does not fit %d strings", shape, len(values))
 	}
 	if err != nil {
 		return Tensor{}, err
@@ -65,7 +65,7 @@ func (t Tensor) Retain() (release func(), err error) {
 		return func() {}, nil
 	}
 	if !t.owner.retain() {
-		return nil, status.Errorf(status.InvalidArgument, "the tensor's object or element was released")
+		return nil, wire.Errorf(wire.InvalidArgument, "the tensor's object or element was released")
 	}
 	return sync.OnceFunc(t.owner.drop), nil
 }
@@ -86,14 +86,14 @@ func Values[T Scalar](t Tensor) ([]T, error) {
 		return nil, err
 	}
 	if uintptr(unsafe.Pointer(unsafe.SliceData(t.bytes)))%unsafe.Alignof(*new(T)) != 0 {
-		return nil, status.Errorf(status.InvalidArgument, "the tensor's bytes are not aligned for %s", t.dtype)
+		return nil, wire.Errorf(wire.InvalidArgument, "the tensor's bytes are not aligned for %s", t.dtype)
 	}
 	return reinterpret[T](t.bytes), nil
 }
 
 func (t Tensor) expect(dtype DType) error {
 	if t.dtype != dtype {
-		return status.Errorf(status.InvalidArgument, "the tensor holds %s, not %s", t.dtype, dtype)
+		return wire.Errorf(wire.InvalidArgument, "the tensor holds %s, not %s", t.dtype, dtype)
 	}
 	return nil
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
 	"github.com/tfplasma/tfplasma/go/internal/tensor/memcopy"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // PutTensor stores a copy of one tensor, as Python's put stores an array. It fails as Put does.
@@ -73,7 +73,7 @@ func CreateTensor[T Scalar](ctx context.Context, c *Client, id ObjectID, shape .
 // tensors, or was released.
 func (o *Object) Tensors() ([]Tensor, error) {
 	if o.released.Load() {
-		return nil, status.Errorf(status.InvalidArgument, "object %s was released", o.id)
+		return nil, wire.Errorf(wire.InvalidArgument, "object %s was released", o.id)
 	}
 	data := o.Data()
 	specs, err := layout.Parse(data, o.Metadata())

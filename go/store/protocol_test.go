@@ -1,15 +1,14 @@
 package store_test
 
 import (
+	"fmt"
 	"io"
 	"net"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 	"github.com/tfplasma/tfplasma/go/internal/testing/storetest"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 	"github.com/tfplasma/tfplasma/go/plasma"
 	"github.com/tfplasma/tfplasma/go/store"
@@ -21,19 +20,8 @@ type rawClient struct {
 	t testing.TB
 }
 
-func dialRaw(t testing.TB, running *store.Store) rawClient {
-	conn, err := net.Dial("unix", running.Socket())
-	check.OK(t, err)
-	t.Cleanup(func() { _ = conn.Close() })
-	check.OK(t, conn.SetDeadline(time.Now().Add(30*time.Second)))
-	return rawClient{conn, t}
-}
-
 func greet(t testing.TB, running *store.Store) rawClient {
-	c := dialRaw(t, running)
-	c.send(wire.Hello(wire.SocketVersion))
-	check.OK(t, c.reply())
-	return c
+	return rawClient{storetest.Greet(t, running.Socket()), t}
 }
 
 func (c rawClient) send(b []byte) {
@@ -50,7 +38,7 @@ func (c rawClient) reply() error {
 	_, err = io.ReadFull(c, body)
 	check.OK(c.t, err)
 	if header.Kind != 0 {
-		return status.Errorf(status.Code(header.Kind), "%s", body)
+		return wire.Errorf(wire.Code(header.Kind), "%s", body)
 	}
 	return nil
 }
@@ -70,17 +58,17 @@ func list(t testing.TB, client *plasma.Client) []plasma.ObjectInfo {
 
 func TestMalformedRequestsGetErrorsAndTheConnectionGoesOn(t *testing.T) {
 	c := greet(t, storetest.Start(t, store.Config{Capacity: 100}))
-	check.Fails(t, c.call(frame(999)), status.Unimplemented, "999")
-	check.Fails(t, c.call(append(frame(wire.KindOfContains), make([]byte, 19)...)), status.InvalidArgument)
-	check.Fails(t, c.call(frame(wire.KindOfDelete).U32(1<<31)), status.InvalidArgument)
+	check.Fails(t, c.call(frame(999)), wire.Unimplemented, "999")
+	check.Fails(t, c.call(append(frame(wire.KindOfContains), make([]byte, 19)...)), wire.InvalidArgument)
+	check.Fails(t, c.call(frame(wire.KindOfDelete).U32(1<<31)), wire.InvalidArgument)
 	tooMany := make([]wire.ID, wire.MaxIDs+1)
-	check.Fails(t, c.call(frame(wire.KindOfDelete).IDs(tooMany)), status.InvalidArgument, "at most")
-	check.Fails(t, c.call(frame(wire.KindOfCreate).ID(wire.ID{}).I64(-1).I64(0)), status.InvalidArgument, "-1")
-	check.Fails(t, c.call(frame(wire.KindOfPut).ID(wire.ID{}).I64(5).I64(0).Bool(false)), status.InvalidArgument)
-	check.Fails(t, c.call(frame(wire.KindOfSeal).Handle(1).Bool(false)), status.NotFound)
+	check.Fails(t, c.call(frame(wire.KindOfDelete).IDs(tooMany)), wire.InvalidArgument, "at most")
+	check.Fails(t, c.call(frame(wire.KindOfCreate).ID(wire.ID{}).I64(-1).I64(0)), wire.InvalidArgument, "-1")
+	check.Fails(t, c.call(frame(wire.KindOfPut).ID(wire.ID{}).I64(5).I64(0).Bool(false)), wire.InvalidArgument)
+	check.Fails(t, c.call(frame(wire.KindOfSeal).Handle(1).Bool(false)), wire.NotFound)
 	check.OK(t, c.call(frame(wire.KindOfCreate).ID(wire.ID{}).I64(1).I64(0)))
 	check.OK(t, c.call(frame(wire.KindOfSeal).Handle(1).Bool(false)))
-	check.Fails(t, c.call(frame(wire.KindOfSeal).Handle(1).Bool(false)), status.FailedPrecondition, "already sealed")
+	check.Fails(t, c.call(frame(wire.KindOfSeal).Handle(1).Bool(false)), wire.FailedPrecondition, "already sealed")
 }
 
 func TestABrokenClientKeepsItsHoldsUntilItHangsUp(t *testing.T) {
@@ -88,17 +76,27 @@ func TestABrokenClientKeepsItsHoldsUntilItHangsUp(t *testing.T) {
 	client, broken := connect(t, running), greet(t, running)
 	check.OK(t, broken.call(frame(wire.KindOfCreate).ID(wire.ID{}).I64(100).I64(0)))
 	broken.send(wire.Frame(nil).U64(1 << 60).U32(1).U32(wire.KindOfPut))
-	check.Fails(t, broken.reply(), status.InvalidArgument, "at most")
+	check.Fails(t, broken.reply(), wire.InvalidArgument, "at most")
 	check.Equal(t, len(list(t, client)), 1)
 	check.OK(t, broken.Close())
 	check.Equal(t, len(list(t, client)), 0)
 }
 
 func TestAnUnknownProtocolIsTurnedAway(t *testing.T) {
-	c := dialRaw(t, storetest.Start(t, store.Config{Capacity: 100}))
+	c := rawClient{storetest.Dial(t, storetest.Start(t, store.Config{Capacity: 100}).Socket()), t}
 	c.send([]byte("GET / HTTP/1.1\r\n"))
 	_, err := c.Read(make([]byte, 1))
 	check.Fails(t, err, io.EOF)
+}
+
+func TestAClientOfAnotherReleaseIsToldBothVersionsAndTheRemedy(t *testing.T) {
+	running := storetest.Start(t, store.Config{Capacity: 100})
+	for _, version := range []uint32{1, 2, wire.Version + 1} {
+		c := rawClient{storetest.Dial(t, running.Socket()), t}
+		c.send(wire.Hello{Version: version}.Append([]byte(wire.Magic)))
+		check.Fails(t, c.reply(), wire.Unavailable,
+			fmt.Sprint("client speaks version ", version), fmt.Sprint("store version ", wire.Version), "one release")
+	}
 }
 
 func TestSilentAndDeafClientsHoldUpNoOne(t *testing.T) {
@@ -115,7 +113,7 @@ func TestSilentAndDeafClientsHoldUpNoOne(t *testing.T) {
 	check.Equal(t, len(list(t, client)), 200)
 
 	// The store handles the client's release even while its other requests wait.
-	deaf.send(frame(wire.KindOfRelease).Handle(1).U64(1).Finish(0))
+	deaf.send(frame(wire.KindOfRelease).Handle(1).U64(1).Bool(false).Finish(0))
 	isHeld := func(info plasma.ObjectInfo) bool { return info.Holders != nil }
 	check.Equal(t, slices.ContainsFunc(list(t, client), isHeld), false)
 
@@ -131,21 +129,21 @@ func TestCancellingACreateLeavesNothing(t *testing.T) {
 	c := greet(t, running)
 	create := frame(wire.KindOfCreate).ID(wire.ID{}).I64(64 << 20).I64(0).Finish(1)
 	c.send(slices.Concat(create, frame(wire.KindOfCancel).Finish(1)))
-	check.Fails(t, c.reply(), status.WaitEnded)
+	check.Fails(t, c.reply(), wire.WaitEnded)
 	check.Equal(t, len(list(t, connect(t, running))), 0)
 }
 
 func TestADeviceOutlastsItsProcess(t *testing.T) {
 	running := storetest.Start(t, store.Config{Capacity: 100})
 	client, writer := connect(t, running), greet(t, running)
-	check.Fails(t, writer.call(frame(wire.KindOfLock).I64(-1)), status.InvalidArgument, "no piece")
+	check.Fails(t, writer.call(frame(wire.KindOfLock).I64(-1)), wire.InvalidArgument, "no piece")
 	check.OK(t, writer.call(frame(wire.KindOfLock).I64(0)))
 	check.OK(t, writer.call(frame(wire.KindOfCreate).ID(wire.ID{}).I64(60).I64(0)))
 	check.OK(t, writer.Close())
 	check.Equal(t, len(list(t, client)), 0)
 	check.OK(t, client.Put(t.Context(), plasma.ObjectID{}, nil, nil)) // The id is free at once, and the memory later.
 	put := func() error { return client.Put(t.Context(), plasma.ObjectID{1}, make([]byte, 60), nil) }
-	check.Fails(t, put(), status.ResourceExhausted)
+	check.Fails(t, put(), wire.ResourceExhausted)
 	check.Eventually(t, "the memory is free", func() bool { return put() == nil })
 }
 
@@ -153,12 +151,12 @@ func TestCancellingALockLeavesNothing(t *testing.T) {
 	c := greet(t, storetest.Start(t, store.Config{Capacity: 100}))
 	for piece := range int64(2) { // This store allows two pieces to be page-locked.
 		c.send(slices.Concat(frame(wire.KindOfLock).I64(piece).Finish(1), frame(wire.KindOfCancel).Finish(1)))
-		check.Fails(t, c.reply(), status.WaitEnded)
+		check.Fails(t, c.reply(), wire.WaitEnded)
 	}
 	for _, piece := range []int64{5, 6} {
 		check.Eventually(t, "there is room", func() bool { return c.call(frame(wire.KindOfLock).I64(piece)) == nil })
 	}
-	check.Fails(t, c.call(frame(wire.KindOfLock).I64(7)), status.ResourceExhausted)
+	check.Fails(t, c.call(frame(wire.KindOfLock).I64(7)), wire.ResourceExhausted)
 	c.send(frame(wire.KindOfUnlock).I64(5).Finish(0))
 	check.OK(t, c.call(frame(wire.KindOfLock).I64(7)))
 }
@@ -172,7 +170,7 @@ func FuzzRequests(f *testing.F) {
 		frame(wire.KindOfAdopt).U64(1).U32(1).Handle(1).Finish(4),
 		frame(wire.KindOfAbort).Handle(1).Finish(5),
 		frame(wire.KindOfCancel).Finish(1),
-		frame(wire.KindOfRelease).Handle(1).U64(2).Finish(0),
+		frame(wire.KindOfRelease).Handle(1).U64(2).Bool(false).Finish(0),
 		append(frame(wire.KindOfPut).ID(wire.ID{2}).I64(1).I64(0).Bool(false), 7).Finish(6),
 		frame(wire.KindOfPin).ID(id).Bool(false).Finish(7),
 		frame(wire.KindOfDelete).IDs([]wire.ID{id}).Finish(8),
@@ -187,6 +185,6 @@ func FuzzRequests(f *testing.F) {
 		frame(wire.KindOfUnlock).I64(0).Finish(0),
 	))
 	f.Fuzz(func(t *testing.T, input []byte) {
-		storetest.Survives(t, slices.Concat(wire.Hello(wire.SocketVersion), input))
+		storetest.Survives(t, input, true)
 	})
 }

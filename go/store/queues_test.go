@@ -15,11 +15,11 @@ func FuzzQueues(f *testing.F) {
 	f.Add([]byte{0, 1, 0, 0, 3, 0, 0, 0, 0, 1, 2, 0, 2, 1, 1, 2, 0, 1, 5, 0, 4, 3, 0, 5, 4, 0, 3, 6, 0, 2, 3, 1, 3})
 	f.Add([]byte{10, 8, 3, 11, 8, 2, 0, 8, 1, 2, 8, 17, 12, 8, 133, 2, 8, 17, 9, 8, 1, 10, 8, 8, 11, 8, 1, 12, 8, 3})
 	f.Fuzz(func(t *testing.T, script []byte) {
-		input := wire.Hello(wire.SocketVersion)
+		var input []byte
 		for i := 0; i+2 < len(script); i += 3 {
 			input = append(input, queueRequest(t, script[i], script[i+1], script[i+2], uint32(i/3+1))...)
 		}
-		storetest.Survives(t, input)
+		storetest.Survives(t, input, true)
 	})
 }
 

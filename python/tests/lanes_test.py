@@ -1,7 +1,6 @@
 """A staging area behaves the same while it has a lane."""
 
 import json
-import os
 import subprocess
 import threading
 import time
@@ -12,8 +11,6 @@ import pytest
 import tfplasma as plasma
 from helpers import assert_same, churn, eventually, forked, python_process
 from tfplasma._store import EXECUTABLE
-
-HAS_LANES = os.environ.get("TFPLASMA_TRANSPORT") != "socket"
 
 
 def report(socket):
@@ -27,7 +24,7 @@ def open_lane(client, other, element, name="a", **limits):
         writer.put(element)
         reader.get()
     queues = report(client.store_socket_name)["queues"]
-    assert [queue["lane"] for queue in queues if queue["name"] == name] == [HAS_LANES]
+    assert [queue["lane"] for queue in queues if queue["name"] == name] == [True]
     return writer, reader
 
 

@@ -7,10 +7,6 @@ from typing import Final
 
 # A client opens its connection with these bytes.
 MAGIC: Final = "TFPLASMA"
-# This version of the protocol sends frames over the socket.
-SOCKET_VERSION: Final = 1
-# This version sends the same frames through a ring.
-RING_VERSION: Final = 2
 # Clients send an object of up to this many bytes inside the request. For a larger one, a second
 # round trip costs less than the extra copies.
 INLINE_LIMIT: Final = 32768
@@ -44,6 +40,8 @@ GROUP_SEPARATOR: Final = "/group:"
 # A reply of this kind has a Grant. The take or offer has had no effect, and is to be made in that
 # lane.
 USE_LANE: Final = 257
+# The store lets no connection take part in more lanes at once.
+MOST_LANES: Final = 64
 # A lane has at most this many elements ready.
 LANE_CELLS: Final = 256
 # A lane serves one reader and one fewer than this many writers.
@@ -52,6 +50,8 @@ LANE_SEATS: Final = 64
 LANE_SLOTS: Final = 320
 # A lane takes this many bytes of the store's file.
 LANE_SIZE: Final = 27136
+# A client and its store must have the same.
+VERSION: Final = 9678882
 
 
 # A Code is the kind of a reply, and so of an error. The numbers are TensorFlow's and gRPC's.

@@ -1,22 +1,17 @@
-// Times the C++ client and the copy engine for the benchmarks, as a measure.Worker: cc_worker
-// SOCKET
+// Times the copy engine for the benchmarks, as a measure.Worker.
 
 #include <sys/mman.h>
 
 #include <chrono>
 #include <iostream>
 #include <numeric>
+#include <vector>
 
-#include "cc/client/client.h"
 #include "cc/copy/copy.h"
 
 namespace {
 
 using Clock = std::chrono::steady_clock;
-
-void Require(bool holds) {
-  if (!holds) std::abort();
-}
 
 // Warm, and on huge pages like the store's memory and NumPy's.
 char* Allocate(size_t size) {
@@ -27,16 +22,6 @@ char* Allocate(size_t size) {
   return memory;
 }
 
-Clock::duration PutAndGet(tfplasma::Client& client, std::string_view data) {
-  const tfplasma::ObjectId id{};
-  const auto start = Clock::now();
-  Require(client.Put(id, data).ok());
-  auto buffer = client.Get(id);
-  const auto took = Clock::now() - start;
-  Require(buffer.ok() && buffer->data() == data && client.Delete({id}).ok());
-  return took;
-}
-
 Clock::duration Copy(char* to, std::string_view data) {
   const auto start = Clock::now();
   tfplasma::Copy(to, data.data(), data.size());
@@ -45,14 +30,12 @@ Clock::duration Copy(char* to, std::string_view data) {
 
 }  // namespace
 
-int main(int, char** arguments) {
-  tfplasma::Client client(arguments[1]);
+int main() {
   std::string work;
   for (size_t size, count; std::cin >> work >> size >> count;) {
     char *const source = Allocate(size), *const target = Allocate(size);
     std::vector<std::chrono::duration<double>> times(count);
-    for (auto& took : times)
-      took = work == "copy" ? Copy(target, {source, size}) : PutAndGet(client, {source, size});
+    for (auto& took : times) took = Copy(target, {source, size});
     for (size_t i = 0; i < count; ++i) std::cout << (i == 0 ? '[' : ',') << times[i].count();
     std::cout << ']' << std::endl;
     std::free(source);

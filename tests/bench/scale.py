@@ -6,7 +6,6 @@ import multiprocessing
 import os
 import random
 import resource
-import socket as sockets
 import struct
 import time
 from pathlib import Path
@@ -15,6 +14,7 @@ import numpy as np
 from measure import KIB, MIB, at_most, race, report, shared_bytes, status_bytes, store, timed
 
 import tfplasma as plasma
+from native_wire import RawConnection
 
 numbers = itertools.count()
 
@@ -78,14 +78,12 @@ def bench_objects():
 
 
 def waiting_connection(path, waits):
-    connection = sockets.socket(sockets.AF_UNIX)
-    connection.connect(path)
+    connection = RawConnection(path)
     get = struct.Struct("<QII?I20s")
     gets = (
         get.pack(get.size - 16, number + 1, 5, True, 1, os.urandom(20)) for number in range(waits)
     )
-    connection.sendall(b"TFPLASMA" + struct.pack("<Q", 1) + b"".join(gets))
-    connection.recv(100)
+    connection.sendall(b"".join(gets))
     return connection
 
 

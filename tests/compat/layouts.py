@@ -3,7 +3,6 @@
 import ml_dtypes
 import notation
 import numpy as np
-import raw_client as raw
 
 import tfplasma as plasma
 
@@ -22,8 +21,8 @@ def numbers(dtype, *shape):
 STRINGS = np.array([[b"", b"a"], [b"\0\xff", b"longer" * 12]], object)
 MIXED = [numbers("int8", 3), STRINGS, numbers("float64")]
 
-# The first word of a name says how the value is stored: as one tensor, as a list of tensors, as a
-# staging area's element, as the rows of a barrier, or as one of Python's other values.
+# The first word of a name says how the value is stored: as one tensor, as a list of tensors, or as
+# one of Python's other values.
 VALUES = {
     **{f"lone-{dtype}": [numbers(dtype, 2, 3)] for dtype in NUMBERS},
     "lone-scalar": [numbers("float32")],
@@ -34,21 +33,13 @@ VALUES = {
     "list-guarded": [numbers("complex64", 3), numbers("complex64", 1, 2)],
     "list-strings": [STRINGS, STRINGS[0]],
     "list-mixed": MIXED,
-    "element-floats": [numbers("float32", 3), numbers("float32", 2, 2)],
-    "element-mixed": MIXED,
-    "rows-floats": [numbers("float32", 2, 3)],
-    "rows-strings": [STRINGS],
     "python-bytes": b"some bytes",
     "python-dates": np.array(["2020-01-01", "2021-02-03"], "datetime64[D]"),
     "python-fortran": np.asfortranarray([["a", "bc", "d"], ["e", "f", "gh"]]),
     "python-pickle": {"id": plasma.ObjectID(b"i" * 20), "values": [1, "two", None]},
     "python-buffers": (numbers("int16", 5), np.asfortranarray(numbers("float32", 2, 3))),
 }
-KEYS = [b"k", b"l"]
-COPIED_GROUPINGS = ("lone", "list", "element")  # What Go and the ops read, and write again.
-
-# TensorFlow's numbers for the dtypes that the queues here hold.
-_DTYPE_CODES = {"float32": 1, "float64": 2, "int8": 6, "object": 7}
+COPIED_GROUPINGS = ("lone", "list")  # What Go and the ops read, and write again.
 
 
 def grouping_of(name):
@@ -62,41 +53,16 @@ def id_of(name):
 def put(client, name):
     """Stores the value of that name with the Python client."""
     value, grouping = VALUES[name], grouping_of(name)
-    if grouping == "element":
-        client.staging_area(name).put(value)
-    elif grouping == "rows":
-        client.barrier(name, [value[0].dtype], [value[0].shape[1:]]).insert_many(0, KEYS, value[0])
-    elif grouping == "list":
+    if grouping == "list":
         client.put_arrays(value, id_of(name))
     else:
         client.put(value[0] if grouping == "lone" else value, id_of(name))
 
 
-def stored_bytes(connection, grouping, name):
-    """Returns the data and the metadata of an object, or of what is first in a queue."""
-    if grouping in ("element", "rows"):
-        queue = raw.spec(name.encode(), barrier=grouping == "rows")
-        request = raw.take(queue) if grouping == "rows" else raw.take(queue, 0, peek=True)
-        return connection.contents(connection.call(raw.TAKE, request)[13:])
-    reply = connection.call(raw.GET, b"\0" + raw.list_of([id_of(name).binary()]))
-    assert reply[0] == 0, f"{name} was not stored"
-    return connection.contents(reply[1:])
-
-
-def store_bytes(connection, name, data, metadata):
-    """Does the reverse of `stored_bytes`."""
-    grouping = grouping_of(name)
-    if grouping not in ("element", "rows"):
-        connection.call(raw.PUT, raw.put(id_of(name).binary(), data, metadata))
-        return
-    rows = grouping == "rows"
-    components = [
-        raw.component(_DTYPE_CODES[array.dtype.name], array.shape[1:] if rows else None)
-        for array in VALUES[name]
-    ]
-    queue = raw.spec(name.encode(), components, barrier=rows)
-    body = raw.offer(queue, metadata, len(data), data, keys=KEYS if rows else ())
-    connection.call(raw.OFFER, body)
+def stored_bytes(client, name):
+    """Returns the data and the metadata of an object."""
+    ((metadata, data),) = client.get_buffers([id_of(name)], timeout_ms=0, with_meta=True)
+    return bytes(data), metadata
 
 
 def save(folder, name, data, metadata):

@@ -4,19 +4,17 @@ import json
 
 import layouts
 import numpy as np
-import pytest
-import raw_client as raw
 import tensorflow as tf
 from releases import recordings, run
 
 from helpers import assert_same
 
-TENSORS = "layouts/*/[le]*.txt"  # The names that start with lone, list or element.
+TENSORS = "layouts/*/l*.txt"  # The names that start with lone or list.
 
 
-@pytest.fixture
-def connection(socket):
-    return raw.Connection(socket, 1)
+def store_recorded(client, recording):
+    data, metadata = layouts.load(recording)
+    client.put_raw_buffer(data, layouts.id_of(recording.stem), metadata)
 
 
 def assert_same_value(got, want):
@@ -30,28 +28,24 @@ def assert_same_value(got, want):
         assert got == want
 
 
-def assert_stored_as_recorded(connection, name, recording, writer="python"):
+def assert_stored_as_recorded(client, name, recording, writer="python"):
     """The ops write as Python does, since both use the C++ client."""
     recording = recording.parents[1] / writer / recording.name
-    stored = layouts.stored_bytes(connection, layouts.grouping_of(recording.stem), name)
+    stored = layouts.stored_bytes(client, name)
     assert [part.hex(" ") for part in stored] == [part.hex(" ") for part in layouts.load(recording)]
 
 
 @recordings("recording", "layouts/python/*.txt")
-def test_python_writes(client, connection, recording):
+def test_python_writes(client, recording):
     layouts.put(client, recording.stem)
-    assert_stored_as_recorded(connection, recording.stem, recording)
+    assert_stored_as_recorded(client, recording.stem, recording)
 
 
 @recordings("recording", "layouts/*/*.txt")
-def test_python_reads(client, connection, recording):
+def test_python_reads(client, recording):
     name, grouping = recording.stem, layouts.grouping_of(recording.stem)
-    layouts.store_bytes(connection, name, *layouts.load(recording))
-    if grouping == "element":
-        got = client.staging_area(name).get(timeout_ms=0)
-    elif grouping == "rows":
-        got = client.barrier(name).take_many(len(layouts.KEYS), timeout_ms=0).values
-    elif grouping == "list":
+    store_recorded(client, recording)
+    if grouping == "list":
         got = client.get_arrays(layouts.id_of(name))
     else:
         got = client.get(layouts.id_of(name))
@@ -64,30 +58,22 @@ def as_go_prints(array):
 
 
 @recordings("recording", TENSORS)
-def test_go_reads_and_writes(socket, connection, go_client, recording):
+def test_go_reads_and_writes(socket, client, go_client, recording):
     name = recording.stem
-    layouts.store_bytes(connection, name, *layouts.load(recording))
-    printed = run(go_client, socket, "copy", layouts.grouping_of(name), name, "copy")
+    store_recorded(client, recording)
+    printed = run(go_client, socket, layouts.grouping_of(name), name, "copy")
     want = [as_go_prints(array) for array in layouts.VALUES[name]]
     assert [json.loads(line) for line in printed.splitlines()] == want
-    assert_stored_as_recorded(connection, "copy", recording, "go")
+    assert_stored_as_recorded(client, "copy", recording, "go")
 
 
 @recordings("recording", TENSORS)
-def test_the_ops_read_and_write(socket, connection, ops, recording):
+def test_the_ops_read_and_write(socket, client, ops, recording):
     name, grouping = recording.stem, layouts.grouping_of(recording.stem)
-    layouts.store_bytes(connection, name, *layouts.load(recording))
+    store_recorded(client, recording)
     dtypes = [tf.as_dtype(array.dtype) for array in layouts.VALUES[name]]
-
-    def area(name):
-        return ops.plasma_staging_area(dtypes, queue_name=name, plasma_store_socket_name=socket)
-
-    if grouping == "element":
-        tensors = ops.plasma_unstage(area(name), dtypes)
-        ops.plasma_stage(area("copy"), 0, tensors)
-    else:
-        tensors = ops.plasma_to_tensors(layouts.id_of(name).binary(), dtypes, socket)
-        ops.tensor_to_plasma(tensors, layouts.id_of("copy").binary(), socket)
+    tensors = ops.plasma_to_tensors(layouts.id_of(name).binary(), dtypes, socket)
+    ops.tensor_to_plasma(tensors, layouts.id_of("copy").binary(), socket)
     assert_same_value([np.asarray(tensor.numpy()) for tensor in tensors], layouts.VALUES[name])
     if grouping != "lone":  # The op stores even one tensor as a list.
-        assert_stored_as_recorded(connection, "copy", recording)
+        assert_stored_as_recorded(client, "copy", recording)

@@ -9,33 +9,14 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-import clients
 import graphs
 import layouts
-import raw_client as raw
 import releases
-import store_script
 from google.protobuf import text_format
 
 import tfplasma as plasma
 
 TREE = Path(plasma.__file__).resolve().parents[2]
-
-
-def record_store(folder):
-    for scene in store_script.SCENES:
-        for version in (1, 2):
-            with plasma.start_plasma_store(store_script.CAPACITY) as (socket, _):
-                lines = store_script.Script(scene, socket, version).lines
-            name = f"{scene.__name__.lstrip('_')}.v{version}.txt"
-            (folder / name).write_text("\n".join(lines) + "\n")
-
-
-def record_clients(folder, go_client):
-    for language in ("go", "python"):
-        with plasma.start_plasma_store(clients.CAPACITY) as (socket, _):
-            lines = clients.requests_of(language, go_client, socket)
-        (folder / f"{language}.txt").write_text("\n".join(lines) + "\n")
 
 
 def record_layouts(folder, go_client):
@@ -44,14 +25,12 @@ def record_layouts(folder, go_client):
         grouping = layouts.grouping_of(name)
         # In a new store, the padding between tensors holds nothing of earlier objects.
         with plasma.start_plasma_store(1 << 20) as (socket, _):
-            connection = raw.Connection(socket, 1)
-            layouts.put(plasma.connect(socket), name)
-            layouts.save(folder / "python", name, *layouts.stored_bytes(connection, grouping, name))
+            client = plasma.connect(socket)
+            layouts.put(client, name)
+            layouts.save(folder / "python", name, *layouts.stored_bytes(client, name))
             if grouping in layouts.COPIED_GROUPINGS:
-                releases.run(go_client, socket, "copy", grouping, name, "copy")
-                layouts.save(
-                    folder / "go", name, *layouts.stored_bytes(connection, grouping, "copy")
-                )
+                releases.run(go_client, socket, grouping, name, "copy")
+                layouts.save(folder / "go", name, *layouts.stored_bytes(client, "copy"))
 
 
 def record_python_source(file):
@@ -62,10 +41,8 @@ def record_python_source(file):
 
 
 def record(folder, go_client):
-    for part in ("store", "clients", "layouts/go", "layouts/python", "go"):
+    for part in ("layouts/go", "layouts/python", "go"):
         (folder / part).mkdir(parents=True)
-    record_store(folder / "store")
-    record_clients(folder / "clients", go_client)
     record_layouts(folder / "layouts", go_client)
     (folder / "ops.pbtxt").write_text(text_format.MessageToString(graphs.definitions()))
     graphs.save(folder)

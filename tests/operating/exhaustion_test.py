@@ -11,6 +11,7 @@ import pytest
 
 import tfplasma as plasma
 from helpers import eventually
+from native_wire import RawConnection
 
 MIB = 1 << 20
 
@@ -118,12 +119,12 @@ def test_a_containers_memory_limit(join_small_container, run_store):
 def test_endless_requests_under_a_memory_limit(join_small_container, run_store):
     store = run_store("-m", "4GiB", before=join_small_container)
     client = plasma.connect(store.socket)
-    claims = [
-        b"TFPLASMA" + struct.pack("<QQII", 1, 4 << 30, 1, 4),
-        struct.pack("<qqq", 0, 1, 4 << 30),
-    ]
-    for claim in claims:
-        with raw_connection(store.socket) as connection:
+    claims = {
+        RawConnection: struct.pack("<QII", 4 << 30, 1, 4),
+        raw_connection: struct.pack("<qqq", 0, 1, 4 << 30),
+    }
+    for connect, claim in claims.items():
+        with connect(store.socket) as connection:
             connection.settimeout(1)
             connection.sendall(claim)
             with pytest.raises(TimeoutError):  # The store has stopped reading.

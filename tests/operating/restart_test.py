@@ -4,16 +4,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pytest
 import tensorflow as tf
 
 import tfplasma as plasma
 from tfplasma.tensorflow import Barrier, StagingArea
 
 
-@pytest.mark.parametrize("transport", ["ring", "socket"])
-def test_waiters_fail_views_stay_and_all_reconnect(run_store, ops, oid, monkeypatch, transport):
-    monkeypatch.setenv("TFPLASMA_TRANSPORT", transport)
+def test_waiters_fail_views_stay_and_all_reconnect(run_store, ops, oid):
     store = run_store("-m", "1MB")
     path, client = store.socket, plasma.connect(store.socket)
     full = client.staging_area("full", capacity=1)

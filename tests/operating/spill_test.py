@@ -146,10 +146,10 @@ def test_large_objects_are_readable_or_refused(run_store, mount_tmpfs, sizes, is
     flags = ["--spill-limit", "48MiB"] if is_limited else ["--spill", mount_tmpfs("48m")]
     client, accepted = plasma.connect(run_store("-m", "32MiB", *flags).socket), {}
     for number, size in enumerate(sizes * 6):
-        try:
+        with contextlib.suppress(plasma.PlasmaStoreFull):
             accepted[client.put(value(number, size * MIB))] = number, size * MIB
-        except plasma.PlasmaStoreFull as error:
-            assert "--spill-limit" in str(error)
+    with pytest.raises(plasma.PlasmaStoreFull, match="--spill-limit"):
+        client.put(value(0, 31 * MIB))
     assert 32 * MIB < sum(size for _, size in accepted.values()) < 6 * sum(sizes) * MIB
     for object_id in [*accepted, *reversed(accepted)]:
         assert np.array_equal(client.get(object_id), value(*accepted[object_id]))

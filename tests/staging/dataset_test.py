@@ -1,7 +1,6 @@
 """Areas and barriers feed tf.data and Keras."""
 
 import json
-import os
 import subprocess
 import time
 from pathlib import Path
@@ -155,11 +154,10 @@ def test_numpy_code_may_change_an_element_in_place(client):
 
 
 def test_a_steady_dataset_reads_through_a_lane(client):
-    has_lanes = os.environ.get("TFPLASMA_TRANSPORT") != "socket"
     writer = client.staging_area("a", [np.int64], [[]], capacity=8)
     iterator = iter(StagingArea(shared_name="a").dataset())
     for number in range(100):
         writer.put([np.int64(number)])
         assert int(next(iterator)) == number
     command = [Path(plasma.__file__).parent / "_bin/tfplasma", "stat", "--json"]
-    assert json.loads(subprocess.check_output(command))["queues"][0]["lane"] == has_lanes
+    assert json.loads(subprocess.check_output(command))["queues"][0]["lane"]

@@ -1,4 +1,4 @@
-// Command goworker times the Go client for the benchmarks, as a measure.Worker: goworker SOCKET
+// Command goworker times the Go client's puts for the benchmarks, as a measure.Worker: goworker SOCKET
 package main
 
 import (
@@ -35,13 +35,8 @@ func main() {
 		for i := range times {
 			start := time.Now()
 			must(0, client.Put(ctx, id, data, nil))
-			if work == "put" {
-				times[i] = time.Since(start).Seconds()
-			}
+			times[i] = time.Since(start).Seconds()
 			object := must(client.Get(ctx, id))
-			if work == "put_get" {
-				times[i] = time.Since(start).Seconds()
-			}
 			// Compare all of the first object, and only the last page of the others.
 			if checked := max(0, size-4096) * min(i, 1); !bytes.Equal(object.Data()[checked:], data[checked:]) {
 				log.Fatal("the data differs")

@@ -1,10 +1,12 @@
-// Command goclient uses the Go client for the compatibility tests. It must also build against a release.
+// Command goclient prints an object's tensors, and writes them again. It must also build against a release.
 //
-// Usage: goclient SOCKET calls, or goclient SOCKET copy lone|list|element SOURCE TARGET.
+// Usage: goclient SOCKET lone|list SOURCE TARGET.
 package main
 
 import (
 	"context"
+	"encoding/hex"
+	"encoding/json"
 	"log"
 	"os"
 
@@ -14,14 +16,35 @@ import (
 func main() {
 	ctx := context.Background()
 	client := must(plasma.Connect(ctx, os.Args[1]))
-	if os.Args[2] == "calls" {
-		callObjects(ctx, client)
-		callStagingArea(ctx, client)
-		callBarrier(ctx, client)
+	grouping, source, target := os.Args[2], os.Args[3], os.Args[4]
+	object := must(client.Get(ctx, idOf(source)))
+	defer object.Release()
+	tensors := printAndRebuild(must(object.Tensors()))
+	if grouping == "list" {
+		require(client.PutTensors(ctx, idOf(target), tensors))
 	} else {
-		copyTensors(ctx, client, os.Args[3], os.Args[4], os.Args[5])
+		require(client.PutTensor(ctx, idOf(target), tensors[0]))
 	}
-	require(client.Close())
+}
+
+// printAndRebuild prints a line of JSON for each tensor: its type, its shape, and its contents in hexadecimal.
+// It returns tensors made from those values, so that writing them encodes the strings again.
+func printAndRebuild(tensors []plasma.Tensor) (rebuilt []plasma.Tensor) {
+	for _, tensor := range tensors {
+		shape, contents := append([]int64{}, tensor.Shape()...), []string{}
+		if tensor.DType() == plasma.String {
+			values := must(tensor.Strings())
+			for _, value := range values {
+				contents = append(contents, hex.EncodeToString([]byte(value)))
+			}
+			rebuilt = append(rebuilt, must(plasma.NewStringTensor(values, shape...)))
+		} else {
+			contents = append(contents, hex.EncodeToString(tensor.Bytes()))
+			rebuilt = append(rebuilt, must(plasma.TensorFromBytes(tensor.DType(), tensor.Bytes(), shape...)))
+		}
+		require(json.NewEncoder(os.Stdout).Encode([]any{tensor.DType().String(), shape, contents}))
+	}
+	return rebuilt
 }
 
 func require(err error) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
 	"github.com/tfplasma/tfplasma/go/internal/transport/shm"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 const (
@@ -114,7 +114,7 @@ func (a *Arena) Allocate(size int64) (offset int64, back func() error, err error
 	}
 	fit, ok := a.free.bestFit(size)
 	if !ok {
-		return 0, nil, status.Errorf(status.ResourceExhausted,
+		return 0, nil, wire.Errorf(wire.ResourceExhausted,
 			"the store has no free address range of %s", bytesize.Format(size))
 	}
 	a.gaps.note(a.allocated, a.free.stranded)

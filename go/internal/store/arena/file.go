@@ -13,7 +13,7 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/store/memlimit"
 	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
 	"github.com/tfplasma/tfplasma/go/internal/transport/shm"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // A file is the sparse file under an arena, and the server's mapping of it.
@@ -186,10 +186,10 @@ func (f *file) room() (bytes int64, limited bool) {
 
 func (f *file) errNoRoom(size int64, cause error) error {
 	if room, limited := f.room(); limited {
-		return status.Errorf(status.ResourceExhausted, "need %s in %s, which has %s free: %w",
+		return wire.Errorf(wire.ResourceExhausted, "need %s in %s, which has %s free: %w",
 			bytesize.Format(size), f.directory, bytesize.Format(room), cause)
 	}
-	return status.Errorf(status.ResourceExhausted, "the system cannot supply %s of memory: %w",
+	return wire.Errorf(wire.ResourceExhausted, "the system cannot supply %s of memory: %w",
 		bytesize.Format(size), cause)
 }
 

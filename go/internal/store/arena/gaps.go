@@ -13,7 +13,8 @@ func (w *gapWatch) note(allocated, stranded int64) {
 	footprint := allocated + stranded
 	w.lowestStranded, w.lowestFootprint = min(w.lowestStranded, stranded), min(w.lowestFootprint, footprint)
 	// Gaps that could not be closed last time, because their neighbours were held, matter again once the file grows.
-	isDue := stranded > w.lowestStranded+w.tolerated || stranded > w.tolerated && footprint > w.lowestFootprint+w.tolerated
+	isDue := stranded > w.lowestStranded+w.tolerated ||
+		stranded > w.tolerated && footprint > w.lowestFootprint+w.tolerated
 	if report := w.report; report != nil && isDue {
 		w.report = nil
 		report()

@@ -2,7 +2,6 @@ package arena
 
 import (
 	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -19,10 +18,10 @@ const PieceSize = wire.PieceSize
 func (a *Arena) PageLock(piece int64) error {
 	size := int64(len(a.Bytes()))
 	if piece < 0 || piece >= roundUp(size, PieceSize)/PieceSize {
-		return status.Errorf(status.InvalidArgument, "the store's memory has no piece %d", piece)
+		return wire.Errorf(wire.InvalidArgument, "the store's memory has no piece %d", piece)
 	}
 	if !a.file.inMemory && !a.OnReservedPages() {
-		return status.Errorf(status.FailedPrecondition, "the pages of a file in %s cannot be locked", a.file.directory)
+		return wire.Errorf(wire.FailedPrecondition, "the pages of a file in %s cannot be locked", a.file.directory)
 	}
 	e := extent{piece * PieceSize, min(size, (piece+1)*PieceSize)}
 	a.paging.Lock()
@@ -58,7 +57,7 @@ func (a *Arena) pageLockAgain(piece int64) (done bool, err error) {
 	}
 	// Allow one piece beyond the budget, because a range rarely starts where a piece does.
 	if limit := roundUp(a.budget, PieceSize) + PieceSize; int64(len(a.pageLocks))*PieceSize >= limit {
-		return false, status.Errorf(status.ResourceExhausted,
+		return false, wire.Errorf(wire.ResourceExhausted,
 			"the store locks at most %s for devices", bytesize.Format(limit))
 	}
 	return false, nil

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // referencePage takes a reference on the physical page under b, as a GPU's driver does, by splicing it into
@@ -80,12 +80,12 @@ func TestPageLocksSurviveConcurrentBackingAndPunching(t *testing.T) {
 
 func TestPageLocksAreBounded(t *testing.T) {
 	a := newArena(t, 1<<20)
-	check.Fails(t, a.PageLock(-1), status.InvalidArgument, "no piece -1")
-	check.Fails(t, a.PageLock(1<<62), status.InvalidArgument, "no piece")
+	check.Fails(t, a.PageLock(-1), wire.InvalidArgument, "no piece -1")
+	check.Fails(t, a.PageLock(1<<62), wire.InvalidArgument, "no piece")
 	for _, piece := range []int64{3, 5, 3} {
 		check.OK(t, a.PageLock(piece))
 	}
-	check.Fails(t, a.PageLock(4), status.ResourceExhausted, "at most 32 MiB")
+	check.Fails(t, a.PageLock(4), wire.ResourceExhausted, "at most 32 MiB")
 	check.Equal(t, []int64{resident(t, a), a.Resident()}, []int64{2 * PieceSize, 2 * PieceSize})
 	a.PageUnlock(5)
 	check.OK(t, a.PageLock(4))

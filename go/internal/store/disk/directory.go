@@ -19,9 +19,9 @@ const (
 	namePattern = ".tfplasma-spill-*"
 )
 
-// OpenDefault makes a file in the first usual place for temporary files that can be written and is not in memory. With a
-// limit of 0, it chooses one for a store of this capacity, of at most half of the free space. If there is no such place,
-// it returns None, because a store that never fills needs no disk.
+// OpenDefault makes a file in the first usual place for temporary files that can be written and is not in memory. With
+// a limit of 0, it chooses one for a store of this capacity, of at most half of the free space. If there is no such
+// place, it returns None, because a store that never fills needs no disk.
 func OpenDefault(capacity, limit int64) *File {
 	cache, _ := os.UserCacheDir()
 	places := slices.DeleteFunc([]string{os.Getenv("TMPDIR"), "/var/tmp", "/tmp", cache},

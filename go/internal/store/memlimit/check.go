@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // Check returns a ResourceExhausted error unless size more bytes fit within every limit, and leave a
@@ -17,7 +17,7 @@ func Check(size int64) error {
 			reserve /= 2
 		}
 		if size > limit.Room-reserve {
-			return status.Errorf(status.ResourceExhausted, "out of memory: need %s, and %s of %s has %s to spare",
+			return wire.Errorf(wire.ResourceExhausted, "out of memory: need %s, and %s of %s has %s to spare",
 				bytesize.Format(size), limit.Name, bytesize.Format(limit.Size),
 				bytesize.Format(max(limit.Room-reserve, 0)))
 		}

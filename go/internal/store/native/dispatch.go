@@ -5,14 +5,13 @@ import (
 
 	"github.com/tfplasma/tfplasma/go/internal/store/objects"
 	"github.com/tfplasma/tfplasma/go/internal/store/protocol"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // handle starts one request, by calling the Handle method for its kind.
 func (p *Peer) handle(r protocol.Request) {
 	if wire.HasReply(r.Kind) && p.cancels[r.Number] != nil {
-		p.fail(r.Number, status.Errorf(status.InvalidArgument, "request number %d is in use", r.Number))
+		p.fail(r.Number, wire.Errorf(wire.InvalidArgument, "request number %d is in use", r.Number))
 		return
 	}
 	if r.IsLarge() && p.handleLarge(r) {

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 
 	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -24,7 +23,7 @@ func (p *Peer) HandleInspect(request uint32, _ wire.InspectRequest) error {
 // HandleSurvey describes the tensors in objects.
 func (p *Peer) HandleSurvey(request uint32, r wire.SurveyRequest) error {
 	if len(r.IDs) > wire.MaxSurveyIDs {
-		return status.Errorf(status.InvalidArgument, "a survey may name at most %d ids, not %d",
+		return wire.Errorf(wire.InvalidArgument, "a survey may name at most %d ids, not %d",
 			wire.MaxSurveyIDs, len(r.IDs))
 	}
 	frame := p.ok()

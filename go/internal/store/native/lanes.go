@@ -2,9 +2,6 @@ package native
 
 import "github.com/tfplasma/tfplasma/go/internal/transport/wire"
 
-// HandleAcceptLanes lets the store send the client to lanes.
-func (p *Peer) HandleAcceptLanes(uint32, wire.AcceptLanesRequest) { p.member.AcceptsLanes = true }
-
 // HandleAddSlot gives a lane more memory, and replies once that is ready.
 func (p *Peer) HandleAddSlot(request uint32, r wire.AddSlotRequest) error {
 	p.member.AddSlot(r.Lane, r.Size, func(err error) {

@@ -3,7 +3,6 @@ package native
 import (
 	"github.com/tfplasma/tfplasma/go/internal/store/objects"
 	"github.com/tfplasma/tfplasma/go/internal/store/protocol"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -84,7 +83,7 @@ func (p *Peer) replyInSlices(request uint32, count, size int, work func(wire.Fra
 	p.beginLongWork()
 	p.Table.Aside(count, func() { buffer = make([]byte, 0, wire.HeaderSize+size) }, func() {
 		p.Table.InSlices(count, func(step func()) {
-			p.sendLongReply(request, work(wire.NewFrame(buffer, uint32(status.OK)), step))
+			p.sendLongReply(request, work(wire.NewFrame(buffer, uint32(wire.OK)), step))
 		})
 	})
 }

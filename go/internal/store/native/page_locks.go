@@ -3,7 +3,6 @@ package native
 import (
 	"time"
 
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -19,7 +18,7 @@ func (p *Peer) HandleLock(request uint32, r wire.LockRequest) error {
 		// cancelling.
 		cancelled = true
 		delete(p.cancels, request)
-		p.fail(request, status.Errorf(status.WaitEnded, "the locking of piece %d was cancelled", piece))
+		p.fail(request, wire.Errorf(wire.WaitEnded, "the locking of piece %d was cancelled", piece))
 	})
 	p.Loop.Background(func() error { return p.Arena.PageLock(piece) }, func(err error) {
 		switch wanted := !cancelled && !p.closed; {

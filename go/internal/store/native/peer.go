@@ -3,12 +3,9 @@
 package native
 
 import (
-	"encoding/binary"
-
 	"github.com/tfplasma/tfplasma/go/internal/store/objects"
 	"github.com/tfplasma/tfplasma/go/internal/store/protocol"
 	"github.com/tfplasma/tfplasma/go/internal/store/queues"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -44,7 +41,7 @@ func NewPeer(store protocol.Store, transport protocol.Transport, pid int32) *Pee
 		Store: store, transport: transport, session: store.Table.NewSession(pid),
 		cancels: map[uint32]func(){}, pageLocks: map[int64]int{},
 	}
-	p.member = store.Queues.NewMember(p.session)
+	p.member = store.Queues.NewMember(p.session, p.notify)
 	p.RequestQueue = protocol.NewRequestQueue(store.Loop, transport, protocol.Handler{
 		Handle:            p.handle,
 		DependsOnReleases: p.dependsOnReleases,
@@ -70,7 +67,9 @@ func (p *Peer) Receive(input []byte) (consumed int, err error) {
 		if len(input) < wire.HelloSize {
 			return 0, nil
 		}
-		if err := p.greet(binary.LittleEndian.Uint64(input[len(wire.Magic):])); err != nil {
+		hello := wire.NewReader(input[len(wire.Magic):])
+		if err := p.greet(wire.ReadHello(&hello)); err != nil {
+			p.fail(0, err)
 			return 0, err
 		}
 		consumed = wire.HelloSize
@@ -98,23 +97,20 @@ func (p *Peer) Receive(input []byte) (consumed int, err error) {
 // SizeOf returns the whole size of the message that has this start.
 func (*Peer) SizeOf(start []byte) int { return wire.HeaderSize + int(wire.ParseHeader(start).Size) }
 
-func (p *Peer) greet(version uint64) error {
-	if version == 0 {
-		err := status.Errorf(status.InvalidArgument, "this store speaks protocol versions 1 to %d, not 0", wire.Version)
-		p.fail(0, err)
+func (p *Peer) greet(hello wire.Hello) error {
+	if err := wire.CheckVersions(hello.Version, wire.Version); err != nil {
 		return err
 	}
-	p.greeted = true
-	welcome := func(version uint32) []byte {
-		return wire.Welcome{
-			Version: version, Session: p.session.ID, Capacity: p.Table.Capacity(),
-			FileSize: int64(len(p.Arena.Bytes())),
-		}.Append(p.ok()).Finish(0)
+	p.greeted, p.member.LaneLimit = true, int(min(hello.Lanes, wire.MostLanes))
+	welcome := wire.Welcome{
+		Version: wire.Version, Session: p.session.ID, Capacity: p.Table.Capacity(),
+		FileSize: int64(len(p.Arena.Bytes())),
 	}
-	if version < wire.RingVersion || !p.transport.SendWithFDAndRing(welcome(wire.RingVersion), p.Arena.FD()) {
-		p.transport.SendWithFD(welcome(wire.SocketVersion), p.Arena.FD())
-	}
-	return nil
+	return p.transport.SendWithFDAndRing(welcome.Append(p.ok()).Finish(0), p.Arena.FD())
+}
+
+func (p *Peer) notify(request uint32, text string) {
+	p.reply(request, append(wire.NewFrame(p.frame, wire.Notice), text...))
 }
 
 // startWork counts a request against maxWorking, and records how to cancel it. The caller must lower
@@ -130,7 +126,7 @@ func (p *Peer) finishWork(request uint32) {
 	p.Resume()
 }
 
-func (p *Peer) ok() wire.Frame { return wire.NewFrame(p.frame, uint32(status.OK)) }
+func (p *Peer) ok() wire.Frame { return wire.NewFrame(p.frame, uint32(wire.OK)) }
 
 func (p *Peer) fail(request uint32, err error) { p.reply(request, wire.ErrorFrame(p.frame, err)) }
 

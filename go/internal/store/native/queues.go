@@ -4,7 +4,6 @@ import (
 	"bytes"
 
 	"github.com/tfplasma/tfplasma/go/internal/store/queues"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -36,7 +35,7 @@ func (p *Peer) HandleOffer(request uint32, r wire.OfferRequest) error {
 // HandleCall sends a call to a service, and replies with its answer.
 func (p *Peer) HandleCall(request uint32, r wire.CallRequest) error {
 	if r.Spec.Kind != wire.Service || r.Offer.Component == wire.Reply || len(r.Data) == 0 {
-		return status.Errorf(status.InvalidArgument, "a call must be to a service, and carry its data")
+		return wire.Errorf(wire.InvalidArgument, "a call must be to a service, and carry its data")
 	}
 	return p.offer(request, wire.OfferRequest(r), func(_ wire.Ref, err error) {
 		if err != nil {
@@ -53,7 +52,7 @@ func (p *Peer) HandleCall(request uint32, r wire.CallRequest) error {
 func (p *Peer) offer(request uint32, r wire.OfferRequest, done func(wire.Ref, error)) error {
 	offer, data := r.Offer, bytes.Clone(r.Data)
 	if len(data) != 0 && (int64(len(data)) != offer.DataSize || len(data) > wire.InlineLimit) {
-		return status.Errorf(status.InvalidArgument, "an offer declares %d bytes but carries %d",
+		return wire.Errorf(wire.InvalidArgument, "an offer declares %d bytes but carries %d",
 			offer.DataSize, len(data))
 	}
 	return p.waiting(request, p.member.Offer(r.Spec, request, offer, func(ref wire.Ref, err error) {
@@ -98,13 +97,6 @@ func (p *Peer) HandleControl(request uint32, r wire.ControlRequest) error {
 	return p.waiting(request, p.member.Control(request, r, func(reply wire.ControlReply, err error) {
 		p.answer(request, reply.Frame(p.frame), err)
 	}))
-}
-
-// HandleListen starts to send the client notices.
-func (p *Peer) HandleListen(uint32, wire.ListenRequest) {
-	p.member.Notify = func(request uint32, text string) {
-		p.reply(request, append(wire.NewFrame(p.frame, wire.Notice), text...))
-	}
 }
 
 // HandleLeave closes an iterator.

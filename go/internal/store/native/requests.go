@@ -6,7 +6,6 @@ import (
 
 	"github.com/tfplasma/tfplasma/go/internal/store/digest"
 	"github.com/tfplasma/tfplasma/go/internal/store/objects"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -22,7 +21,7 @@ func (p *Peer) HandleCreate(request uint32, r wire.CreateRequest) error {
 func (p *Peer) HandlePut(request uint32, r wire.PutRequest) error {
 	contents, pin := r.Contents, r.Pin
 	if r.DataSize+r.MetadataSize != int64(len(contents)) {
-		return status.Errorf(status.InvalidArgument, "a put declares %d and %d bytes but carries %d",
+		return wire.Errorf(wire.InvalidArgument, "a put declares %d and %d bytes but carries %d",
 			r.DataSize, r.MetadataSize, len(contents))
 	}
 	if objects.IsLongCopy(int64(len(contents))) {
@@ -78,7 +77,7 @@ func (p *Peer) allocate(
 	default:
 		p.startWork(request, func() {
 			p.session.Release(ref.Handle, 1)
-			finish(ref, status.Errorf(status.WaitEnded, "the creation of object %s was cancelled", id))
+			finish(ref, wire.Errorf(wire.WaitEnded, "the creation of object %s was cancelled", id))
 		})
 	}
 	return ready, err
@@ -223,7 +222,7 @@ func (p *Peer) HandleHash(request uint32, r wire.HashRequest) error {
 	p.startWork(request, func() {
 		cancelled = true
 		p.finishWork(request)
-		p.fail(request, status.Errorf(status.WaitEnded, "the hashing of object %s was cancelled", id))
+		p.fail(request, wire.Errorf(wire.WaitEnded, "the hashing of object %s was cancelled", id))
 	})
 	wanted := func() bool { return !cancelled && !p.closed }
 	digest.Ensure(p.Store, []wire.Info{{ID: id, Handle: handle}}, wanted, func() {
@@ -231,7 +230,7 @@ func (p *Peer) HandleHash(request uint32, r wire.HashRequest) error {
 		if sum, ok := p.Table.Digest(id, handle); ok {
 			p.reply(request, wire.HashReply{Digest: sum[:]}.Frame(p.frame))
 		} else {
-			p.fail(request, status.Errorf(status.NotFound, "object %s went while it was being hashed", id))
+			p.fail(request, wire.Errorf(wire.NotFound, "object %s went while it was being hashed", id))
 		}
 	})
 	return nil

@@ -1,7 +1,6 @@
 package objects
 
 import (
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -27,7 +26,7 @@ func (s *Session) Abandon(handle wire.Handle) {
 func (s *Session) Reclaim(id wire.ID) (wire.Ref, error) {
 	o := s.abandoned[id]
 	if o == nil {
-		return wire.Ref{}, status.Errorf(status.NotFound,
+		return wire.Ref{}, wire.Errorf(wire.NotFound,
 			"this client is not writing object %s: it never created it, has sealed or aborted it, "+
 				"or dropped its buffer and lost it to eviction", id)
 	}

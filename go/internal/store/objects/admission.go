@@ -34,9 +34,9 @@ func (t *Table) lacking(o *object, room int64) int64 {
 	return max(o.Size()-room, t.overdraft(o))
 }
 
-// overdraft keeps every accepted object readable, even once the disk is full. Then the objects with no place on the disk
-// cannot leave memory, so they must leave room for the largest of the others. It returns how far the new draft o would
-// break that rule.
+// overdraft keeps every accepted object readable, even once the disk is full. Then the objects with no place on the
+// disk cannot leave memory, so they must leave room for the largest of the others. It returns how far the new draft o
+// would break that rule.
 func (t *Table) overdraft(o *object) int64 {
 	d := &t.disk
 	if t.isCache || o.unnamed || len(d.copies) == 0 || d.copies[o].stage != reserved {

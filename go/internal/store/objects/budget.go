@@ -2,7 +2,7 @@ package objects
 
 import (
 	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // leastBudget is what bookkeeping may take in addition to as many bytes as the capacity.
@@ -21,7 +21,7 @@ type budget struct{ limit, used int64 }
 func (b budget) has(cost int64) bool { return cost <= b.limit-b.used }
 
 func (b budget) errSpent(cost int64, purpose string) error {
-	return status.Errorf(status.ResourceExhausted,
+	return wire.Errorf(wire.ResourceExhausted,
 		"store full: need %s of bookkeeping for %s, and %s of its budget of %s is used; "+
 			"the budget grows with the capacity",
 		bytesize.Format(cost), purpose, bytesize.Format(b.used), bytesize.Format(b.limit))

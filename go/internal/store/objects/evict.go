@@ -83,7 +83,7 @@ func (t *Table) Refresh(id wire.ID) {
 
 // mayLeaveMemory reports whether o could be evicted, perhaps after it has been saved.
 func (t *Table) mayLeaveMemory(o *object) bool {
-	return o.holders == 0 && !o.preparing && !o.spilled && !(o.pinned && t.isCache)
+	return o.holders == 0 && !o.preparing && !o.spilled && (!o.pinned || !t.isCache)
 }
 
 // evict needs an object that is saved, or else that may be dropped.

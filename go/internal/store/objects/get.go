@@ -1,7 +1,6 @@
 package objects
 
 import (
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -59,13 +58,13 @@ func (s *Session) Get(id wire.ID) wire.Result {
 	return wire.Result{Presence: wire.Found, Ref: o.Ref}
 }
 
-// Await gets the objects, and calls done once: when all are sealed or known to be evicted, or when the Wait is ended. It returns a
-// nil Wait if it has already called done. The caller must leave ids alone until then, unless there are at most
-// SliceSize. It fails with ResourceExhausted if there would be too many holds or waits.
+// Await gets the objects, and calls done once: when all are sealed or known to be evicted, or when the Wait is ended.
+// It returns a nil Wait if it has already called done. The caller must leave ids alone until then, unless there are at
+// most SliceSize. It fails with ResourceExhausted if there would be too many holds or waits.
 func (s *Session) Await(ids []wire.ID, done func([]wire.Result)) (*Wait, error) {
 	t := s.table
 	if s.awaiting+len(ids) > maxAwaiting {
-		return nil, status.Errorf(status.ResourceExhausted, "one connection may wait for at most %d ids", maxAwaiting)
+		return nil, wire.Errorf(wire.ResourceExhausted, "one connection may wait for at most %d ids", maxAwaiting)
 	}
 	if err := t.CheckClaim(int64(len(ids)) * awaitedCost); err != nil {
 		return nil, err

@@ -4,7 +4,7 @@ import (
 	"container/list"
 
 	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // unreservedShare is the part of the capacity that quotas may not reserve.
@@ -32,11 +32,11 @@ func (s *Session) SetQuota(limit int64) error {
 	t := s.table
 	switch {
 	case limit < 0:
-		return status.Errorf(status.InvalidArgument, "a quota cannot be %d bytes", limit)
+		return wire.Errorf(wire.InvalidArgument, "a quota cannot be %d bytes", limit)
 	case s.quota != nil:
-		return status.Errorf(status.ResourceExhausted, "this client already has a quota")
+		return wire.Errorf(wire.ResourceExhausted, "this client already has a quota")
 	case float64(t.capacity-t.quotaBytes-limit) < unreservedShare*float64(t.capacity):
-		return status.Errorf(status.ResourceExhausted,
+		return wire.Errorf(wire.ResourceExhausted,
 			"a quota of %s, beside others of %s, would leave under 30%% of the capacity of %s",
 			bytesize.Format(limit), bytesize.Format(t.quotaBytes), bytesize.Format(t.capacity))
 	}

@@ -2,7 +2,7 @@ package objects
 
 import (
 	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // Room returns the size of the largest object that could be created now, with no wait for the disk.
@@ -31,7 +31,7 @@ func (s *Session) CheckRoom(size int64, policy Eviction) error {
 func (t *Table) checkCreate(r Request, q *quota) error {
 	size := r.DataSize + r.MetadataSize
 	if !q.allows(size) {
-		return status.Errorf(status.ResourceExhausted, "an object of %s exceeds this client's quota of %s",
+		return wire.Errorf(wire.ResourceExhausted, "an object of %s exceeds this client's quota of %s",
 			bytesize.Format(size), bytesize.Format(q.limit))
 	}
 	if err := t.checkRoom(size, r.Eviction, q.overflow(size)); err != nil {
@@ -57,7 +57,7 @@ func (t *Table) checkRoom(size int64, policy Eviction, overflow []*object) error
 	}
 	switch {
 	case size > room+freeing || policy == EvictNothing && size > min(free, t.Room()):
-		return status.Errorf(status.ResourceExhausted,
+		return wire.Errorf(wire.ResourceExhausted,
 			"store full: need %s (%d bytes); of its capacity of %s (%d bytes), "+
 				"%s is used and %s is held, pinned, unsealed or in a quota",
 			bytesize.Format(size), size, bytesize.Format(t.capacity), t.capacity,
@@ -67,8 +67,8 @@ func (t *Table) checkRoom(size int64, policy Eviction, overflow []*object) error
 	}
 	// The last object to go may free more than is lacking. Among very many small ones that hardly counts.
 	for _, list := range []*lru{&t.lru, &t.unsaved} {
-		for o, steps := list.oldest, 0; o != nil && freeing < size-free && steps < SliceSize; o, steps = o.newer, steps+1 {
-			freeing += o.Size()
+		for o, steps := list.oldest, 0; o != nil && freeing < size-free && steps < SliceSize; o = o.newer {
+			freeing, steps = freeing+o.Size(), steps+1
 		}
 	}
 	return t.memory.CheckRoom(size, max(freeing, size-free))

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -25,7 +24,7 @@ func (s *Session) Seal(seals ...Seal) error {
 			return err
 		}
 		if o.preparing {
-			return status.Errorf(status.FailedPrecondition, "object %s is still being created", o.id)
+			return wire.Errorf(wire.FailedPrecondition, "object %s is still being created", o.id)
 		}
 		all = append(all, o)
 	}
@@ -72,15 +71,15 @@ func (s *Session) ownDraft(handle wire.Handle) (*object, error) {
 	o := s.holds[handle].object
 	switch {
 	case o == nil:
-		return nil, status.Errorf(status.NotFound, "this connection does not hold handle %d", handle)
+		return nil, wire.Errorf(wire.NotFound, "this connection does not hold handle %d", handle)
 	case o.unnamed:
-		return nil, status.Errorf(status.FailedPrecondition, "handle %d belongs to a staging area or barrier", handle)
+		return nil, wire.Errorf(wire.FailedPrecondition, "handle %d belongs to a staging area or barrier", handle)
 	case o.state == sealed:
-		return nil, status.Errorf(status.FailedPrecondition, "object %s is already sealed", o.id)
+		return nil, wire.Errorf(wire.FailedPrecondition, "object %s is already sealed", o.id)
 	case o.state != draft:
-		return nil, status.Errorf(status.FailedPrecondition, "object %s was aborted", o.id)
+		return nil, wire.Errorf(wire.FailedPrecondition, "object %s was aborted", o.id)
 	case o.writer != s:
-		return nil, status.Errorf(status.FailedPrecondition, "object %s was created by another process", o.id)
+		return nil, wire.Errorf(wire.FailedPrecondition, "object %s was created by another process", o.id)
 	}
 	return o, nil
 }

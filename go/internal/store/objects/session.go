@@ -1,7 +1,6 @@
 package objects
 
 import (
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -87,11 +86,11 @@ func (s *Session) Release(handle wire.Handle, count uint64) {
 func (s *Session) Adopt(parent uint64, handles []wire.Handle, step func()) error {
 	from := s.table.sessions[parent]
 	if from == nil {
-		return status.Errorf(status.NotFound, "the store has no connection %d", parent)
+		return wire.Errorf(wire.NotFound, "the store has no connection %d", parent)
 	}
 	for _, handle := range handles {
 		if _, ok := from.holds[handle]; !ok {
-			return status.Errorf(status.NotFound, "connection %d does not hold handle %d", parent, handle)
+			return wire.Errorf(wire.NotFound, "connection %d does not hold handle %d", parent, handle)
 		}
 		step()
 	}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -155,7 +154,7 @@ func TestRoomThatIsBeingMadeIsKeptForItsPut(t *testing.T) {
 	})
 	check.Equal(t, ready, false)
 	s.finish()
-	check.Fails(t, err, status.ResourceExhausted, "store full")
+	check.Fails(t, err, wire.ResourceExhausted, "store full")
 	check.OK(t, outcome)
 }
 
@@ -228,7 +227,7 @@ func TestEmptyObjectsAreEvictedOrRefusedAtTheBudget(t *testing.T) {
 		check.OK(t, table.Pin(numberedID(number), true))
 	}
 	_, _, err := s.Create(Request{ID: numberedID(0)}, nil)
-	check.Fails(t, err, status.ResourceExhausted, "bookkeeping", "budget")
+	check.Fails(t, err, wire.ResourceExhausted, "bookkeeping", "budget")
 	table.Delete(numberedID(5))
 	put(t, s, numberedID(0), 0)
 }

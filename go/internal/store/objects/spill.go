@@ -3,7 +3,7 @@ package objects
 import (
 	"fmt"
 
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // An object is saved to the disk in the background, while it stays in memory and readable. It is evicted only after
@@ -63,8 +63,8 @@ const (
 )
 
 // SpillTo gives the table a disk. Without one, the table is a cache that drops whatever it evicts. With isCache, it
-// still drops the objects that have been read, and those that the disk cannot take. Otherwise it loses nothing, and even
-// pinned objects spill. digestOf computes an object's digest on any goroutine.
+// still drops the objects that have been read, and those that the disk cannot take. Otherwise it loses nothing, and
+// even pinned objects spill. digestOf computes an object's digest on any goroutine.
 func (t *Table) SpillTo(disk Disk, digestOf func(data, metadata []byte) Digest, isCache bool) {
 	t.disk, t.isCache = spilling{Disk: disk, digestOf: digestOf, copies: map[*object]diskCopy{}}, isCache
 }
@@ -106,12 +106,14 @@ func (t *Table) prepareEviction(size int64) (unfinished bool) {
 		if unfinished = steps == SliceSize; unfinished {
 			break
 		}
-		if !t.isDisposable(o) && t.reserve(o) {
-			job, jobSize = append(job, t.beginSaving(o)), jobSize+o.Size()
-		} else if t.isCache || t.isDisposable(o) {
-			t.list(o, lruList)
-		} else {
+		saves := !t.isDisposable(o) && t.reserve(o)
+		if !saves && !t.isCache && !t.isDisposable(o) {
 			break
+		}
+		if saves {
+			job, jobSize = append(job, t.beginSaving(o)), jobSize+o.Size()
+		} else {
+			t.list(o, lruList)
 		}
 		if size -= o.Size(); jobSize >= jobBytes {
 			t.startJob(job)
@@ -260,7 +262,7 @@ func (d *spilling) forget(o *object) {
 }
 
 func (d *spilling) errCannotSave() error {
-	return status.Errorf(status.ResourceExhausted, "store full: %v. Nothing is lost. Delete the objects that are no "+
+	return wire.Errorf(wire.ResourceExhausted, "store full: %v. Nothing is lost. Delete the objects that are no "+
 		"longer needed, or start the store with more room (--memory, --spill, --spill-limit) or as a cache (--evict)",
 		d.failure)
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/tfplasma/tfplasma/go/internal/store/stats"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -180,7 +179,7 @@ func (t *Table) findSealed(id wire.ID) (*object, error) {
 	if o := t.sealed(id); o != nil {
 		return o, nil
 	}
-	return nil, status.Errorf(status.NotFound, "the store has no sealed object %s", id)
+	return nil, wire.Errorf(wire.NotFound, "the store has no sealed object %s", id)
 }
 
 func (t *Table) bytes(o *object) []byte { return t.memory.Bytes()[o.Offset:][:o.Size()] }

@@ -8,7 +8,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -138,9 +137,9 @@ func TestAgreesWithAModel(t *testing.T) {
 			ref, _, err := sessions[s].Create(Request{ID: id, DataSize: size - size/4, MetadataSize: size / 4}, nil)
 			switch {
 			case m.named(id) != nil:
-				check.Fails(t, err, status.AlreadyExists)
+				check.Fails(t, err, wire.AlreadyExists)
 			case m.used()-m.sum((*modelObject).evictable)+size > capacity:
-				check.Fails(t, err, status.ResourceExhausted)
+				check.Fails(t, err, wire.ResourceExhausted)
 			default:
 				check.OK(t, err)
 				for m.used()+size > capacity {
@@ -286,7 +285,7 @@ func TestMemoryThatIsBeingBackedIsNotFreed(t *testing.T) {
 	})
 	check.OK(t, err)
 	check.Equal(t, ready, false)
-	check.Fails(t, s.Seal(Seal{Handle: ref.Handle}), status.FailedPrecondition)
+	check.Fails(t, s.Seal(Seal{Handle: ref.Handle}), wire.FailedPrecondition)
 	s.Close()
 	check.Equal(t, memory.allocated, 10)
 	memory.finish()

@@ -4,7 +4,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -29,7 +28,7 @@ type Request struct {
 func (s *Session) Create(r Request, onReady func(wire.Ref, error)) (ref wire.Ref, ready bool, err error) {
 	t := s.table
 	if r.DataSize < 0 || r.MetadataSize < 0 || r.DataSize > math.MaxInt64-r.MetadataSize {
-		return ref, false, status.Errorf(status.InvalidArgument,
+		return ref, false, wire.Errorf(wire.InvalidArgument,
 			"an object cannot have %d bytes of data and %d of metadata", r.DataSize, r.MetadataSize)
 	}
 	unnamed, quota := r.Freed != nil, s.quota
@@ -140,7 +139,7 @@ func (t *Table) CheckUnused(id wire.ID) error {
 	case o.pendingDelete:
 		detail = ": it was deleted, but a client still holds it"
 	}
-	return status.Errorf(status.AlreadyExists, "object %s already exists%s", o.id, detail)
+	return wire.Errorf(wire.AlreadyExists, "object %s already exists%s", o.id, detail)
 }
 
 func (s *Session) finishPreparing(o *object, err error, onReady func(wire.Ref, error)) {

@@ -2,7 +2,6 @@ package plasmaproto
 
 import (
 	"github.com/tfplasma/tfplasma/go/internal/store/objects"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -27,7 +26,7 @@ func (p *Peer) create(r request) {
 		})
 	}
 	if r.device != 0 {
-		finish(wire.Ref{}, status.ResourceExhausted)
+		finish(wire.Ref{}, wire.ResourceExhausted)
 	} else if ref, ready, err := p.session.Create(r.creation(0), finish); ready || err != nil {
 		finish(ref, err)
 	}
@@ -51,7 +50,7 @@ func (b *batch) check(step func()) error {
 	seen := map[wire.ID]bool{}
 	for _, id := range b.ids {
 		if seen[id] || b.Table.CheckUnused(id) != nil {
-			return status.AlreadyExists
+			return wire.AlreadyExists
 		}
 		seen[id] = true
 		step()

@@ -26,5 +26,5 @@ func FuzzFrames(f *testing.F) {
 	for _, frame := range plasmaproto.SampleFrames() {
 		f.Add(frame)
 	}
-	f.Fuzz(func(t *testing.T, input []byte) { storetest.Survives(t, input) })
+	f.Fuzz(func(t *testing.T, input []byte) { storetest.Survives(t, input, false) })
 }

@@ -7,7 +7,6 @@ import (
 	flatbuffers "github.com/google/flatbuffers/go"
 
 	"github.com/tfplasma/tfplasma/go/internal/store/objects"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -29,12 +28,12 @@ var deletionCodes = map[objects.Deletion]int32{
 }
 
 func errorCode(err error) int32 {
-	switch status.CodeOf(err) {
-	case status.OK:
+	switch wire.CodeOf(err) {
+	case wire.OK:
 		return ok
-	case status.AlreadyExists:
+	case wire.AlreadyExists:
 		return objectExists
-	case status.NotFound, status.FailedPrecondition:
+	case wire.NotFound, wire.FailedPrecondition:
 		return objectNotFound
 	}
 	return outOfMemory

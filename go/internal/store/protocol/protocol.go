@@ -60,8 +60,8 @@ type Transport interface {
 	SendWithFD(b []byte, fd int)
 	// SendWithFDAndRing is like SendWithFD, but also creates a ring and sends its descriptor. The ring
 	// carries all further bytes. Nothing may have been sent before. If it cannot create a ring, it sends
-	// nothing and returns false.
-	SendWithFDAndRing(b []byte, fd int) bool
+	// nothing and returns the error for the client.
+	SendWithFDAndRing(b []byte, fd int) error
 	// Congested reports whether the client is far behind in reading.
 	Congested() bool
 	// PauseInput stops or restarts the calls of Peer.Receive.

@@ -28,7 +28,7 @@ type reader struct {
 	toldFinished bool // It has been warned that an earlier run finished the stream.
 }
 
-// An iteratorID has the numbers that the client chose. A client of release 0.1.0 sends none, so they are 0.
+// An iteratorID has the numbers that the client chose.
 type iteratorID struct {
 	member         *Member
 	reader, number uint64
@@ -88,10 +88,7 @@ func (s *stream) checkIteratorLimit(t *taker) error {
 // openIterator returns the iterator that a take belongs to, which it starts if need be.
 func (s *stream) openIterator(id iteratorID, take wire.Take) *iterator {
 	if it := s.iterators[id]; it != nil {
-		if it.epoch == take.Epoch || take.Epoch == wire.CurrentEpoch && id.number != 0 {
-			return it
-		}
-		s.closeIterator(it) // A client that sends no numbers has started another.
+		return it
 	}
 	c := s.connectionOf(id.member)
 	it := &iterator{id: id, reader: c.readerOf(id.reader), epoch: take.Epoch}

@@ -13,8 +13,6 @@ const (
 	worthwhileTakes = 16
 	// A lane whose reader has taken nothing for this many ticks is closed.
 	idleTicks = 2
-	// lanesPerConnection bounds the memory of lanes, which is not part of the store's capacity.
-	lanesPerConnection = 64
 )
 
 // laning is what a queue knows of its lanes.

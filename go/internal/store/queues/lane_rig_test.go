@@ -96,7 +96,7 @@ type laneClient struct {
 
 func (r *laneRig) connectWithLanes(pid int32) *laneClient {
 	c := &laneClient{client: r.connect(pid), laneRig: r}
-	c.AcceptsLanes = true
+	c.LaneLimit = wire.MostLanes
 	return c
 }
 

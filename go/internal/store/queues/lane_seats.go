@@ -7,7 +7,7 @@ import (
 
 // This file admits clients to a lane, and lets them leave.
 
-func (m *Member) mayJoinLane() bool { return m.AcceptsLanes && len(m.lanes) < lanesPerConnection }
+func (m *Member) mayJoinLane() bool { return len(m.lanes) < m.LaneLimit }
 
 // grant returns the answer that admits a member to the lane.
 func (l *lane) grant(m *Member, seat int, components []wire.Component) error {

@@ -66,7 +66,9 @@ func (m *laneModel) replace(i int) {
 		m.users[i].disconnect()
 	}
 	m.users[i] = &laneUser{laneClient: m.connectWithLanes(int32(i + 1))}
-	m.users[i].AcceptsLanes = i < len(m.users)-1
+	if i == len(m.users)-1 {
+		m.users[i].LaneLimit = 0
+	}
 }
 
 // planFirstPass makes the onlooker the owner of a sequence, and the supervisor of its one crew.

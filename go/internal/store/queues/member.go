@@ -15,11 +15,10 @@ const perConnectionLimit = 1 << 14
 // A method with a done function calls it once, at once or later. If the member is closed first, it may not call it at
 // all. Such a method returns a nil Cancel if the request no longer waits.
 type Member struct {
-	// Notify, if set, passes a warning to the client, about a request that has no answer yet.
-	Notify func(request uint32, text string)
-	// AcceptsLanes says that the client understands a wire.Grant in answer to a take or an offer.
-	AcceptsLanes bool
+	// LaneLimit is the most lanes that the client takes part in at once.
+	LaneLimit int
 
+	notify    func(request uint32, text string)
 	registry  *Registry
 	session   *objects.Session
 	waits     map[*wait]*queue
@@ -43,10 +42,11 @@ type undo struct {
 	run    func()
 }
 
-// NewMember returns the member for a connection's session. It must be closed before the session.
-func (r *Registry) NewMember(session *objects.Session) *Member {
+// NewMember returns the member for a connection's session. It must be closed before the session. notify passes a
+// warning to the client, about a request that has no answer yet.
+func (r *Registry) NewMember(session *objects.Session, notify func(request uint32, text string)) *Member {
 	return &Member{
-		registry: r, session: session,
+		registry: r, session: session, notify: notify,
 		waits: map[*wait]*queue{}, owned: map[*queue]struct{}{}, visited: map[*queue]struct{}{},
 		producers: map[*producer]struct{}{}, drafts: map[wire.Handle]*draft{},
 		lanes: map[*lane]int{}, takenSlots: map[wire.Handle]*chunk{},

@@ -48,9 +48,7 @@ func (q *queue) visitOf(m *Member) *visit {
 func (q *queue) warnReaders(text string) { q.warnings, q.lastWarning = q.warnings+1, text }
 
 func (t *taker) notify(format string, args ...any) {
-	if t.member.Notify != nil {
-		t.member.Notify(t.request, fmt.Sprintf(format, args...))
-	}
+	t.member.notify(t.request, fmt.Sprintf(format, args...))
 }
 
 func (t *taker) passOnWarning() {
@@ -93,13 +91,13 @@ func (r *Registry) scheduleTick() {
 
 func (q *queue) tickFor(w *wait) {
 	switch w.ticks++; {
-	case w.member.Notify == nil || w.reason == forCalls: // It is normal for a server to be idle.
+	case w.reason == forCalls: // It is normal for a server to be idle.
 	case w.ticks < ticksInLongWait:
 		q.registry.scheduleTick()
 	case w.ticks == ticksInLongWait:
 		if v := q.visitOf(w.member); !slices.Contains(v.toldWaits, w.reason) {
 			v.toldWaits = append(v.toldWaits, w.reason)
-			w.member.Notify(w.request, fmt.Sprintf("%s: still waiting, after %d s, for %s. %s",
+			w.member.notify(w.request, fmt.Sprintf("%s: still waiting, after %d s, for %s. %s",
 				q.Spec, wire.LongWaitSeconds, q.explain(w.reason), remedyFor(w.reason)))
 		}
 	}

@@ -66,7 +66,9 @@ type client struct {
 	rig *rig
 }
 
-func (r *rig) connect(pid int32) client { return client{r.NewMember(r.table.NewSession(pid)), r} }
+func (r *rig) connect(pid int32) client {
+	return client{r.NewMember(r.table.NewSession(pid), func(uint32, string) {}), r}
+}
 
 func (c client) disconnect() {
 	c.Close()

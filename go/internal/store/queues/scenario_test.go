@@ -102,7 +102,7 @@ func (s *scenario) client(name string) client {
 	c, known := s.clients[name]
 	if !known {
 		c = s.connect(int32(len(s.clients) + 1))
-		c.Notify = func(_ uint32, text string) { s.events = append(s.events, name+" hears "+text) }
+		c.notify = func(_ uint32, text string) { s.events = append(s.events, name+" hears "+text) }
 		s.clients[name] = c
 	}
 	return c

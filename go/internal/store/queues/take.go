@@ -114,8 +114,7 @@ func (t *taker) deliver(items []*item) wire.Taken {
 		registry.closeLanes() // All their slots count as lent.
 	}
 	taken.Lent = lendable && registry.mayLend(size)
-	// A client that does not listen for notices is of release 0.1.0, and does not expect this field.
-	taken.Exclusive = taken.Lent && t.member.Notify != nil
+	taken.Exclusive = taken.Lent
 	for _, c := range chunks {
 		c.wasLent, c.wasPeeked = c.wasLent || taken.Lent, c.wasPeeked || t.Peek
 		taken.Exclusive = taken.Exclusive && !c.wasPeeked

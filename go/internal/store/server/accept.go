@@ -6,7 +6,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -29,8 +28,7 @@ func (s *Server) accept(uint32) {
 	loop := s.store.Loop
 	loop.SetEvents(s.listener.fd, 0)
 	loop.Background(func() error {
-		outOfDescriptors := errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE)
-		if !outOfDescriptors || !s.listener.refuseOne() {
+		if !isOutOfDescriptors(err) || !s.listener.refuseOne() {
 			time.Sleep(acceptPause)
 		}
 		return nil
@@ -66,13 +64,19 @@ func (l *listener) refuseOne() bool {
 	opening := make([]byte, wire.HelloSize)
 	// Only a native client is told, because Plasma's protocol has no message for this.
 	if _, _ = unix.Read(fd, opening); string(opening[:openingSize]) == wire.Magic {
-		var limit unix.Rlimit
-		_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
-		refusal := status.Errorf(status.Unavailable,
-			"the store is out of file descriptors: its limit (ulimit -n) is %d", limit.Cur)
-		_ = unix.Sendto(fd, wire.ErrorFrame(nil, refusal).Finish(0), unix.MSG_NOSIGNAL, nil)
+		_ = unix.Sendto(fd, wire.ErrorFrame(nil, errOutOfDescriptors()).Finish(0), unix.MSG_NOSIGNAL, nil)
 	}
 	return true
+}
+
+func isOutOfDescriptors(err error) bool {
+	return errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE)
+}
+
+func errOutOfDescriptors() error {
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
+	return wire.Errorf(wire.Unavailable, "the store is out of file descriptors: its limit (ulimit -n) is %d", limit.Cur)
 }
 
 func (l *listener) keepSpare() { l.spare, _ = unix.Eventfd(0, unix.EFD_CLOEXEC) }

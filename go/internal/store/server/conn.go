@@ -12,7 +12,7 @@ import (
 // congestionLimit is how many bytes of replies may be unsent before a client's further requests must wait.
 const congestionLimit = 1 << 20
 
-// A port carries a connection's messages. It is either the socket or a ring.
+// A port carries a connection's messages. It is a ring for a native client, and the socket for Plasma's.
 type port interface {
 	// readSocket reads from the socket once, and handles what came. more says that there may be more to read.
 	readSocket() (n int, more bool, err error)
@@ -130,7 +130,7 @@ func (c *conn) deliverWhole(input []byte, owned bool) {
 }
 
 func (c *conn) StopServing(cause error) {
-	c.server.log.Warn("a client broke the protocol and is no longer served", "pid", c.pid, "error", cause)
+	c.server.log.Warn("a client is no longer served", "pid", c.pid, "error", cause)
 	c.partial, c.large, c.broken = nil, nil, true
 	c.updateEvents()
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tfplasma/tfplasma/go/internal/store/eventloop"
 	"github.com/tfplasma/tfplasma/go/internal/transport/ring"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // A ringPort carries a connection's messages through a ring. The socket then serves only to show that the
@@ -19,11 +20,12 @@ type ringPort struct {
 // doorbell is the byte that one end writes to the socket to wake the other.
 var doorbell = []byte{0}
 
-func (c *conn) SendWithFDAndRing(b []byte, fd int) bool {
+func (c *conn) SendWithFDAndRing(b []byte, fd int) error {
 	end, ringFD, err := ring.Create()
-	if err != nil {
-		c.server.log.Warn("a client gets the slower socket in place of a ring", "pid", c.pid, "error", err)
-		return false
+	if isOutOfDescriptors(err) {
+		return errOutOfDescriptors()
+	} else if err != nil {
+		return wire.Errorf(wire.Unavailable, "the store cannot make the shared memory for a connection: %w", err)
 	}
 	defer unix.Close(ringFD)
 	// This is the socket's first message, so there is room for it unless the client has gone.
@@ -32,7 +34,7 @@ func (c *conn) SendWithFDAndRing(b []byte, fd int) bool {
 	}
 	p := &ringPort{conn: c, end: end}
 	p.source, c.port = eventloop.Source{Serve: p.serve, Sleep: p.sleep}, p
-	return true
+	return nil
 }
 
 func (p *ringPort) readSocket() (n int, more bool, err error) {

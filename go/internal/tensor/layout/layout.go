@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // MaxTensors is the most tensors that one object can hold.
@@ -51,7 +51,7 @@ type Plan struct {
 }
 
 func invalid(format string, args ...any) error {
-	return status.Errorf(status.InvalidArgument, format, args...)
+	return wire.Errorf(wire.InvalidArgument, format, args...)
 }
 
 // ByteSize returns the size of a tensor's elements, or for strings that of their table of ends. It fails

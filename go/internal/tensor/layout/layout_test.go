@@ -6,7 +6,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 func write(t check.T, tensors []Tensor, grouping Grouping) (data, metadata []byte) {
@@ -51,7 +51,7 @@ func TestLimits(t *testing.T) {
 		"dtype 20":              {{DType: 20}},
 	} {
 		_, err := NewPlan(tensors, List)
-		check.Fails(t, err, status.InvalidArgument, phrase)
+		check.Fails(t, err, wire.InvalidArgument, phrase)
 	}
 }
 
@@ -73,7 +73,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data, metadata []byte) {
 		tensors, err := Parse(data, metadata)
 		if err != nil {
-			check.Fails(t, err, status.InvalidArgument)
+			check.Fails(t, err, wire.InvalidArgument)
 		}
 		for _, tensor := range tensors {
 			check.OK(t, tensor.Check())

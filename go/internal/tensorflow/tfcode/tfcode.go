@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // A Code is TensorFlow's status code. It is itself an error: match it with errors.Is.
@@ -49,7 +49,7 @@ func (c Code) Error() string {
 
 // Errorf is fmt.Errorf with a code. The result also matches package plasma's error of that code.
 func (c Code) Errorf(format string, args ...any) error {
-	return &codedError{c, status.Errorf(status.Code(c), format, args...)}
+	return &codedError{c, wire.Errorf(wire.Code(c), format, args...)}
 }
 
 // Foreign returns an error with this code and text that matches none of package plasma's, because it is not about
@@ -72,7 +72,7 @@ func Of(err error) Code {
 	if code, ok := errors.AsType[Code](err); ok {
 		return code
 	}
-	if code, ok := errors.AsType[status.Code](err); ok {
+	if code, ok := errors.AsType[wire.Code](err); ok {
 		return Code(code)
 	}
 	return Unknown

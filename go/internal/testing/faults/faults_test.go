@@ -22,20 +22,18 @@ var (
 	seed  = flag.Uint64("seed", 1, "chooses whom to kill, and when")
 )
 
+// With the transport "socket", a client uses no lanes.
 var transports = []string{"ring", "socket"}
 
-func forEachClient(t *testing.T, test func(t *testing.T, start starter, transport string)) {
+func forEachClient(t *testing.T, test func(t *testing.T, start starter)) {
 	for _, kind := range kinds {
-		start := newStarter(t, kind)
-		for _, transport := range transports {
-			t.Run(kind+"/"+transport, func(t *testing.T) { test(t, start, transport) })
-		}
+		t.Run(kind, func(t *testing.T) { test(t, newStarter(t, kind)) })
 	}
 }
 
 // A step is the arrival of a request, or the moment before or after its reply is sent.
 func TestKilledAtEachStep(t *testing.T) {
-	forEachClient(t, func(t *testing.T, start starter, transport string) {
+	forEachClient(t, func(t *testing.T, start starter) {
 		var stepsLeft atomic.Int64
 		r := newTrial(t, func(pid int32) {
 			if int(pid) != os.Getpid() && stepsLeft.Add(-1) == 0 {
@@ -46,7 +44,7 @@ func TestKilledAtEachStep(t *testing.T) {
 		for stepsLeft.Load() <= 0 {
 			steps++
 			stepsLeft.Store(steps)
-			w := r.start(start, transport, 1)
+			w := r.start(start, "ring", 1)
 			if !w.ended(60_000) {
 				t.Fatalf("worker %d hangs", w.pid)
 			}
@@ -63,7 +61,7 @@ func TestKilledAtEachStep(t *testing.T) {
 }
 
 func TestStoppedAtEachStep(t *testing.T) {
-	forEachClient(t, func(t *testing.T, start starter, transport string) {
+	forEachClient(t, func(t *testing.T, start starter) {
 		stops := make(chan struct{}, 1000)
 		r := newTrial(t, func(pid int32) {
 			if int(pid) != os.Getpid() {
@@ -71,7 +69,7 @@ func TestStoppedAtEachStep(t *testing.T) {
 				stops <- struct{}{}
 			}
 		})
-		w := r.start(start, transport, 1)
+		w := r.start(start, "ring", 1)
 		for !w.ended(1) {
 			select {
 			case <-stops:

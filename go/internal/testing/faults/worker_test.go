@@ -92,8 +92,8 @@ func work(socket, journalPath string, cycles, number int64) {
 	ending = "done 0"
 }
 
-// hoard puts objects that it never deletes, and reads earlier ones, until it is killed. So the store is full, and all the
-// workers wait for its disk.
+// hoard puts objects that it never deletes, and reads earlier ones, until it is killed. So the store is full, and all
+// the workers wait for its disk.
 func hoard(socket, journalPath string, number int64) {
 	ctx, journal := context.Background(), check.Must(os.OpenFile(journalPath, os.O_WRONLY|os.O_APPEND, 0))
 	defer fmt.Fprintln(journal, "failed 0")

@@ -46,9 +46,9 @@ func Start(t testing.TB, config store.Config) *store.Store {
 	return running
 }
 
-// Survives starts a store, and has a client send it input and leave. It fails the test unless the store goes
-// on serving, and all of its capacity can be used again.
-func Survives(t testing.TB, input []byte) {
+// Survives starts a store, and has a client send it input and leave. That client is native, or else has only
+// connected. It fails the test unless the store goes on serving, and all of its capacity can be used again.
+func Survives(t testing.TB, input []byte, isNative bool) {
 	const capacity = 4096
 	running := Start(t, store.Config{Capacity: capacity, KeepEvicted: len(input)%2 == 1})
 	client, err := plasma.Connect(t.Context(), running.Socket())
@@ -57,8 +57,12 @@ func Survives(t testing.TB, input []byte) {
 	// This put gives the store its pages, so that the creates in input finish at once and not in the
 	// background.
 	check.OK(t, client.Put(t.Context(), plasma.NewObjectID(), []byte{0}, nil))
-	conn, err := net.Dial("unix", running.Socket())
-	check.OK(t, err)
+	var conn net.Conn
+	if isNative {
+		conn = Greet(t, running.Socket())
+	} else {
+		conn = Dial(t, running.Socket())
+	}
 	check.OK(t, conn.SetWriteDeadline(time.Now().Add(time.Second)))
 	_, _ = conn.Write(input) // The store may stop reading if input breaks the protocol.
 	deleteAll := func() {

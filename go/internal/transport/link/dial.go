@@ -15,7 +15,6 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/ring"
 	"github.com/tfplasma/tfplasma/go/internal/transport/shm"
 	"github.com/tfplasma/tfplasma/go/internal/transport/spin"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -24,14 +23,10 @@ import (
 func Dial(ctx context.Context, socket string) (*Link, error) {
 	l, err := dial(ctx, socket)
 	if err != nil {
-		return nil, status.Errorf(status.Unavailable, "cannot connect to the store at %s: %w",
+		return nil, wire.Errorf(wire.Unavailable, "cannot connect to the store at %s: %w",
 			socket, cmp.Or(context.Cause(ctx), err))
 	}
 	go l.readSocket()
-	l.Send(wire.ListenRequest{}.Frame(nil))
-	if l.ring != nil {
-		l.Send(wire.AcceptLanesRequest{}.Frame(nil))
-	}
 	return l, nil
 }
 
@@ -45,7 +40,7 @@ func dial(ctx context.Context, socket string) (*Link, error) {
 	l.references.Store(1)
 	l.seats = map[SeatKey]*Seat{}
 	l.spinning.Limit = spin.ForReply
-	l.sender.write = l.writeSocket
+	l.sender.write = l.writeRing
 	stop := context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })
 	err = l.greet()
 	if !stop() && err == nil {
@@ -62,11 +57,11 @@ func (l *Link) greet() (err error) {
 	if l.raw, err = l.conn.SyscallConn(); err != nil {
 		return err
 	}
-	version := uint64(wire.RingVersion)
+	hello := wire.Hello{Version: wire.Version, Lanes: wire.MostLanes}
 	if strings.EqualFold(os.Getenv("TFPLASMA_TRANSPORT"), "socket") {
-		version = wire.SocketVersion
+		hello.Lanes = 0
 	}
-	if _, err := l.conn.Write(wire.Hello(version)); err != nil {
+	if _, err := l.conn.Write(hello.Append([]byte(wire.Magic))); err != nil {
 		return err
 	}
 	// The store sends the welcome in one piece.
@@ -88,18 +83,14 @@ func (l *Link) greet() (err error) {
 	}
 	body := wire.NewReader(reply.Body)
 	l.welcome = wire.ReadWelcome(&body)
-	if body.Err() != nil {
-		return body.Err()
+	if err := cmp.Or(wire.CheckVersions(wire.Version, l.welcome.Version), body.Err()); err != nil {
+		return err
 	}
-	withRing := l.welcome.Version >= wire.RingVersion
-	if len(fds) == 0 || withRing && len(fds) == 1 {
+	if len(fds) < 2 {
 		return errors.New("its memory did not arrive: this process may be out of file descriptors")
 	}
-	if withRing {
-		if l.ring, err = ring.Open(fds[1]); err != nil {
-			return err
-		}
-		l.sender.write = l.writeRing
+	if l.ring, err = ring.Open(fds[1]); err != nil {
+		return err
 	}
 	l.memory, err = openMemory(fds[0], l.welcome.FileSize)
 	return err

@@ -14,7 +14,6 @@ import (
 
 	"github.com/tfplasma/tfplasma/go/internal/transport/ring"
 	"github.com/tfplasma/tfplasma/go/internal/transport/spin"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -27,7 +26,7 @@ type Link struct {
 	socket string
 	conn   *net.UnixConn
 	raw    syscall.RawConn
-	ring   *ring.End // It is nil if the socket carries the messages.
+	ring   *ring.End
 	sender sender
 	receiver
 	seating
@@ -52,8 +51,8 @@ type Reply struct {
 }
 
 func newReply(header wire.Header, body []byte) Reply {
-	if code := status.Code(header.Kind); code != status.OK {
-		return Reply{Err: status.Errorf(code, "%s", body)}
+	if code := wire.Code(header.Kind); code != wire.OK {
+		return Reply{Err: wire.Errorf(code, "%s", body)}
 	}
 	return Reply{Body: body}
 }
@@ -153,12 +152,10 @@ func (l *Link) GiveUp(take wire.Frame) {
 }
 
 func (l *Link) await(ctx context.Context, replies chan Reply) (reply Reply, ok bool) {
-	if l.ring != nil {
-		spell := l.spinning.Begin(spin.Now())
-		defer func() { spell.End(spin.Now()) }()
-		if l.spinFor(replies, &spell); len(replies) > 0 {
-			return <-replies, true
-		}
+	spell := l.spinning.Begin(spin.Now())
+	defer func() { spell.End(spin.Now()) }()
+	if l.spinFor(replies, &spell); len(replies) > 0 {
+		return <-replies, true
 	}
 	l.addSleepers(1)
 	defer l.addSleepers(-1)
@@ -177,7 +174,7 @@ func (l *Link) cancel(ctx context.Context, number uint32, replies chan Reply, un
 	select {
 	case reply := <-replies:
 		l.addSleepers(-1)
-		if status.CodeOf(reply.Err) == status.WaitEnded {
+		if wire.CodeOf(reply.Err) == wire.WaitEnded {
 			return nil, fmt.Errorf("%w: %w", reply.Err, l.WhyEnded(ctx))
 		}
 		return reply.Body, reply.Err
@@ -190,7 +187,7 @@ func (l *Link) cancel(ctx context.Context, number uint32, replies chan Reply, un
 			undo(reply.Body)
 		}
 	}()
-	return nil, status.Errorf(status.Unavailable, "the store at %s does not answer: %w", l.socket, l.WhyEnded(ctx))
+	return nil, wire.Errorf(wire.Unavailable, "the store at %s does not answer: %w", l.socket, l.WhyEnded(ctx))
 }
 
 // Release ends one hold. When it returns, the request is where the store can read it, unless the store has

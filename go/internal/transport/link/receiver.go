@@ -8,15 +8,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tfplasma/tfplasma/go/internal/transport/spin"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // A receiver turns the store's bytes into replies.
 //
-// One goroutine reads the socket. If there is a ring, callers read it themselves while they spin. Once a
-// caller sleeps, the store writes a byte (the "doorbell") to the socket, and that goroutine reads the ring
-// for it.
+// Callers read the ring themselves while they spin. Once a caller sleeps, the store writes a byte (the "doorbell")
+// to the socket. One goroutine reads the socket, and then reads the ring for that caller.
 type receiver struct {
 	readMu   sync.Mutex // Lock order: readMu, then Link.mu or sender.mu.
 	received []byte     // The start of a reply whose end has not arrived.
@@ -26,18 +24,10 @@ type receiver struct {
 }
 
 func (l *Link) readSocket() {
-	buffer := make([]byte, 64)
-	if l.ring == nil {
-		buffer = make([]byte, 16<<10)
-	}
-	for {
-		count, err := l.conn.Read(buffer)
+	for doorbells := make([]byte, 64); ; {
+		_, err := l.conn.Read(doorbells)
 		l.readMu.Lock()
-		if l.ring == nil {
-			l.deliverAll(append(l.received, buffer[:count]...))
-		} else {
-			l.readRing()
-		}
+		l.readRing()
 		l.readMu.Unlock()
 		if err != nil {
 			l.markLost(err)
@@ -69,7 +59,10 @@ func (l *Link) readRing() {
 
 func (l *Link) ringDoorbell() {
 	if l.ring.ClaimDoorbell() {
-		l.writeSocket([]byte{0})
+		_ = l.raw.Write(func(fd uintptr) bool {
+			_ = unix.Sendmsg(int(fd), []byte{0}, nil, nil, unix.MSG_NOSIGNAL)
+			return true
+		})
 	}
 }
 
@@ -77,14 +70,6 @@ func (l *Link) writeRing(b []byte) int {
 	count := l.ring.Write(b)
 	l.ringDoorbell()
 	return count
-}
-
-func (l *Link) writeSocket(b []byte) (count int) {
-	_ = l.raw.Write(func(fd uintptr) bool {
-		count, _ = unix.SendmsgN(int(fd), b, nil, nil, unix.MSG_NOSIGNAL)
-		return true
-	})
-	return max(count, 0)
 }
 
 // spinFor polls the ring until there is a reply, or it is time to sleep.
@@ -105,12 +90,10 @@ func (l *Link) spinFor(replies chan Reply, spell *spin.Spell) {
 
 // addSleepers changes the count of sleeping callers. The store rings the doorbell only while there are some.
 func (l *Link) addSleepers(change int) {
-	if l.ring != nil {
-		l.readMu.Lock()
-		defer l.readMu.Unlock()
-		l.sleepers += change
-		l.readRing()
-	}
+	l.readMu.Lock()
+	defer l.readMu.Unlock()
+	l.sleepers += change
+	l.readRing()
 }
 
 func (l *Link) deliverAll(received []byte) {
@@ -155,7 +138,7 @@ func (l *Link) markLost(cause error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.lost.Swap(true) {
-		l.err = status.Errorf(status.Unavailable, "lost the connection to the store at %s: %w", l.socket, cause)
+		l.err = wire.Errorf(wire.Unavailable, "lost the connection to the store at %s: %w", l.socket, cause)
 	}
 	for _, replies := range l.pending {
 		replies <- Reply{Err: l.err}

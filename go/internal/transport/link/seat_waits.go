@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tfplasma/tfplasma/go/internal/transport/lanes"
-	"github.com/tfplasma/tfplasma/go/internal/transport/status"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // cc/client/seat.cc has the same figures, and gives the reasons for them.
@@ -105,5 +105,5 @@ func (s *Seat) errGaveUp(why error) error {
 	if s.Seat == lanes.ReaderSeat {
 		what = "elements"
 	}
-	return fmt.Errorf("%w: %w", status.Errorf(status.WaitEnded, "%s: gave up waiting for %s", s.Title, what), why)
+	return fmt.Errorf("%w: %w", wire.Errorf(wire.WaitEnded, "%s: gave up waiting for %s", s.Title, what), why)
 }

@@ -1,9 +1,6 @@
 package wire
 
-import (
-	"encoding/binary"
-	"slices"
-)
+import "encoding/binary"
 
 // A Frame is a message being built. Each method appends a field, as append does.
 type Frame []byte
@@ -79,15 +76,6 @@ func (f Frame) Shape(shape Shape) Frame {
 		f = f.I64(dimension)
 	}
 	return f
-}
-
-// endUnlessZero returns len(f), or end if only zeros follow it. Encoders use it to leave out the last optional
-// fields if they are zero, since a zero value of any type is encoded as zeros.
-func (f Frame) endUnlessZero(end int) int {
-	if slices.ContainsFunc(f[end:], func(b byte) bool { return b != 0 }) {
-		return len(f)
-	}
-	return end
 }
 
 // A Reader takes fields from a body. Past the end it yields zeros, and Err reports that.

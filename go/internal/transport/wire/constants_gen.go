@@ -6,10 +6,6 @@ package wire
 const (
 	// A client opens its connection with these bytes.
 	Magic = "TFPLASMA"
-	// This version of the protocol sends frames over the socket.
-	SocketVersion = 1
-	// This version sends the same frames through a ring.
-	RingVersion = 2
 	// Clients send an object of up to this many bytes inside the request. For a larger one, a second round trip costs
 	// less than the extra copies.
 	InlineLimit = 32768
@@ -41,6 +37,8 @@ const (
 	GroupSeparator = "/group:"
 	// A reply of this kind has a Grant. The take or offer has had no effect, and is to be made in that lane.
 	UseLane = 257
+	// The store lets no connection take part in more lanes at once.
+	MostLanes = 64
 	// A lane has at most this many elements ready.
 	LaneCells = 256
 	// A lane serves one reader and one fewer than this many writers.
@@ -49,55 +47,55 @@ const (
 	LaneSlots = 320
 	// A lane takes this many bytes of the store's file.
 	LaneSize = 27136
+	// A client and its store must have the same.
+	Version = 9678882
 )
 
 // The kind in the header of each request.
 const (
-	KindOfCreate      uint32 = 1
-	KindOfSeal        uint32 = 2
-	KindOfAbort       uint32 = 3
-	KindOfPut         uint32 = 4
-	KindOfGet         uint32 = 5
-	KindOfRelease     uint32 = 6
-	KindOfCancel      uint32 = 7
-	KindOfContains    uint32 = 8
-	KindOfDelete      uint32 = 9
-	KindOfPin         uint32 = 10
-	KindOfList        uint32 = 11
-	KindOfAdopt       uint32 = 12
-	KindOfForked      uint32 = 13
-	KindOfReclaim     uint32 = 14
-	KindOfEvict       uint32 = 15
-	KindOfSetQuota    uint32 = 16
-	KindOfHash        uint32 = 17
-	KindOfDescribe    uint32 = 18
-	KindOfOpen        uint32 = 19
-	KindOfOffer       uint32 = 20
-	KindOfCommit      uint32 = 21
-	KindOfTake        uint32 = 22
-	KindOfControl     uint32 = 23
-	KindOfGiveUp      uint32 = 24
-	KindOfInspect     uint32 = 25
-	KindOfSurvey      uint32 = 26
-	KindOfLock        uint32 = 27
-	KindOfUnlock      uint32 = 28
-	KindOfListen      uint32 = 29
-	KindOfLeave       uint32 = 30
-	KindOfPlan        uint32 = 31
-	KindOfLease       uint32 = 32
-	KindOfSettle      uint32 = 33
-	KindOfProgress    uint32 = 34
-	KindOfAcceptLanes uint32 = 35
-	KindOfAddSlot     uint32 = 36
-	KindOfCommitSlot  uint32 = 37
-	KindOfReturnSlot  uint32 = 38
-	KindOfNudge       uint32 = 39
-	KindOfLeaveLane   uint32 = 40
-	KindOfRefuse      uint32 = 41
-	KindOfAddGroups   uint32 = 42
-	KindOfCall        uint32 = 43
-	KindOfSupervise   uint32 = 44
-	KindOfRemark      uint32 = 45
+	KindOfCreate     uint32 = 1
+	KindOfSeal       uint32 = 2
+	KindOfAbort      uint32 = 3
+	KindOfPut        uint32 = 4
+	KindOfGet        uint32 = 5
+	KindOfRelease    uint32 = 6
+	KindOfCancel     uint32 = 7
+	KindOfContains   uint32 = 8
+	KindOfDelete     uint32 = 9
+	KindOfPin        uint32 = 10
+	KindOfList       uint32 = 11
+	KindOfAdopt      uint32 = 12
+	KindOfForked     uint32 = 13
+	KindOfReclaim    uint32 = 14
+	KindOfEvict      uint32 = 15
+	KindOfSetQuota   uint32 = 16
+	KindOfHash       uint32 = 17
+	KindOfDescribe   uint32 = 18
+	KindOfOpen       uint32 = 19
+	KindOfOffer      uint32 = 20
+	KindOfCommit     uint32 = 21
+	KindOfTake       uint32 = 22
+	KindOfControl    uint32 = 23
+	KindOfGiveUp     uint32 = 24
+	KindOfInspect    uint32 = 25
+	KindOfSurvey     uint32 = 26
+	KindOfLock       uint32 = 27
+	KindOfUnlock     uint32 = 28
+	KindOfLeave      uint32 = 30
+	KindOfPlan       uint32 = 31
+	KindOfLease      uint32 = 32
+	KindOfSettle     uint32 = 33
+	KindOfProgress   uint32 = 34
+	KindOfAddSlot    uint32 = 36
+	KindOfCommitSlot uint32 = 37
+	KindOfReturnSlot uint32 = 38
+	KindOfNudge      uint32 = 39
+	KindOfLeaveLane  uint32 = 40
+	KindOfRefuse     uint32 = 41
+	KindOfAddGroups  uint32 = 42
+	KindOfCall       uint32 = 43
+	KindOfSupervise  uint32 = 44
+	KindOfRemark     uint32 = 45
 )
 
 // A Code is the kind of a reply, and so of an error. The numbers are TensorFlow's and gRPC's.

@@ -33,13 +33,11 @@ type Handler interface {
 	HandleSurvey(number uint32, request SurveyRequest) error
 	HandleLock(number uint32, request LockRequest) error
 	HandleUnlock(number uint32, request UnlockRequest)
-	HandleListen(number uint32, request ListenRequest)
 	HandleLeave(number uint32, request LeaveRequest)
 	HandlePlan(number uint32, request PlanRequest) error
 	HandleLease(number uint32, request LeaseRequest) error
 	HandleSettle(number uint32, request SettleRequest) error
 	HandleProgress(number uint32, request ProgressRequest) error
-	HandleAcceptLanes(number uint32, request AcceptLanesRequest)
 	HandleAddSlot(number uint32, request AddSlotRequest) error
 	HandleCommitSlot(number uint32, request CommitSlotRequest) error
 	HandleReturnSlot(number uint32, request ReturnSlotRequest)
@@ -65,11 +63,7 @@ func HasReply(kind uint32) bool {
 		return false
 	case KindOfUnlock:
 		return false
-	case KindOfListen:
-		return false
 	case KindOfLeave:
-		return false
-	case KindOfAcceptLanes:
 		return false
 	case KindOfReturnSlot:
 		return false
@@ -117,7 +111,9 @@ func Dispatch(h Handler, kind, number uint32, body *Reader) error {
 		return h.HandleGet(number, request)
 	case KindOfRelease:
 		request := ReadReleaseRequest(body)
-		h.HandleRelease(number, request)
+		if body.Err() == nil {
+			h.HandleRelease(number, request)
+		}
 		return nil
 	case KindOfCancel:
 		request := ReadCancelRequest(body)
@@ -157,7 +153,9 @@ func Dispatch(h Handler, kind, number uint32, body *Reader) error {
 		return h.HandleAdopt(number, request)
 	case KindOfForked:
 		request := ReadForkedRequest(body)
-		h.HandleForked(number, request)
+		if body.Err() == nil {
+			h.HandleForked(number, request)
+		}
 		return nil
 	case KindOfReclaim:
 		request := ReadReclaimRequest(body)
@@ -167,6 +165,9 @@ func Dispatch(h Handler, kind, number uint32, body *Reader) error {
 		return h.HandleReclaim(number, request)
 	case KindOfEvict:
 		request := ReadEvictRequest(body)
+		if body.Err() != nil {
+			return body.Err()
+		}
 		return h.HandleEvict(number, request)
 	case KindOfSetQuota:
 		request := ReadSetQuotaRequest(body)
@@ -246,12 +247,6 @@ func Dispatch(h Handler, kind, number uint32, body *Reader) error {
 			h.HandleUnlock(number, request)
 		}
 		return nil
-	case KindOfListen:
-		request := ReadListenRequest(body)
-		if body.Err() == nil {
-			h.HandleListen(number, request)
-		}
-		return nil
 	case KindOfLeave:
 		request := ReadLeaveRequest(body)
 		if body.Err() == nil {
@@ -282,12 +277,6 @@ func Dispatch(h Handler, kind, number uint32, body *Reader) error {
 			return body.Err()
 		}
 		return h.HandleProgress(number, request)
-	case KindOfAcceptLanes:
-		request := ReadAcceptLanesRequest(body)
-		if body.Err() == nil {
-			h.HandleAcceptLanes(number, request)
-		}
-		return nil
 	case KindOfAddSlot:
 		request := ReadAddSlotRequest(body)
 		if body.Err() != nil {

@@ -2,9 +2,30 @@
 
 package wire
 
-// A Welcome answers a client's greeting. The descriptor of the store's memory file comes with it.
+// A Hello follows the magic bytes. In every release it has eight bytes, and starts with the version.
+type Hello struct {
+	Version uint32
+	// The connection takes part in at most this many lanes at once.
+	Lanes uint32
+}
+
+// Append appends m to f.
+func (m Hello) Append(f Frame) Frame {
+	f = f.U32(m.Version)
+	f = f.U32(m.Lanes)
+	return f
+}
+
+// ReadHello decodes the next fields of r. If they are malformed, r.Err says so.
+func ReadHello(r *Reader) (m Hello) {
+	m.Version = r.U32()
+	m.Lanes = r.U32()
+	return m
+}
+
+// A Welcome answers a Hello. The descriptors of the store's memory file and of a ring come with it.
 type Welcome struct {
-	// The connection speaks this version of the protocol.
+	// It comes first in every release.
 	Version uint32
 	// An Adopt request names the connection by this number.
 	Session  uint64
@@ -327,29 +348,18 @@ func (m Take) Append(f Frame) Frame {
 	f = f.Bool(m.Peek)
 	f = f.Bool(m.AllowSmall)
 	f = f.I64(m.Epoch)
-	end := len(f)
 	f = f.U64(m.Reader)
-	end = f.endUnlessZero(end)
 	f = f.U64(m.Iterator)
-	end = f.endUnlessZero(end)
 	f = f.U64(m.Origin)
-	end = f.endUnlessZero(end)
 	f = f.Bool(m.SkipEmptyEpochs)
-	end = f.endUnlessZero(end)
 	f = f.Bool(m.AwaitIncomplete)
-	end = f.endUnlessZero(end)
 	f = f.I64(m.MaxWait)
-	end = f.endUnlessZero(end)
 	f = f.Bool(m.ByKey)
-	end = f.endUnlessZero(end)
 	f = f.I64(m.Key)
-	end = f.endUnlessZero(end)
 	f = f.U32(uint32(len(m.Indices)))
 	for _, item := range m.Indices {
 		f = f.I64(item)
 	}
-	end = f.endUnlessZero(end)
-	f = f[:end]
 	return f
 }
 
@@ -359,41 +369,14 @@ func ReadTake(r *Reader) (m Take) {
 	m.Peek = r.Bool()
 	m.AllowSmall = r.Bool()
 	m.Epoch = r.I64()
-	if !r.More() {
-		return m
-	}
 	m.Reader = r.U64()
-	if !r.More() {
-		return m
-	}
 	m.Iterator = r.U64()
-	if !r.More() {
-		return m
-	}
 	m.Origin = r.U64()
-	if !r.More() {
-		return m
-	}
 	m.SkipEmptyEpochs = r.Bool()
-	if !r.More() {
-		return m
-	}
 	m.AwaitIncomplete = r.Bool()
-	if !r.More() {
-		return m
-	}
 	m.MaxWait = r.I64()
-	if !r.More() {
-		return m
-	}
 	m.ByKey = r.Bool()
-	if !r.More() {
-		return m
-	}
 	m.Key = r.I64()
-	if !r.More() {
-		return m
-	}
 	m.Indices = make([]int64, r.Count(8))
 	for i := range m.Indices {
 		m.Indices[i] = r.I64()
@@ -437,7 +420,7 @@ type Taken struct {
 	Keys    []string
 	// A barrier or service says where the rows of each component are.
 	Runs [][]Run
-	// No one else can see the lent chunks. It is sent only to a client that listens for notices.
+	// No one else can see the lent chunks.
 	Exclusive bool
 	// A map lists a chunk for each component, and says here which of that chunk's tensors it is.
 	Positions []uint32
@@ -470,15 +453,11 @@ func (m Taken) Append(f Frame) Frame {
 			f = item.Append(f)
 		}
 	}
-	end := len(f)
 	f = f.Bool(m.Exclusive)
-	end = f.endUnlessZero(end)
 	f = f.U32(uint32(len(m.Positions)))
 	for _, item := range m.Positions {
 		f = f.U32(item)
 	}
-	end = f.endUnlessZero(end)
-	f = f[:end]
 	return f
 }
 
@@ -509,13 +488,7 @@ func ReadTaken(r *Reader) (m Taken) {
 			m.Runs[i][j] = ReadRun(r)
 		}
 	}
-	if !r.More() {
-		return m
-	}
 	m.Exclusive = r.Bool()
-	if !r.More() {
-		return m
-	}
 	m.Positions = make([]uint32, r.Count(4))
 	for i := range m.Positions {
 		m.Positions[i] = r.U32()
@@ -1781,25 +1754,6 @@ func (m UnlockRequest) Frame(buffer []byte) Frame {
 	return m.Append(NewFrame(buffer, KindOfUnlock))
 }
 
-// ListenRequest asks for notices about this connection's requests from now on.
-type ListenRequest struct {
-}
-
-// Append appends m to f.
-func (m ListenRequest) Append(f Frame) Frame {
-	return f
-}
-
-// ReadListenRequest decodes the next fields of r. If they are malformed, r.Err says so.
-func ReadListenRequest(r *Reader) (m ListenRequest) {
-	return m
-}
-
-// Frame encodes m as a frame, in the memory of buffer, which may be nil.
-func (m ListenRequest) Frame(buffer []byte) Frame {
-	return m.Append(NewFrame(buffer, KindOfListen))
-}
-
 // LeaveRequest says that an iterator was dropped before the end of its epoch.
 type LeaveRequest struct {
 	Spec     Spec
@@ -2025,25 +1979,6 @@ func ReadProgressReply(r *Reader) (m ProgressReply) {
 // Frame encodes m as a frame, in the memory of buffer, which may be nil.
 func (m ProgressReply) Frame(buffer []byte) Frame {
 	return m.Append(NewFrame(buffer, uint32(OK)))
-}
-
-// AcceptLanesRequest lets the store answer this connection's takes and offers with a Grant from now on.
-type AcceptLanesRequest struct {
-}
-
-// Append appends m to f.
-func (m AcceptLanesRequest) Append(f Frame) Frame {
-	return f
-}
-
-// ReadAcceptLanesRequest decodes the next fields of r. If they are malformed, r.Err says so.
-func ReadAcceptLanesRequest(r *Reader) (m AcceptLanesRequest) {
-	return m
-}
-
-// Frame encodes m as a frame, in the memory of buffer, which may be nil.
-func (m AcceptLanesRequest) Frame(buffer []byte) Frame {
-	return m.Append(NewFrame(buffer, KindOfAcceptLanes))
 }
 
 // AddSlotRequest adds a free slot to an open lane. It fails if the store cannot spare the memory.

@@ -1,6 +1,9 @@
 # The native protocol. After a change, run `go generate ./go/internal/transport/wire`, which writes the Go and C++
 # codecs, Python's constants and the tables in docs/protocol.md. ../wiregen/schema.go explains each key.
 #
+# The protocol is private to a release. Its version is a checksum of this file, so any change here makes a store refuse
+# the clients that were built before it.
+#
 # A field's type is u8, u32, u64, i32, i64, bool, text, id, handle, shape, the name of an enum or of an earlier
 # struct, or one of these:
 #   int         an i64 that is an int in Go
@@ -11,8 +14,6 @@
 
 constants:
   - {name: magic, type: text, value: TFPLASMA, doc: A client opens its connection with these bytes.}
-  - {name: socket_version, type: u64, value: 1, doc: This version of the protocol sends frames over the socket.}
-  - {name: ring_version, type: u64, value: 2, doc: This version sends the same frames through a ring.}
   - name: inline_limit
     type: u64
     value: 32768
@@ -51,6 +52,7 @@ constants:
     type: u32
     value: 257
     doc: A reply of this kind has a Grant. The take or offer has had no effect, and is to be made in that lane.
+  - {name: most_lanes, type: u32, value: 64, doc: The store lets no connection take part in more lanes at once.}
   - {name: lane_cells, type: u64, value: 256, doc: A lane has at most this many elements ready.}
   - {name: lane_seats, type: u64, value: 64, doc: A lane serves one reader and one fewer than this many writers.}
   - {name: lane_slots, type: u64, value: 320, doc: A lane lists at most this many objects.}
@@ -151,11 +153,17 @@ enums:
       - {value: 33, text: float4_e2m1fn, item_size: 1}
 
 structs:
+  - name: Hello
+    doc: A Hello follows the magic bytes. In every release it has eight bytes, and starts with the version.
+    fields:
+      - {name: version, type: u32}
+      - {name: lanes, type: u32, doc: The connection takes part in at most this many lanes at once.}
+
   - name: Welcome
     cc_decoded: true
-    doc: A Welcome answers a client's greeting. The descriptor of the store's memory file comes with it.
+    doc: A Welcome answers a Hello. The descriptors of the store's memory file and of a ring come with it.
     fields:
-      - {name: version, type: u32, doc: The connection speaks this version of the protocol.}
+      - {name: version, type: u32, doc: It comes first in every release.}
       - {name: session, type: u64, doc: An Adopt request names the connection by this number.}
       - {name: capacity, type: i64}
       - {name: file_size, type: i64}
@@ -240,25 +248,21 @@ structs:
       - {name: epoch, type: i64, cc_default: kAnyEpoch}
       - name: reader
         type: u64
-        optional: true
         doc: The client gives each of its readers a number. A reader never starts in an epoch that it has used up.
       - name: iterator
         type: u64
-        optional: true
         doc: The client numbers a reader's iterators. The store then remembers each one's epoch until it ends.
       - name: origin
         type: u64
-        optional: true
         doc: It is an incarnation that the reader once saw. An iterator fails with Unavailable if that store has gone.
-      - {name: skip_empty_epochs, type: bool, optional: true, doc: An iterator starts in an epoch that has an item.}
-      - {name: await_incomplete, type: bool, optional: true, doc: A closed barrier's incomplete keys are waited for.}
+      - {name: skip_empty_epochs, type: bool, doc: An iterator starts in an epoch that has an item.}
+      - {name: await_incomplete, type: bool, doc: A closed barrier's incomplete keys are waited for.}
       - name: max_wait
         type: i64
-        optional: true
         doc: A service gathers a batch until its oldest call has waited this many nanoseconds.
-      - {name: by_key, type: bool, optional: true, doc: A map hands over the next field's key and not its smallest.}
-      - {name: key, type: i64, optional: true}
-      - {name: indices, type: list i64, optional: true, doc: A map hands over these components.}
+      - {name: by_key, type: bool, doc: A map hands over the next field's key and not its smallest.}
+      - {name: key, type: i64}
+      - {name: indices, type: list i64, doc: A map hands over these components.}
 
   - name: Run
     doc: A Run is some consecutive rows of one chunk.
@@ -279,11 +283,9 @@ structs:
       - {name: runs, type: list list Run, doc: A barrier or service says where the rows of each component are.}
       - name: exclusive
         type: bool
-        optional: true
-        doc: No one else can see the lent chunks. It is sent only to a client that listens for notices.
+        doc: No one else can see the lent chunks.
       - name: positions
         type: list u32
-        optional: true
         doc: A map lists a chunk for each component, and says here which of that chunk's tensors it is.
 
   - name: Plan
@@ -401,7 +403,6 @@ requests:
   - name: Release
     kind: 6
     no_reply: true
-    lenient: true
     doc: Ends holds on an object. A writer's last release of a draft aborts it.
     fields:
       - {name: handle, type: handle}
@@ -452,7 +453,6 @@ requests:
   - name: Forked
     kind: 13
     no_reply: true
-    lenient: true
     doc: Has listings name the child as this connection's process from now on.
     fields:
       - {name: parent_pid, type: i32}
@@ -468,7 +468,6 @@ requests:
 
   - name: Evict
     kind: 15
-    lenient: true
     doc: Evicts objects until this many bytes are freed, or no more can be.
     fields:
       - {name: bytes, type: i64}
@@ -577,11 +576,6 @@ requests:
     fields:
       - {name: piece, type: i64}
 
-  - name: Listen
-    kind: 29
-    no_reply: true
-    doc: Asks for notices about this connection's requests from now on.
-
   - name: Leave
     kind: 30
     no_reply: true
@@ -634,11 +628,6 @@ requests:
       - {name: changes, type: u64, doc: The reply waits until the sequence has had this many.}
     reply:
       - {name: progress, type: Progress}
-
-  - name: AcceptLanes
-    kind: 35
-    no_reply: true
-    doc: Lets the store answer this connection's takes and offers with a Grant from now on.
 
   - name: AddSlot
     kind: 36

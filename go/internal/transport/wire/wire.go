@@ -10,9 +10,7 @@ package wire
 import "encoding/binary"
 
 const (
-	// Version is the newest version of the protocol.
-	Version = RingVersion
-	// HelloSize is the size of the client's greeting: Magic, and its newest version in eight bytes.
+	// HelloSize is the size of the client's greeting: Magic, and a Hello.
 	HelloSize = 16
 	// HeaderSize is the size of a frame's header.
 	HeaderSize = 16
@@ -31,8 +29,14 @@ func ParseHeader(b []byte) Header {
 	return Header{order.Uint64(b), order.Uint32(b[8:]), order.Uint32(b[12:])}
 }
 
-// Hello returns the client's greeting.
-func Hello(version uint64) []byte { return binary.LittleEndian.AppendUint64([]byte(Magic), version) }
+// CheckVersions refuses a client and a store of different releases.
+func CheckVersions(client, store uint32) error {
+	if client != store {
+		return Errorf(Unavailable, "the client speaks version %d of the protocol, and the store version %d. "+
+			"Install one release of tfplasma for both, and restart the store", client, store)
+	}
+	return nil
+}
 
 // CheckSize refuses a request body that is too large for a store of this capacity.
 func CheckSize(size uint64, capacity int64) error {

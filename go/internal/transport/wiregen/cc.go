@@ -151,12 +151,7 @@ func ccEncoder(p *printer, m message) {
 		return
 	}
 	p.line("inline void Write(std::string& bytes, const %s& m) {", m.Name)
-	inOptional := false
 	for _, f := range sent(m.Fields) {
-		if f.Optional && !inOptional {
-			inOptional = true
-			p.line("  size_t end = bytes.size();")
-		}
 		switch {
 		case f.CCEncoded || f.Type == "rest":
 			p.line("  bytes += m.%s;", f.ccName())
@@ -165,12 +160,6 @@ func ccEncoder(p *printer, m message) {
 		default:
 			p.line("  Write(bytes, m.%s);", f.ccName())
 		}
-		if f.Optional {
-			p.line("  end = EndUnlessZero(bytes, end);")
-		}
-	}
-	if inOptional {
-		p.line("  bytes.resize(end);")
 	}
 	p.line("}\n")
 }
@@ -183,8 +172,6 @@ func ccDecoder(p *printer, m message) {
 			p.line("  m.%s = reader.TakeRest();", f.ccName())
 		case f.Type.repeated():
 			p.line("  while (reader.more()) Read(reader, m.%s.emplace_back());", f.ccName())
-		case f.Optional:
-			p.line("  if (reader.more()) Read(reader, m.%s);", f.ccName())
 		default:
 			p.line("  Read(reader, m.%s);", f.ccName())
 		}

@@ -56,14 +56,8 @@ func (s *schema) checkFields(fields []field) error {
 	var previous field
 	for _, f := range sent(fields) {
 		err := s.checkType(f.Type)
-		switch {
-		case err != nil:
-		case s.readsToEnd(previous.Type):
+		if err == nil && s.readsToEnd(previous.Type) {
 			err = fmt.Errorf("it follows %s, which must come last", previous.Name)
-		case previous.Optional && !f.Optional:
-			err = errors.New("it follows an optional field, so it must be optional too")
-		case f.Optional && (s.readsToEnd(f.Type) || f.CCDefault != ""):
-			err = errors.New("an optional field must have a known end, and no default but zero")
 		}
 		if err != nil {
 			return fmt.Errorf("field %s: %w", f.Name, err)
@@ -92,7 +86,7 @@ func (s *schema) checkType(t fieldType) error {
 // readsToEnd reports whether decoding a t depends on where the body ends.
 func (s *schema) readsToEnd(t fieldType) bool {
 	if m := s.findStruct(t); m != nil {
-		return slices.ContainsFunc(m.Fields, func(f field) bool { return f.Optional || s.readsToEnd(f.Type) })
+		return slices.ContainsFunc(m.Fields, func(f field) bool { return s.readsToEnd(f.Type) })
 	}
 	return t == "rest" || t.repeated()
 }

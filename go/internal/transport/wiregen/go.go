@@ -54,18 +54,6 @@ func goConstants(s *schema) *printer {
 	return p
 }
 
-func goStatusCodes(s *schema) *printer {
-	p := newGoFile("status")
-	p.line("import %q\n\nconst (", "github.com/tfplasma/tfplasma/go/internal/transport/wire")
-	codes := s.findEnum("Code")
-	for _, v := range codes.Values {
-		p.comment("\t", v.Doc)
-		p.line("%s = wire.%[1]s", codes.goName(v))
-	}
-	p.line(")")
-	return p
-}
-
 func goMessages(s *schema) *printer {
 	g := goCodec{newGoFile("wire"), s}
 	for _, m := range s.Structs {
@@ -111,19 +99,8 @@ func (g goCodec) message(m message) {
 
 func (g goCodec) encoder(m message) {
 	g.line("// Append appends m to f.\nfunc (m %s) Append(f Frame) Frame {", m.Name)
-	inOptional := false
 	for _, f := range sent(m.Fields) {
-		if f.Optional && !inOptional {
-			inOptional = true
-			g.line("end := len(f)")
-		}
 		g.encode("m."+goName(f.Name), f.Type)
-		if f.Optional {
-			g.line("end = f.endUnlessZero(end)")
-		}
-	}
-	if inOptional {
-		g.line("f = f[:end]")
 	}
 	g.line("return f\n}\n")
 }
@@ -150,9 +127,6 @@ func (g goCodec) decoder(m message) {
 	g.line("// Read%s decodes the next fields of r. If they are malformed, r.Err says so.", m.Name)
 	g.line("func Read%s(r *Reader) (m %[1]s) {", m.Name)
 	for _, f := range sent(m.Fields) {
-		if f.Optional {
-			g.line("if !r.More() {\nreturn m\n}")
-		}
 		g.decode("m."+goName(f.Name), f.Type, 'i')
 	}
 	g.line("return m\n}\n")
@@ -215,14 +189,9 @@ func goDispatch(s *schema) *printer {
 	for _, r := range s.Requests {
 		p.line("case KindOf%s:\nrequest := Read%[1]sRequest(body)", r.Name)
 		call := fmt.Sprintf("h.Handle%s(number, request)", r.Name)
-		switch {
-		case r.NoReply && r.Lenient:
-			p.line("%s\nreturn nil", call)
-		case r.NoReply:
+		if r.NoReply {
 			p.line("if body.Err() == nil {\n%s\n}\nreturn nil", call)
-		case r.Lenient:
-			p.line("return %s", call)
-		default:
+		} else {
 			p.line("if body.Err() != nil {\nreturn body.Err()\n}\nreturn %s", call)
 		}
 	}

@@ -48,7 +48,6 @@ func generate(root string) (map[string]string, error) {
 		"go/internal/transport/wire/constants_gen.go": goConstants(s),
 		"go/internal/transport/wire/messages_gen.go":  goMessages(s),
 		"go/internal/transport/wire/dispatch_gen.go":  goDispatch(s),
-		"go/internal/transport/status/codes_gen.go":   goStatusCodes(s),
 		"cc/client/enums.h":                           ccPublicEnums(s),
 		"cc/client/protocol.h":                        ccCodec(s),
 		"python/tfplasma/_protocol.py":                pythonConstants(s),

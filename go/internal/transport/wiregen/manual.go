@@ -42,9 +42,6 @@ func requestTable(p *printer, s *schema) {
 		if r.NoReply {
 			reply = "None"
 		}
-		if r.Lenient {
-			doc += "<br>Missing fields read as zero."
-		}
 		p.line("| %d %s | %s | %s | %s |", r.Kind, r.Name, fieldList(r.Fields), reply, doc)
 	}
 }
@@ -60,11 +57,7 @@ func enumTable(p *printer, e enum) {
 func fieldList(fields []field) string {
 	var described []string
 	for _, f := range sent(fields) {
-		text := fmt.Sprintf("%s %s", manualType(f.Type), f.Name)
-		if f.Optional {
-			text = "optional " + text
-		}
-		described = append(described, text)
+		described = append(described, manualType(f.Type)+" "+f.Name)
 	}
 	if len(described) == 0 {
 		return "Empty"

@@ -3,7 +3,9 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"hash/crc32"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -54,16 +56,11 @@ type request struct {
 	Fields, Reply []field
 	// NoReply says that the store sends nothing back, not even an error.
 	NoReply bool `yaml:"no_reply"`
-	// Lenient has the store handle a body that is cut short, with zeros for the missing fields.
-	Lenient bool
 }
 
 type field struct {
 	Name, Doc string
 	Type      fieldType
-	// Optional fields come last. They read as zero if the body ends before them, and encoders leave out those at
-	// the end that are zero. So adding one changes no bytes until it is used.
-	Optional bool
 	// GoEmbedded embeds the field's struct in Go.
 	GoEmbedded bool `yaml:"go_embedded"`
 	// GoOnly fields are in the Go struct, but never travel.
@@ -123,6 +120,9 @@ func parseSchema(source []byte) (*schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", schemaPath, err)
 	}
+	// Adding a million keeps it apart from the first releases' versions, which were 1 and 2.
+	version := strconv.Itoa(int(1_000_000 + crc32.ChecksumIEEE(source)%9_000_000))
+	s.Constants = append(s.Constants, constant{"version", "u32", version, "A client and its store must have the same."})
 	return s, nil
 }
 
@@ -165,9 +165,7 @@ func (s *schema) leastSize(t fieldType) (size int) {
 	}
 	if m := s.findStruct(t); m != nil {
 		for _, f := range sent(m.Fields) {
-			if !f.Optional {
-				size += s.leastSize(f.Type)
-			}
+			size += s.leastSize(f.Type)
 		}
 		return size
 	}
