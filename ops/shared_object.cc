@@ -9,7 +9,6 @@
 #include <thread>
 #include <vector>
 
-#include "cc/client/connection.h"
 #include "cc/client/read_guard.h"
 #include "ops/accelerator.h"
 #include "ops/host.h"
@@ -39,9 +38,9 @@ class BorrowedBuffer : public TensorBuffer {
 
 class RootBuffer final : public BorrowedBuffer {
  public:
-  // `guarded` is null, or else where the tensors see the data.
+  // `guarded` is where the tensors see the data.
   RootBuffer(std::shared_ptr<const Buffer> hold, std::shared_ptr<char> guarded)
-      : BorrowedBuffer({guarded ? guarded.get() : hold->data().data(), hold->data().size()}),
+      : BorrowedBuffer({guarded.get(), hold->data().size()}),
         hold_(std::move(hold)),
         guarded_(std::move(guarded)) {}
   TensorBuffer* root_buffer() override { return this; }
@@ -121,8 +120,7 @@ ParkedRoots* parked_roots = [] {
 }();
 
 RootBuffer* NewRoot(std::shared_ptr<const Buffer> buffer) {
-  const bool guarded = internal::GuardsAllViews() && !internal::Connection::IsExclusive(*buffer);
-  auto data = guarded ? internal::GuardForReading(*buffer) : nullptr;
+  std::shared_ptr<char> data = internal::GuardForReading(*buffer);
   return new RootBuffer(std::move(buffer), std::move(data));
 }
 

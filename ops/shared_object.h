@@ -19,8 +19,7 @@ namespace tfplasma {
 // the last slice dies. A root that slices still use is therefore "parked" in a list. A "sweep"
 // frees it once they are gone, and runs every few milliseconds and before each call to the store.
 //
-// A few kernels write to their input regardless. Only a guarded view survives those: see
-// GuardsAllViews.
+// A few kernels write to their input regardless. GuardForReading keeps that from the object.
 class SharedObject {
  public:
   explicit SharedObject(std::shared_ptr<const Buffer> buffer);
@@ -31,7 +30,7 @@ class SharedObject {
                           std::string_view bytes) const;
 
  private:
-  const char* object_data_;  // The root lies elsewhere if views are guarded.
+  const char* object_data_;  // The root may show the same bytes at another address.
   // Our one reference on the root. The views share it, and the last of them frees or parks the
   // root.
   std::shared_ptr<tensorflow::TensorBuffer> root_;

@@ -1,6 +1,7 @@
 #ifndef TFPLASMA_CC_CLIENT_MEMORY_H_
 #define TFPLASMA_CC_CLIENT_MEMORY_H_
 
+#include <array>
 #include <cstddef>
 #include <map>
 #include <memory>
@@ -26,8 +27,9 @@ Result<std::shared_ptr<char>> Map(int fd, size_t offset, size_t size, Access acc
 // connections to that store share it, which saves address space and page faults.
 class Memory {
  public:
-  // A third mapping, copy-on-write, which GuardForReading makes on first use. It is kept because a
-  // new mapping for each view would cost new page faults.
+  // A further mapping, copy-on-write, which GuardForReading makes on first use. It is kept because
+  // a new mapping for each view would cost new page faults. Views that share a page need different
+  // shadows, and there are two because a loop often keeps one view while it gets the next.
   struct Shadow {
     std::shared_ptr<char> mapping;
     std::map<size_t, size_t> lent;  // Where the pages of each view in it start and end.
@@ -41,7 +43,7 @@ class Memory {
   char* writable() const { return writable_.get(); }
   size_t size() const { return size_; }
   // Only a holder of ProcessMutex() may change the result.
-  Shadow& shadow() const { return shadow_; }
+  std::array<Shadow, 2>& shadows() const { return shadows_; }
   // Returns whether `fd` refers to the file that is mapped here.
   bool Maps(int fd) const;
 
@@ -51,7 +53,7 @@ class Memory {
   Descriptor file_;
   size_t size_ = 0;
   std::shared_ptr<char> readable_, writable_;
-  mutable Shadow shadow_;
+  mutable std::array<Shadow, 2> shadows_;
 };
 
 }  // namespace tfplasma::internal

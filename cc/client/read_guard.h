@@ -7,13 +7,11 @@
 
 namespace tfplasma::internal {
 
-// Returns whether TFPLASMA_GUARD_VIEWS asks for GuardForReading on every view that others may see.
-bool GuardsAllViews();
-
 // Returns the data of `buffer` at an address where writes are allowed, but reach neither the object
 // nor any other view of it. The data is 64-byte aligned, and `buffer` must outlive the result.
 //
-// Large data is mapped copy-on-write, so only the pages that are written get copied.
+// Small data is copied. Large data is mapped copy-on-write, so only the pages that are written get
+// copied. An element that no one else can see needs neither.
 std::shared_ptr<char> GuardForReading(const Buffer& buffer);
 
 }  // namespace tfplasma::internal

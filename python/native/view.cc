@@ -1,21 +1,11 @@
 #include "python/native/view.h"
 
-#include "cc/client/connection.h"
 #include "cc/client/layout.h"
 #include "cc/client/read_guard.h"
 #include "cc/client/tensors.h"
 
 namespace tfplasma::python {
 namespace {
-
-// These libraries ignore the read-only flag. Only a process that has one pays for guarded views.
-bool MayWriteToViews() {
-  static bool found = internal::GuardsAllViews();
-  for (const char* name : {"tensorflow", "torch"}) {
-    found = found || PyDict_GetItemString(PyImport_GetModuleDict(), name) != nullptr;
-  }
-  return found;
-}
 
 int Export(PyObject* self, Py_buffer* out, int flags) {
   if (!nb::inst_ready(self)) {
@@ -71,10 +61,9 @@ Draft& ObjectView::draft() {
 std::string_view ObjectView::data() {
   const std::string_view data = buffer().data();
   if (guard != nullptr) return {guard->data(), data.size()};
-  if (Draft* const draft = std::get_if<Draft>(&hold)) {
-    return writable ? std::string_view(draft->mutable_data(), data.size()) : data;
+  if (Draft* const draft = std::get_if<Draft>(&hold); draft != nullptr && writable) {
+    return {draft->mutable_data(), data.size()};
   }
-  if (internal::Connection::IsExclusive(buffer()) || !MayWriteToViews()) return data;
   if (guarded_data == nullptr) guarded_data = internal::GuardForReading(buffer());
   return {guarded_data.get(), data.size()};
 }

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import tfplasma as plasma
-from helpers import NUMPY_DTYPES, assert_same, run_python, sample
+from helpers import NUMPY_DTYPES, assert_one_copy, assert_same, run_python, sample
 
 arrays = hnp.arrays(
     st.sampled_from(NUMPY_DTYPES), hnp.array_shapes(min_dims=0, max_dims=6, min_side=0, max_side=4)
@@ -44,7 +44,7 @@ def test_get_returns_a_list_of_mixed_dtypes_as_a_list(client):
 def test_readers_share_the_memory(client, other):
     array = np.random.default_rng(0).random(3 << 20)
     object_id = client.put(array)
-    assert np.shares_memory(client.get(object_id), other.get(object_id))
+    assert_one_copy(client.get(object_id), other.get(object_id))
     assert_same(other.get(object_id), array)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tfplasma as plasma
-from helpers import eventually, python_process
+from helpers import assert_one_copy, eventually, python_process
 
 
 def numbers(elements):
@@ -36,7 +36,7 @@ def test_the_groups_share_one_copy(client):
     area = client.staging_area("a", groups=names)
     area.put([np.ones(4 << 20, np.uint8)], timeout_ms=0)
     first, *others = (area.group(name).get(0)[0] for name in names)
-    assert all(np.shares_memory(first, array) for array in others)
+    assert_one_copy(first, *others)
     assert not first.flags.writeable
 
 

@@ -74,15 +74,67 @@ def test_a_reader_may_overwrite_what_it_took(client, other, size):
         assert (array == 7).all()
 
 
-def test_a_taker_cannot_change_what_another_has_peeked_at(client, other):
+@pytest.mark.parametrize("size", [100, 100_000])
+def test_a_taker_cannot_change_what_another_has_peeked_at(client, other, size):
     area = client.staging_area("a")
     for _ in range(20):
-        area.put([np.ones(100, np.uint8)])
+        area.put([np.ones(size, np.uint8)])
     (peeked,) = other.staging_area("a").peek(10)
     taken = [area.get()[0] for _ in range(20)]
-    assert taken[10].ctypes.data == peeked.ctypes.data  # That is in the read-only mapping.
-    for array in taken[:10] + taken[11:]:
+    for array in taken:
         scribble(array)
     del taken
     churn(client)
     assert (peeked == 1).all()
+
+
+def readers_of(client, value):
+    """Returns a function for each way in which several readers can see one value."""
+    object_id, raw_id = client.put(value), client.put_raw_buffer(value)
+    nested_id = client.put({"a": [value]})
+    client.publish("latest", value)
+    area, names = client.staging_area("peeked"), map(str, range(8))
+    shared, map_area = (
+        client.staging_area("a", groups=names),
+        client.map_staging_area("m", [np.uint8]),
+    )
+    area.put([value]), shared.put([value]), map_area.put(1, [value])
+    groups = map(str, range(8))
+    return [
+        lambda: client.get(object_id),
+        lambda: client.get_arrays(object_id)[0],
+        lambda: np.frombuffer(client.get_buffers([raw_id])[0], np.uint8),
+        lambda: client.get(nested_id)["a"][0],
+        lambda: client.latest("latest")[1],
+        lambda: area.peek(0)[0],
+        lambda: shared.group(next(groups)).get()[0],
+        lambda: map_area.peek(1)[0],
+    ]
+
+
+@pytest.mark.parametrize("size", [100, 40_000, 3 << 20])
+def test_a_write_changes_only_its_own_view(client, size):
+    for read in readers_of(client, np.ones(size, np.uint8)):
+        for _ in range(2):  # The second round reuses the addresses of the first.
+            views = [read() for _ in range(4)]
+            while views:
+                assert all((view == 1).all() for view in views)
+                scribble(views[0])
+                assert (views.pop(0) == 7).all()
+
+
+def test_a_write_by_a_forked_child_or_a_system_call_is_noticed_too(client, oid):
+    client.put(np.ones(100_000, np.uint8), oid)
+
+    def write_and_read_again():
+        for _ in range(100):
+            view = client.get(oid)
+            assert view[-1] == 1
+            with open("/dev/zero", "rb", buffering=0) as zeros:
+                zeros.readinto((ctypes.c_char * view.size).from_address(view.ctypes.data))
+            assert view[-1] == 0
+            del view
+
+    write_and_read_again()
+    with forked(write_and_read_again):
+        pass

@@ -8,7 +8,16 @@ import numpy as np
 import pytest
 
 import tfplasma as plasma
-from helpers import NUMPY_DTYPES, assert_same, churn, eventually, forked, python_process, sample
+from helpers import (
+    NUMPY_DTYPES,
+    assert_one_copy,
+    assert_same,
+    churn,
+    eventually,
+    forked,
+    python_process,
+    sample,
+)
 
 MIB = 1 << 20
 
@@ -51,7 +60,8 @@ def test_an_element_is_filled_and_read_in_place(client):
         assert area.size() == 0
     assert not element["image"].flags.writeable
     peeked, got = area.peek(0), area.get()
-    assert all(np.shares_memory(peeked[name], got[name]) for name in layout)
+    for name in layout:
+        assert_one_copy(peeked[name], got[name])
     assert (got["image"].sum(), got["label"].sum()) == (MIB, 6)
 
 

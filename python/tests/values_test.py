@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tfplasma as plasma
-from helpers import churn
+from helpers import churn, place_in_store, ref_counts
 from tfplasma import _native
 
 Point = collections.namedtuple("Point", "x y")
@@ -44,9 +44,10 @@ def test_values_come_back_equal(client, value):
 @pytest.mark.parametrize("array", ODD_ARRAYS)
 @pytest.mark.parametrize("nested", [False, True])
 def test_arrays_are_aligned_read_only_views(client, array, nested):
-    object_id = client.put({"a": [1, (np.ones(3, np.int8), array)]} if nested else array)
+    object_id = client.put({"a": [1, (np.ones(100_003, np.int8), array)]} if nested else array)
     got = client.get(object_id)["a"][1][1] if nested else client.get(object_id)
-    assert np.shares_memory(got, np.frombuffer(client.get_buffers([object_id])[0], np.uint8))
+    # A small object is copied whole, and the array is still a view of that copy.
+    assert (ref_counts(client), place_in_store(got) is not None) == ({1}, nested)
     assert (got.ctypes.data % 64, got.flags.writeable) == (0, False)
     churn(client)
     np.testing.assert_array_equal(got, array)

@@ -1,12 +1,11 @@
 """`make bench`: an object into a tensor. docs/performance.md gives the method."""
 
 import functools
-import json
+import mmap
 import os
-import sys
 
 import numpy as np
-from measure import GIB, MIB, at_least, race, report, status_bytes, timed, worker
+from measure import GIB, MIB, at_least, race, report, status_bytes, timed
 
 import tfplasma as plasma
 
@@ -61,37 +60,30 @@ def bench_ops():
     ]
 
 
-def serve_reads(socket):
-    """Is a worker that reads objects as tensors. The guard is chosen once for a whole process."""
-    import tensorflow as tf
-
-    plasma.build_plasma_tensorflow_op()
-    for line in sys.stdin:
-        object_id, count = line.split()
-        name = tf.constant(bytes.fromhex(object_id))
-        read = functools.partial(plasma.tf_plasma_op.plasma_to_tensor, name, tf.int32, socket)
-        print(json.dumps(timed(read, int(count))), flush=True)
+def fault_a_page():
+    with mmap.mmap(-1, mmap.PAGESIZE) as page:
+        page[0] = 1
 
 
-def bench_guard():
-    rows = []
-    with (
-        plasma.start_plasma_store(GIB) as (socket, _),
-        worker(sys.executable, __file__, socket, TFPLASMA_GUARD_VIEWS="off") as plain,
-        worker(sys.executable, __file__, socket, TFPLASMA_GUARD_VIEWS="on") as guarded,
-    ):
-        for size in (1, 64):
-            name = plasma.connect(socket).put(np.ones(size * MIB // 4, np.int32)).binary().hex()
-            contenders = {"plain": plain(name, 300), "guarded": guarded(name, 300)}
-            without, with_guard = race(f"An op's read of {size} MiB", contenders).values()
-            title = f"An op's read of {size} MiB, guarded over plain"
-            rows.append((title, f"{with_guard / without:.2f}x", "", True))
-    return rows
+def bench_guard(client, size):
+    """Times a view's whole life. After any page fault, its release looks for written pages."""
+    object_id = client.put(np.ones(size, np.uint8))
+    client.get(object_id).max()
+    works = {
+        "a view": lambda: client.get(object_id),
+        "a view and a fault": lambda: (client.get(object_id), fault_a_page()),
+        "a fault": fault_a_page,
+    }
+    contenders = {name: functools.partial(timed, work, 300) for name, work in works.items()}
+    view, both, fault = race(f"A view of {size} bytes", contenders).values()
+    return f"A view of {size} bytes, after a fault", f"{(both - fault) / view:.2f}x", "", True
+
+
+def bench_guards():
+    with plasma.start_plasma_store(GIB) as (socket, _):
+        return [bench_guard(plasma.connect(socket), size) for size in (1024, MIB, 64 * MIB)]
 
 
 if __name__ == "__main__":
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-    if len(sys.argv) > 1:
-        serve_reads(sys.argv[1])
-    else:
-        report(bench_ops() + bench_guard())
+    report(bench_ops() + bench_guards())

@@ -1,16 +1,20 @@
-"""Reads copy nothing, and no graph changes the stored object.
-
-The mapping is read-only, so a kernel that wrote in place would crash these tests.
-"""
+"""Reads copy nothing, and no graph changes the stored object."""
 
 import ctypes
-from pathlib import Path
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from helpers import assert_same, churn, eventually, python_process, ref_counts, run_python
+from helpers import (
+    assert_same,
+    churn,
+    eventually,
+    place_in_store,
+    python_process,
+    ref_counts,
+)
+from tfplasma.tensorflow import StagingArea
 
 ORIGINAL = np.arange(16 * 1024, dtype=np.float32)
 
@@ -41,26 +45,15 @@ def read(ops, client, socket, oid):
     assert_same(client.get(oid), ORIGINAL)
 
 
-def mapping_of(tensor):
-    """Returns the line of /proc/self/maps for the tensor's memory."""
-    address = (tensor if isinstance(tensor, np.ndarray) else np.from_dlpack(tensor)).ctypes.data
-    for line in Path("/proc/self/maps").read_text().splitlines():
-        start, end = (int(text, 16) for text in line.split()[0].split("-"))
-        if start <= address < end:
-            return line
-    raise AssertionError(f"{address:x} is not mapped")
-
-
-def test_tensors_lie_in_the_stores_read_only_mapping(ops, client, socket, read):
-    mixed = client.put_arrays([np.ones(3, np.int8), np.ones(5)]).binary()
+def test_tensors_lie_in_the_store(ops, client, socket, read):
+    mixed = client.put_arrays([np.ones(3, np.int8), np.ones(5000)]).binary()
     for tensor in [
         read(),
         tf.function(read)(),
         *ops.plasma_to_tensors(mixed, [tf.int8, tf.float64], socket),
     ]:
-        assert " r--s " in mapping_of(tensor)
-        assert "memfd:tfplasma" in mapping_of(tensor)
-    assert "memfd:tfplasma" not in mapping_of(read(copy=True))
+        assert place_in_store(tensor) is not None
+    assert place_in_store(read(copy=True)) is None
 
 
 @pytest.mark.parametrize("mode", ["eager", "function", "session", "dataset"])
@@ -107,53 +100,40 @@ def test_a_reference_variable_copies_before_it_changes(read):
         assert_same(session.run(variable.assign_add(tf.ones(1024))), ORIGINAL[1024:2048] + 1)
 
 
-def test_the_raw_inplace_ops_work_on_a_copy(read):
-    assert tf.raw_ops.InplaceAdd(x=read(copy=True), i=[0], v=[5.0])[0] == 5
-
-
-def test_with_all_views_guarded_any_kernel_may_write(client, socket, oid, monkeypatch):
-    client.put_arrays([np.ones(3, np.int8), ORIGINAL], oid)
+def test_kernels_that_always_write_in_place_change_only_their_view(client, ops, socket, read):
     client.staging_area("peeked").put([ORIGINAL])
-    monkeypatch.setenv("TFPLASMA_GUARD_VIEWS", "On")
-    source = """
-        import ctypes
+    area = StagingArea([tf.float32], shared_name="peeked", store=socket)
+    for reader in (read, lambda: area.peek(0)[0]):
+        assert tf.raw_ops.InplaceAdd(x=reader(), i=[0], v=[5.0])[0] == 5
+        assert reader()[0] == 0
 
-        socket, object_id = sys.argv[1], bytes.fromhex(sys.argv[2])
-        client = plasma.connect(socket)
-        early = client.get(plasma.ObjectID(object_id))[1]
-        first = float(early[0])
-        ctypes.c_float.from_address(early.ctypes.data).value += 5
-        assert early[0] == first + 5
+    def new_table():
+        return tf.lookup.experimental.DenseHashTable(
+            tf.int64, tf.int64, -1, -2, -3, initial_num_buckets=1 << 14
+        )
 
-        import tensorflow as tf
-        import tfplasma.tensorflow as tfp
-        plasma.build_plasma_tensorflow_op()
-        ops = plasma.tf_plasma_op
-        area = tfp.StagingArea([tf.float32], shared_name="peeked", store=socket)
-        for read in (
-            lambda: ops.plasma_to_tensors(object_id, [tf.int8, tf.float32], socket)[1],
-            lambda: area.peek(0)[0],
-        ):
-            assert tf.raw_ops.InplaceAdd(x=read(), i=[0], v=[5.0])[0] == first + 5
-            assert read()[0] == first
+    saved, table = new_table(), new_table()
+    saved.insert(np.int64([1]), np.int64([10]))
+    arrays = [part.numpy() for part in saved.export()]
+    stored = client.put_arrays(arrays)
+    keys, values = ops.plasma_to_tensors(stored.binary(), [tf.int64] * 2, socket)
+    tf.raw_ops.LookupTableImportV2(table_handle=table.resource_handle, keys=keys, values=values)
+    table.insert(np.int64([2]), np.int64([20]))
+    assert list(table.lookup(np.int64([1, 2]))) == [10, 20]
+    assert all(map(np.array_equal, client.get_arrays(stored), arrays))
 
-        def new_table():
-            return tf.lookup.experimental.DenseHashTable(
-                tf.int64, tf.int64, -1, -2, -3, initial_num_buckets=1 << 14
-            )
 
-        saved, table = new_table(), new_table()
-        saved.insert(np.int64([1]), np.int64([10]))
-        arrays = [part.numpy() for part in saved.export()]
-        stored = client.put_arrays(arrays)
-        keys, values = ops.plasma_to_tensors(stored.binary(), [tf.int64] * 2, socket)
-        tf.raw_ops.LookupTableImportV2(table_handle=table.resource_handle, keys=keys, values=values)
-        table.insert(np.int64([2]), np.int64([20]))
-        assert list(table.lookup(np.int64([1, 2]))) == [10, 20]
-        assert all(map(np.array_equal, client.get_arrays(stored), arrays))
-    """
-    run_python(source, socket, oid.binary().hex())
-    assert_same(client.get(oid)[1], ORIGINAL)
+def test_a_numpy_function_may_overwrite_an_element_that_groups_share(client, socket):
+    def halve(x):
+        x /= 2
+        return x
+
+    area = client.staging_area("a", groups=["a", "b"])
+    area.put([ORIGINAL])
+    data = StagingArea(shared_name="a", store=socket).group("a").dataset()
+    halved = data.map(lambda x: tf.numpy_function(halve, [x], tf.float32))
+    assert_same(next(iter(halved)).numpy(), ORIGINAL / 2)
+    assert_same(area.group("b").get()[0], ORIGINAL)
 
 
 def test_a_slice_holds_the_object_until_it_dies(client, read):
@@ -213,7 +193,7 @@ def test_a_guarded_view_is_no_copy_and_shows_nothing_of_an_earlier_one(client):
         object_id = client.put(np.full(100_000 + number, number, np.uint8))
         view = client.get(object_id)
         assert (view == number).all()
-        assert "memfd:tfplasma" in mapping_of(view)
+        assert place_in_store(view) is not None
         ctypes.memset(view.ctypes.data, 99, view.nbytes)
         assert (client.get(object_id) == number).all()
         client.delete([object_id])

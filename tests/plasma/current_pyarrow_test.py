@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import tfplasma as plasma
-from helpers import churn, run_python
+from helpers import churn, place_in_store, run_python
 
 
 def test_a_table_is_written_and_read_in_place(client, oid):
@@ -65,13 +65,12 @@ def test_a_dataframe_comes_back_as_views(client):
             "c": pd.Categorical(["x", "y"] * 52),
         }
     )
-    object_id = client.put({"frame": frame})
+    object_id = client.put({"frame": frame, "padding": np.ones(100_000)})  # A small one is copied.
     got = client.get(object_id)["frame"]
     pd.testing.assert_frame_equal(got, frame)
-    memory = np.frombuffer(client.get_buffers([object_id])[0], np.uint8)
     for name in "fit":
         column = got[name].to_numpy()
-        assert np.shares_memory(column, memory)
+        assert place_in_store(column) is not None
         assert (column.ctypes.data % 64, column.flags.writeable) == (0, False)
 
 

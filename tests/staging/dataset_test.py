@@ -11,7 +11,7 @@ import pytest
 import tensorflow as tf
 
 import tfplasma as plasma
-from helpers import python_process
+from helpers import assert_one_copy, python_process
 from tfplasma.tensorflow import Barrier, StagingArea
 
 pytestmark = pytest.mark.usefixtures("default_store")
@@ -64,8 +64,7 @@ def test_the_spec_comes_from_the_area_and_each_iterator_reads_an_epoch():
 def test_an_element_is_read_in_place(client):
     area = StagingArea([tf.float32], [[None]], shared_name="a")
     area.put(tf.ones(1 << 20))
-    address = np.from_dlpack(area.peek(0)[0]).ctypes.data
-    assert np.from_dlpack(next(iter(area.dataset()))).ctypes.data == address
+    assert_one_copy(area.peek(0)[0], next(iter(area.dataset())))
 
 
 def test_a_killed_producer_fails_the_dataset(client):

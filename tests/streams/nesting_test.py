@@ -9,7 +9,7 @@ import pytest
 import scipy.sparse
 import tensorflow as tf
 
-from helpers import run_python
+from helpers import assert_one_copy, run_python
 from tfplasma.tensorflow import Barrier, StagingArea
 
 pytestmark = pytest.mark.usefixtures("default_store")
@@ -96,12 +96,12 @@ def test_a_ragged_element_stays_if_its_reader_lacks_tensorflow(client):
 
 
 def test_a_nested_element_is_read_in_place_and_trains_a_model(client):
-    writer, x = client.staging_area("a"), np.ones((4, 3), np.float32)
+    writer, x = client.staging_area("a"), np.ones((4, 3000), np.float32)
     writer.put(((x, np.ones((4, 1), np.int64)), np.zeros(4, np.uint8)))
     area = StagingArea(shared_name="a")
-    address = np.from_dlpack(area.peek(0)[0][0]).ctypes.data
+    peeked = area.peek(0)[0][0]
     element = next(iter(area.dataset()))
-    assert np.from_dlpack(element[0][0]).ctypes.data == address
+    assert_one_copy(peeked, element[0][0])
     area.put(element)
     area.close()
     inputs = keras.Input([3]), keras.Input([1], dtype="int64")

@@ -7,6 +7,7 @@ import sys
 import textwrap
 import time
 import traceback
+from pathlib import Path
 
 import numpy as np
 
@@ -37,6 +38,22 @@ def assert_same(got, want):
         assert got.tolist() == want.tolist()
     else:
         assert got.tobytes() == want.tobytes()
+
+
+def place_in_store(array):
+    """Returns where an array or tensor starts in a store's file, or None if it is a copy."""
+    address = (array if isinstance(array, np.ndarray) else np.from_dlpack(array)).ctypes.data
+    for line in Path("/proc/self/maps").read_text().splitlines():
+        span, _, offset = line.split()[:3]
+        start, end = (int(text, 16) for text in span.split("-"))
+        if start <= address < end and "memfd:tfplasma " in line:
+            return int(offset, 16) + address - start
+    return None
+
+
+def assert_one_copy(*arrays):
+    (place,) = set(map(place_in_store, arrays))
+    assert place is not None
 
 
 def ref_counts(client):
