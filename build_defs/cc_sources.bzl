@@ -10,6 +10,9 @@ CLIENT_FOLDERS = ["cc/client", "cc/copy"]
 EXTENSION_FOLDERS = ["python/native"]
 OP_FOLDERS = ["ops"]
 
+# The op library shares these with the Go binding, whose C++ must lie in its own folder.
+OP_HEADERS_IN_GO = ["effects.h", "step_ledger.h"]
+
 # A folder's sources are the files directly in it that match SOURCE_PATTERNS, but not TEST_PATTERNS.
 SOURCE_PATTERNS = ["*.cc", "*.h"]
 TEST_PATTERNS = ["*_test.cc"]

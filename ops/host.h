@@ -35,6 +35,13 @@ TFPLASMA_EXPORT void tfplasma_set_sigint_filter(int (*interrupts)(void));
 // standard error.
 TFPLASMA_EXPORT void tfplasma_set_warning_handler(void (*warn)(const char* text));
 
+// A host that ends a run itself calls these from a kernel of that run, with its OpKernelContext.
+// After the first, what the step takes is given back when it ends. The numbers of takes and writes
+// that cannot be undone are then added to `takes` and `writes`. The second says that the caller
+// gets the step's results after all.
+TFPLASMA_EXPORT void tfplasma_step_timed_out(void* context, int* takes, int* writes);
+TFPLASMA_EXPORT void tfplasma_step_delivered(void* context);
+
 // Returns how many batches the newest iterator of a Loader's dataset has taken, given the dataset's
 // `reader` attribute. Unlike the store's count, this one outlasts the store.
 TFPLASMA_EXPORT int64_t tfplasma_batches_taken(int64_t reader);

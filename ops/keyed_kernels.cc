@@ -23,20 +23,14 @@ std::vector<int64_t> ReadIndices(const tensorflow::Tensor& indices) {
   return {flat.data(), flat.data() + flat.size()};
 }
 
-// Takes from the queue, and outputs the epoch of the answer and then its tensors.
-absl::Status TakeWithNumber(OpKernelContext* context, Queue& queue,
-                            const internal::TakeRequest& request, const Wait& wait) {
-  auto taken = queue.Take(request, wait);
-  if (!taken.ok()) return ToAbsl(taken.status());
+// Outputs the epoch of a take's answer, and then its tensors.
+absl::Status OutputWithNumber(OpKernelContext* context, const internal::Taken& taken) {
   tensorflow::AllocatorAttributes on_host;
   on_host.set_on_host(true);
   const auto types = absl::MakeConstSpan(context->op_kernel().output_types()).subspan(1);
-  auto tensors = ToTensors(*taken, false, types, context->get_allocator(on_host));
-  if (!tensors.ok()) {
-    taken->GiveBack();
-    return tensors.status();
-  }
-  context->set_output(0, tensorflow::Tensor(taken->epoch));
+  auto tensors = ToTensors(taken, false, types, context->get_allocator(on_host));
+  if (!tensors.ok()) return tensors.status();
+  context->set_output(0, tensorflow::Tensor(taken.epoch));
   for (size_t i = 0; i < tensors->size(); ++i) context->set_output(i + 1, std::move((*tensors)[i]));
   return absl::OkStatus();
 }
@@ -53,7 +47,8 @@ class MapStageKernel final : public QueueKernel {
     std::deque<std::string> encodings;
     const auto tensors = ViewInputs(context, 3, context->num_inputs(), encodings);
     if (!tensors.ok()) return tensors.status();
-    return ToAbsl(queue.WriteByKey(*key, ReadIndices(context->input(2)), *tensors, wait));
+    return Wrote(context,
+                 ToAbsl(queue.WriteByKey(*key, ReadIndices(context->input(2)), *tensors, wait)));
   }
 };
 
@@ -72,7 +67,10 @@ class MapUnstageKernel final : public QueueKernel {
     internal::TakeRequest request = request_;
     request.key = *key;
     request.indices = ReadIndices(context->input(2));
-    return TakeWithNumber(context, queue, request, wait);
+    auto taken = queue.Take(request, wait);
+    if (!taken.ok()) return ToAbsl(taken.status());
+    const absl::Status status = OutputWithNumber(context, *taken);
+    return Took(context, request, std::move(*taken), status);
   }
 
   internal::TakeRequest request_;
@@ -90,7 +88,7 @@ class PublishKernel final : public QueueKernel {
     if (!tensors.ok()) return tensors.status();
     Result<int64_t> version = queue.Publish(*tensors, wait);
     if (version.ok()) context->set_output(0, tensorflow::Tensor(*version));
-    return ToAbsl(version.status());
+    return Wrote(context, ToAbsl(version.status()));
   }
 };
 
@@ -101,10 +99,10 @@ class LatestKernel final : public QueueKernel {
  private:
   absl::Status Run(OpKernelContext* context, Queue queue, uint64_t,
                    const Wait& wait) const override {
-    internal::TakeRequest request;
-    request.peek = true;
-    TF_RETURN_IF_ERROR(ReadScalar<int64_t>(context, 1, "after must be a scalar", request.count));
-    return TakeWithNumber(context, queue, request, wait);
+    int64_t after = 0;
+    TF_RETURN_IF_ERROR(ReadScalar<int64_t>(context, 1, "after must be a scalar", after));
+    auto taken = queue.Latest(after, wait);
+    return taken.ok() ? OutputWithNumber(context, *taken) : ToAbsl(taken.status());
   }
 };
 

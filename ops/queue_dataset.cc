@@ -11,7 +11,12 @@
 #include "ops/read_ahead.h"
 #include "ops/store_kernel.h"
 #include "ops/taken_counts.h"
+
+// TensorFlow's SaveCheckpoint moves a struct with a field that it has not set.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
 #include "tensorflow/core/framework/dataset.h"
+#pragma GCC diagnostic pop
 
 namespace tfplasma {
 namespace {
@@ -125,6 +130,7 @@ class QueueDataset final : public data::DatasetBase {
         read_ahead_.Stopped();
       }
       if (!taken.ok()) return ToAbsl(taken.status());
+      if (request_.incarnation == 0) request_.incarnation = taken->incarnation;
       const absl::Status status = Convert(*taken, context->allocator({}), wait, *element);
       if (status.ok()) {
         read_ahead_.Took();

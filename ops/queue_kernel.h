@@ -22,7 +22,7 @@ class QueueKernel : public tensorflow::AsyncOpKernel {
  public:
   explicit QueueKernel(tensorflow::OpKernelConstruction* construction,
                        Accelerator* accelerator = nullptr)
-      : AsyncOpKernel(construction), accelerator_(accelerator) {
+      : AsyncOpKernel(construction), accelerator_(accelerator), role_(tfgo::RoleOf(*construction)) {
     ReadIfPresent(construction, "timeout_ms", timeout_ms_);
   }
 
@@ -44,7 +44,22 @@ class QueueKernel : public tensorflow::AsyncOpKernel {
       OP_REQUIRES_OK(construction, construction->GetAttr(name, &value));
   }
 
+  // Returns the status of a write.
+  absl::Status Wrote(tensorflow::OpKernelContext* context, absl::Status status) const {
+    if (status.ok()) NoteWrite(context, role_);
+    return status;
+  }
+
+  // Returns the status of a take's delivery. After a failure it gives the items back.
+  absl::Status Took(tensorflow::OpKernelContext* context, const internal::TakeRequest& request,
+                    internal::Taken taken, absl::Status status) const {
+    if (!status.ok()) taken.GiveBack();
+    if (status.ok() && !request.peek) NoteTake(context, role_, std::move(taken));
+    return status;
+  }
+
   Accelerator* const accelerator_;
+  const Role role_;
 
  private:
   virtual absl::Status Run(tensorflow::OpKernelContext* context, internal::Queue queue,

@@ -39,9 +39,9 @@ class OfferKernel final : public QueueKernel {
     auto tensors = ViewInputs(context, input, context->num_inputs(), encodings);
     if (!tensors.ok()) return tensors.status();
     if (accelerator_ != nullptr) {
-      return accelerator_->Write(context, queue, target, std::move(*tensors), wait);
+      return Wrote(context, accelerator_->Write(context, queue, target, std::move(*tensors), wait));
     }
-    return ToAbsl(queue.Write(target, *tensors, wait));
+    return Wrote(context, ToAbsl(queue.Write(target, *tensors, wait)));
   }
 
   const bool has_keys_;
@@ -77,8 +77,7 @@ class TakeKernel final : public QueueKernel {
     auto taken = queue.Take(request, wait);
     if (!taken.ok()) return ToAbsl(taken.status());
     const absl::Status status = Deliver(context, *taken, wait);
-    if (!status.ok()) taken->GiveBack();
-    return status;
+    return Took(context, request, std::move(*taken), status);
   }
 
   bool OnDevice(size_t output) const {

@@ -90,9 +90,11 @@ class ReadKernel : public StoreKernel {
     Result<Buffer> buffer = client.Get(id, wait);
     if (!buffer.ok()) return ToAbsl(buffer.status());
     TF_RETURN_IF_ERROR(Deliver(context, std::move(*buffer), wait));
+    if (!delete_) return absl::OkStatus();
     // Deleting fails only if the store is dead or stalled. The object is then gone or about to go,
     // so failing the op would lose its last copy.
-    if (delete_) static_cast<void>(client.Delete({id}, wait));
+    NoteRead(context, role_,
+             [&client, id] { static_cast<void>(client.Delete({id}, Wait::Milliseconds(0))); });
     return absl::OkStatus();
   }
 

@@ -3,10 +3,25 @@
 #include "ops/clients.h"
 #include "ops/host.h"
 #include "ops/sigint.h"
+#include "ops/timeouts.h"
 #include "ops/warnings.h"
 #include "tensorflow/core/platform/unbounded_work_queue.h"
 
 namespace tfplasma {
+namespace {
+
+// Returns a copy of `wait` that also ends with the kernel's run.
+Wait WaitInRun(Wait wait, tensorflow::OpKernelContext* context) {
+  wait.deadline = std::min(wait.deadline, RunDeadline(context));
+  return KernelWait(std::move(wait), context->cancellation_manager());
+}
+
+void Report(tensorflow::OpKernelContext* context, const absl::Status& status) {
+  if (absl::IsDeadlineExceeded(status)) NoteTimeout(context);
+  if (!status.ok()) context->SetStatus(status);
+}
+
+}  // namespace
 
 absl::Status ToAbsl(const Status& status) {
   absl::Status converted(static_cast<absl::StatusCode>(status.code()), status.message());
@@ -35,7 +50,7 @@ absl::StatusOr<ObjectId> ObjectIdInput(tensorflow::OpKernelContext* context) {
 }
 
 StoreKernel::StoreKernel(tensorflow::OpKernelConstruction* construction)
-    : AsyncOpKernel(construction) {
+    : AsyncOpKernel(construction), role_(tfgo::RoleOf(*construction)) {
   OP_REQUIRES_OK(construction, construction->GetAttr("plasma_store_socket_name", &socket_));
 }
 
@@ -77,13 +92,12 @@ void RunBlocking(tensorflow::OpKernelContext* context, tensorflow::AsyncOpKernel
                  const std::string& socket, Wait wait, Work work) {
   static auto& threads =
       *new tensorflow::UnboundedWorkQueue(tensorflow::Env::Default(), "tfplasma");
-  if (!wait.interrupted) wait = KernelWait(std::move(wait), context->cancellation_manager());
+  if (!wait.interrupted) wait = WaitInRun(std::move(wait), context);
   threads.Schedule(
       [context, socket, done = std::move(done), wait = std::move(wait), work = std::move(work)] {
         tfplasma_sweep_holds();
         Result<Client*> client = ClientFor(socket);
-        const absl::Status status = client.ok() ? work(**client, wait) : ToAbsl(client.status());
-        if (!status.ok()) context->SetStatus(status);
+        Report(context, client.ok() ? work(**client, wait) : ToAbsl(client.status()));
         done();
       });
 }
@@ -94,14 +108,14 @@ void RunPromptly(tensorflow::OpKernelContext* context, tensorflow::AsyncOpKernel
     // The short try may wait for the store's answer for as long as the whole wait lasts, because
     // trying again is safe only once we know that the first try had no effect.
     const auto now = Wait::Clock::now();
-    wait = KernelWait(std::move(wait), context->cancellation_manager());
+    wait = WaitInRun(std::move(wait), context);
     Wait briefly = wait;
     briefly.deadline = std::min(wait.deadline, now + std::chrono::microseconds(200));
     briefly.grace += std::min<Wait::Clock::duration>(wait.deadline - now, Wait::kCentury);
     tfplasma_sweep_holds();
     const absl::Status status = work(*client, briefly);
     if (!absl::IsDeadlineExceeded(status) || Wait::Clock::now() >= wait.deadline) {
-      if (!status.ok()) context->SetStatus(status);
+      Report(context, status);
       return done();
     }
   }

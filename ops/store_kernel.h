@@ -7,6 +7,7 @@
 
 #include "cc/client/client.h"
 #include "cc/client/tensors.h"
+#include "ops/timeouts.h"
 #include "tensorflow/core/framework/op_kernel.h"
 
 namespace tfplasma {
@@ -52,6 +53,8 @@ class StoreKernel : public tensorflow::AsyncOpKernel {
   explicit StoreKernel(tensorflow::OpKernelConstruction* construction);
 
   const std::string& socket() const { return socket_; }
+
+  const Role role_;
 
  private:
   std::string socket_;

@@ -19,9 +19,12 @@ class WriteKernel final : public StoreKernel {
   }
 
   void ComputeAsync(tensorflow::OpKernelContext* context, DoneCallback done) override {
-    RunBlocking(
-        context, std::move(done), socket(), {},
-        [this, context](Client& client, const Wait& wait) { return Write(context, client, wait); });
+    RunBlocking(context, std::move(done), socket(), {},
+                [this, context](Client& client, const Wait& wait) {
+                  const absl::Status status = Write(context, client, wait);
+                  if (status.ok()) NoteWrite(context, role_);
+                  return status;
+                });
   }
 
  private:

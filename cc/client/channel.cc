@@ -69,6 +69,10 @@ std::optional<Result<std::string>> Channel::Call(std::string& request, const Wai
   // shows whether it ever saw this request.
   if (lost_ && ring_->read_by_store() <= position) return std::nullopt;
   if (lost_) return LostError();
+  if (ended == Code::kDeadlineExceeded && wire::IsLasting(Reader(request).Take<Header>().kind)) {
+    return Status(Code::kUnavailable,
+                  "the store at " + path_ + " does not answer, so the call may yet take effect");
+  }
   return Status(ended, "the store at " + path_ + " does not answer");
 }
 

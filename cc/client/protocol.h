@@ -59,7 +59,7 @@ inline constexpr uint64_t kLaneSlots = 320;
 // A lane takes this many bytes of the store's file.
 inline constexpr uint64_t kLaneSize = 27136;
 // A client and its store must have the same.
-inline constexpr uint32_t kVersion = 9678882;
+inline constexpr uint32_t kVersion = 4391454;
 
 // Presence says whether a get found an object, and if not, why.
 enum class Presence : uint8_t {
@@ -357,7 +357,7 @@ inline void Write(std::string& bytes, const Offer& m) {
 
 // A Take asks for ready items. An iterator's take fails with OutOfRange once its epoch is over.
 struct Take {
-  static constexpr size_t kLeastSize = 65;
+  static constexpr size_t kLeastSize = 74;
   // For a peek it is the index of the element.
   int64_t count = 1;
   // A peek leaves the element in the queue.
@@ -385,6 +385,10 @@ struct Take {
   int64_t key = {};
   // A map hands over these components.
   std::vector<int64_t> indices = {};
+  // Unless it is 0, the version or the iterator belongs to the queue that had this incarnation.
+  uint64_t incarnation = {};
+  // A service splits no call among this server's batches.
+  bool whole_calls = {};
 };
 
 inline void Write(std::string& bytes, const Take& m) {
@@ -401,6 +405,8 @@ inline void Write(std::string& bytes, const Take& m) {
   Write(bytes, m.by_key);
   Write(bytes, m.key);
   Write(bytes, m.indices);
+  Write(bytes, m.incarnation);
+  Write(bytes, m.whole_calls);
 }
 
 // A Run is some consecutive rows of one chunk.
@@ -427,8 +433,9 @@ inline void Read(Reader& reader, Run& m) {
 // Taken answers a take. A chunk is the object that one write made, and the reader gets one hold on
 // each.
 struct Taken {
-  static constexpr size_t kLeastSize = 34;
+  static constexpr size_t kLeastSize = 42;
   int64_t epoch = {};
+  uint64_t incarnation = {};
   // If it is set the reader may keep the chunks. If not it must copy and release them.
   bool lent = {};
   std::vector<Ref> chunks = {};
@@ -446,6 +453,7 @@ struct Taken {
 
 inline void Write(std::string& bytes, const Taken& m) {
   Write(bytes, m.epoch);
+  Write(bytes, m.incarnation);
   Write(bytes, m.lent);
   Write(bytes, m.chunks);
   Write(bytes, m.components);
@@ -458,6 +466,7 @@ inline void Write(std::string& bytes, const Taken& m) {
 
 inline void Read(Reader& reader, Taken& m) {
   Read(reader, m.epoch);
+  Read(reader, m.incarnation);
   Read(reader, m.lent);
   Read(reader, m.chunks);
   Read(reader, m.components);
@@ -1358,6 +1367,30 @@ inline void Write(std::string& bytes, const RemarkRequest& m) {
   Write(bytes, m.pass);
   Write(bytes, m.position);
   Write(bytes, m.text);
+}
+
+// Whether a client cannot undo this kind of request after it has given up on it.
+constexpr bool IsLasting(uint32_t kind) {
+  switch (kind) {
+    case SealRequest::kKind:
+    case AbortRequest::kKind:
+    case PutRequest::kKind:
+    case DeleteRequest::kKind:
+    case PinRequest::kKind:
+    case EvictRequest::kKind:
+    case SetQuotaRequest::kKind:
+    case OfferRequest::kKind:
+    case CommitRequest::kKind:
+    case ControlRequest::kKind:
+    case PlanRequest::kKind:
+    case SettleRequest::kKind:
+    case CommitSlotRequest::kKind:
+    case RefuseRequest::kKind:
+    case AddGroupsRequest::kKind:
+      return true;
+    default:
+      return false;
+  }
 }
 
 }  // namespace tfplasma::internal::wire

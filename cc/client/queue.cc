@@ -1,7 +1,5 @@
 #include "cc/client/queue.h"
 
-#include <atomic>
-
 #include "cc/client/connection.h"
 #include "cc/copy/copy.h"
 
@@ -156,7 +154,7 @@ Result<Taken> Queue::Take(const TakeRequest& take, const Wait& wait) {
 Result<Taken> Queue::ReadTaken(const Client::Reply& reply) const {
   Reader reader(reply.body);
   wire::Taken decoded = wire::Decode<wire::TakeReply>(reader).taken;
-  Taken taken{decoded.epoch, {}, {}, {}, {}, reply.number};
+  Taken taken{decoded.epoch, {}, {}, {}, {}, reply.number, decoded.lent, decoded.incarnation};
   for (const wire::Ref& ref : decoded.chunks) {
     Buffer chunk(reply.connection, {}, ref, false);
     chunk.exclusive_ = decoded.exclusive || kind() == wire::Kind::kSequence;
@@ -185,19 +183,6 @@ void Queue::Leave(uint64_t reader, uint64_t iterator) {
 
 Status Queue::AddGroups(std::vector<std::string> names, const Wait& wait) {
   return client_.Call(wire::Frame(wire::AddGroupsRequest{spec_, std::move(names)}), wait).status();
-}
-
-Result<int64_t> Queue::Publish(const std::vector<TensorView>& tensors, const Wait& wait) {
-  static std::atomic<int64_t> last_ticket{0};
-  const int64_t ticket = ++last_ticket;
-  if (Status status = Write({ticket, 0, {}}, tensors, wait); !status.ok()) return status;
-  TakeRequest receipt;
-  receipt.count = 0;
-  receipt.reader = ticket;
-  // A running store answers this before it sees a cancel, so the call never fails behind the value.
-  auto taken = Take(receipt, wait);
-  if (!taken.ok()) return taken.status();
-  return taken->epoch;
 }
 
 Status Queue::WriteByKey(int64_t key, const std::vector<int64_t>& indices,

@@ -59,6 +59,8 @@ struct Taken {
   std::vector<std::string> keys;
   std::vector<std::shared_ptr<const Buffer>> chunks;
   uint32_t request = 0;
+  bool lent = true;          // Otherwise the store counts on a quick release of the chunks.
+  uint64_t incarnation = 0;  // It is 0 after a take from a lane.
 };
 
 struct ElementDraft {
@@ -109,6 +111,8 @@ class Queue {
   Status AddGroups(std::vector<std::string> names, const Wait& wait);
   // Makes a copy of the tensors a latest value's next version, and returns its number.
   Result<int64_t> Publish(const std::vector<TensorView>& tensors, const Wait& wait);
+  // Waits for a version of a latest value that is newer than `after`. Its number is the epoch.
+  Result<Taken> Latest(int64_t after, const Wait& wait);
   // Is Write for a map. The tensors are the key's components at `indices`.
   Status WriteByKey(int64_t key, const std::vector<int64_t>& indices,
                     const std::vector<TensorView>& tensors, const Wait& wait);

@@ -13,7 +13,7 @@ namespace tfplasma {
 //
 // When the wait ends, the call asks the store to cancel the request, and then reports the store's
 // answer. So a call that returns an error has had no effect, unless the store failed to answer
-// within `grace`.
+// within `grace`. A write then fails with kUnavailable, and not with kDeadlineExceeded.
 struct Wait {
   using Clock = std::chrono::steady_clock;
   static constexpr std::chrono::milliseconds kInterruptPeriod{20};

@@ -1,7 +1,7 @@
 """Has a served model classify digits. It needs no TensorFlow.
 
 python export_model.py /tmp/model
-tfplasma-serve /tmp/model --socket /tmp/model.sock &
+tfplasma-serve /tmp/model --socket /tmp/model.sock --max-batch 32 &
 python client.py /tmp/model.sock
 """
 

@@ -44,11 +44,11 @@ func (b *Batch) Rows() (rows int64) {
 }
 
 // Input returns the input at index, with the calls' rows joined along its first axis. That is a copy, unless there is
-// only one call. It fails with ErrInvalid if a caller's strings are malformed.
+// only one call. It fails with ErrInvalid after the body of the loop, and if a caller's strings are malformed.
 func (b *Batch) Input(index int) (Tensor, error) {
 	first := b.Calls[0][index]
 	if len(b.Calls) == 1 {
-		return first, nil
+		return first, first.checkAlive()
 	}
 	runs := make([]wire.Run, len(b.Calls))
 	for i, call := range b.Calls {
@@ -57,8 +57,8 @@ func (b *Batch) Input(index int) (Tensor, error) {
 	return gather(wire.Component{DType: layout.DType(first.dtype), Shape: first.shape[1:]}, index, runs, b.Calls)
 }
 
-// Reply sends a copy of the outputs, each of which must have as many rows as the inputs. If that fails, as it does
-// with ErrInvalid for other rows, Reply passes the error to Fail and returns it.
+// Reply sends a copy of the outputs, each of which must have as many rows as the inputs, unless Service.WholeCalls says
+// otherwise. If that fails, as it does with ErrInvalid for other rows, Reply passes the error to Fail and returns it.
 func (b *Batch) Reply(ctx context.Context, outputs ...Tensor) error {
 	return b.reply(ctx, make([]string, len(outputs)), outputs)
 }

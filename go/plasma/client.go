@@ -4,7 +4,8 @@
 // until its Release, even if the object is deleted, the client is closed or the store dies.
 //
 // Besides the errors that it lists, a call to the store may fail with ErrUnavailable, ErrClosed, or an error
-// that matches that of its context. A call on a queue that was deleted fails with ErrNotFound.
+// that matches that of its context. The last means that nothing has happened, so the call can be made again. A call on
+// a queue that was deleted fails with ErrNotFound, and one that is given a released tensor with ErrInvalid.
 package plasma
 
 import (
@@ -30,6 +31,10 @@ var (
 	ErrInvalid error = wire.InvalidArgument
 	// ErrUnavailable means that the store cannot be reached, or has gone.
 	ErrUnavailable error = wire.Unavailable
+	// ErrOutcomeUnknown means that a write's context ended, and that the store did not answer for another second. The
+	// write may yet take effect, so to try it again could repeat it. The error also matches ErrUnavailable, but
+	// not the context's.
+	ErrOutcomeUnknown = link.ErrOutcomeUnknown
 	// ErrClosed means that Client.Close was called.
 	ErrClosed = errors.New("the client is closed")
 )

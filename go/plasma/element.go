@@ -26,11 +26,15 @@ type Element struct {
 
 	chunks []*Object // The objects in which the tensors lie.
 	// A server's batch has these in place of Tensors.
-	calls [][]Tensor
+	calls       [][]Tensor
+	incarnation uint64
 }
 
-// Release gives the element's memory back to the store. Further calls do nothing.
+// Release gives the element's memory back to the store. Further calls do nothing, and neither does one on nil.
 func (e *Element) Release() {
+	if e == nil {
+		return
+	}
 	for _, chunk := range e.chunks {
 		chunk.Release()
 	}
@@ -39,7 +43,7 @@ func (e *Element) Release() {
 // assemble turns the reply to a take into an Element. If the store has not lent the memory, it copies the
 // tensors and releases the memory at once.
 func (q queue) assemble(l *link.Link, taken wire.Taken) (_ *Element, err error) {
-	e := &Element{Indices: taken.Indices, Keys: taken.Keys}
+	e := &Element{Indices: taken.Indices, Keys: taken.Keys, incarnation: taken.Incarnation}
 	for _, ref := range taken.Chunks {
 		l.Ref()
 		e.chunks = append(e.chunks, &Object{ref: ref, link: l})
@@ -113,8 +117,11 @@ func gather(component wire.Component, index int, runs []wire.Run, stored [][]Ten
 	if component.DType != layout.String {
 		joined := make([]byte, 0, rowSize*rows)
 		for _, run := range runs {
-			all := componentOf(stored[run.Chunk], index).bytes
-			joined = append(joined, all[rowSize*int64(run.First):][:rowSize*int64(run.Count)]...)
+			all := componentOf(stored[run.Chunk], index)
+			if err := all.checkAlive(); err != nil {
+				return Tensor{}, err
+			}
+			joined = append(joined, all.bytes[rowSize*int64(run.First):][:rowSize*int64(run.Count)]...)
 		}
 		return TensorFromBytes(DType(component.DType), joined, shape...)
 	}

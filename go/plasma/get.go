@@ -44,9 +44,9 @@ func (o *Object) Metadata() []byte {
 	return o.view.contents(o)[o.ref.DataSize:]
 }
 
-// Release ends the hold. Further calls do nothing.
+// Release ends the hold. Further calls do nothing, and neither does one on nil.
 func (o *Object) Release() {
-	if !o.released.Swap(true) {
+	if o != nil && !o.released.Swap(true) {
 		o.drop()
 	}
 }

@@ -32,7 +32,10 @@ func (q queue) publish(ctx context.Context, names []string, tensors []Tensor) (v
 	}
 	// The value is out, so the take is sent even if ctx has ended. A running store answers it before it sees a cancel.
 	err = q.client.withLink(context.WithoutCancel(ctx), func(l *link.Link) (err error) {
-		_, version, err = q.takeInStore(ctx, l, wire.Take{Epoch: wire.AnyEpoch, Reader: ticket})
+		var receipt *Element
+		if receipt, version, err = q.takeInStore(ctx, l, wire.Take{Epoch: wire.AnyEpoch, Reader: ticket}); err == nil {
+			valueName{q.client.socket, q.spec.Name}.noteGiven(receipt.incarnation, version)
+		}
 		return err
 	})
 	return version, err
@@ -40,8 +43,13 @@ func (q queue) publish(ctx context.Context, names []string, tensors []Tensor) (v
 
 // Latest waits until the value under a name has a version above after, and returns its newest one, whole. The caller
 // must release the value. It fails with ErrInvalid if after is negative, or if another kind of queue has the name.
+//
+// If this process got after before the value was deleted or its store restarted, any new version counts as above it.
 func (c *Client) Latest(ctx context.Context, name string, after int64) (version int64, value *Element, err error) {
-	value, version, err = c.latestValue(name).take(ctx, wire.Take{Count: after, Peek: true, Epoch: wire.AnyEpoch})
+	known := valueName{c.socket, name}
+	if value, version, err = c.latestValue(name).take(ctx, known.takeAfter(after)); err == nil {
+		known.noteGiven(value.incarnation, version)
+	}
 	return version, value, err
 }
 

@@ -21,8 +21,8 @@ var (
 	// ErrDrained is returned by a read when the queue is closed and has fewer elements than the read asks
 	// for.
 	ErrDrained error = wire.OutOfRange
-	// ErrProducerFailed is returned by a read when a producer has failed and the queue has fewer elements
-	// than the read asks for.
+	// ErrProducerFailed is returned by a read when a producer has failed, and its epoch is over or no
+	// producer is left.
 	ErrProducerFailed error = wire.Aborted
 )
 
@@ -177,9 +177,11 @@ func (q queue) writeCopy(ctx context.Context, offer wire.Offer, tensors []Tensor
 	if err != nil {
 		return err
 	}
-	return q.write(ctx, offer, plan, false, func(data []byte) error {
-		fill(data)
-		return nil
+	return whileRetained(tensors, func() error {
+		return q.write(ctx, offer, plan, false, func(data []byte) error {
+			fill(data)
+			return nil
+		})
 	})
 }
 

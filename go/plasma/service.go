@@ -84,15 +84,25 @@ func sortByName(named map[string]Tensor) (names []string, tensors []Tensor) {
 }
 
 // Batches makes the caller a server, and yields batches of at most maxSize rows. A batch goes out when it is full,
-// when its oldest call has waited for maxWait, or when no more callers are expected. The loop's body must answer
-// each one. The sequence ends once the service is closed and has no calls left, or after it has yielded an error,
-// such as ErrInvalid for a maxSize below 1.
+// when its oldest call has waited for maxWait, or when no more callers are expected. A larger call is split among
+// batches, so its rows must not depend on each other. The loop's body must answer each one. The sequence ends once the
+// service is closed and has no calls left, or after it has yielded an error, such as ErrInvalid for a maxSize below 1.
 func (s *Service) Batches(ctx context.Context, maxSize int, maxWait time.Duration) iter.Seq2[*Batch, error] {
+	return s.batches(ctx, maxSize, maxWait, false)
+}
+
+// WholeCalls is like Batches, but a call of more than maxSize rows is a batch of its own. With a maxSize of 1 each call
+// comes alone, and its reply may have any shapes.
+func (s *Service) WholeCalls(ctx context.Context, maxSize int, maxWait time.Duration) iter.Seq2[*Batch, error] {
+	return s.batches(ctx, maxSize, maxWait, true)
+}
+
+func (s *Service) batches(ctx context.Context, size int, maxWait time.Duration, whole bool) iter.Seq2[*Batch, error] {
 	return func(yield func(*Batch, error) bool) {
 		q := s.queue
 		q.serving = true
 		take := wire.Take{
-			Count: int64(maxSize), MaxWait: int64(maxWait), Epoch: wire.AnyEpoch,
+			Count: int64(size), MaxWait: int64(maxWait), WholeCalls: whole, Epoch: wire.AnyEpoch,
 			Reader: q.reader, Iterator: rand.Uint64() | 1,
 		}
 		defer q.client.send(wire.LeaveRequest{Spec: q.spec, Reader: take.Reader, Iterator: take.Iterator}.Frame(nil))

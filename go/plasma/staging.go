@@ -2,8 +2,10 @@ package plasma
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"math/rand/v2"
+	"sync/atomic"
 
 	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
@@ -95,8 +97,16 @@ func (a *StagingArea) PutInPlace(ctx context.Context, components []Component, fi
 		return err
 	}
 	return q.write(ctx, wire.Offer{}, plan, true, func(data []byte) error {
+		var isOver atomic.Bool
+		defer isOver.Store(true)
+		retain := func() (func(), error) {
+			if isOver.Load() {
+				return nil, errors.New("the tensor was valid only during PutInPlace")
+			}
+			return func() {}, nil
+		}
 		for i, spec := range specs {
-			tensors[q.order[i]].bytes = spec.RowMajor(data)
+			tensors[q.order[i]].bytes, tensors[q.order[i]].retain = spec.RowMajor(data), retain
 		}
 		return fill(tensors)
 	})
@@ -122,8 +132,8 @@ func (a *StagingArea) inStoreOrder(tensors []Tensor) (q queue, sorted []Tensor, 
 }
 
 // Get waits for the oldest element, removes it, and returns it. The caller must release it. It fails with
-// ErrDrained if the area is closed and empty, and with ErrProducerFailed if it is empty after a producer has
-// failed. If it fails, nothing was removed.
+// ErrDrained if the area is closed and empty, and with ErrProducerFailed if it is empty and its last producer has
+// failed. A later Get waits for a replacement, and fails again after 30 s. If it fails, nothing was removed.
 func (a *StagingArea) Get(ctx context.Context) (*Element, error) {
 	element, _, err := a.take(ctx, wire.Take{Count: 1, Epoch: wire.AnyEpoch})
 	return element, err
@@ -153,8 +163,9 @@ func (a *StagingArea) Clear(ctx context.Context) error { return a.do(ctx, wire.A
 func (a *StagingArea) Close(ctx context.Context) error { return a.do(ctx, wire.ActionClose) }
 
 // Produce joins the area as one of its producers, runs work, and returns its error. work must write through
-// the area that it is passed. If work fails or panics, or this process dies, readers get the elements that
-// have arrived and then ErrProducerFailed.
+// the area that it is passed. If work fails or panics, or this process dies, readers get a warning,
+// and another producer can take its place. If none is left, they get ErrProducerFailed after the elements that have
+// arrived.
 //
 // It does not run work if the area is closed (ErrQueueClosed) or already has all its producers.
 func (a *StagingArea) Produce(ctx context.Context, work func(producer *StagingArea) error) error {

@@ -1,6 +1,7 @@
 package plasma
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"unsafe"
@@ -15,6 +16,8 @@ type Tensor struct {
 	shape []int64
 	bytes []byte
 	owner *Object // It is nil unless bytes lie in the store.
+	// retain is nil unless someone else frees bytes. See BorrowedFrom.
+	retain func() (release func(), err error)
 }
 
 // NewTensor returns a tensor that views values, without copying them. No shape means a scalar. It fails with
@@ -52,37 +55,83 @@ func (t Tensor) DType() DType { return t.dtype }
 // Shape returns the size of each dimension.
 func (t Tensor) Shape() []int64 { return slices.Clone(t.shape) }
 
-// Bytes returns the tensor's memory, with no copy.
-func (t Tensor) Bytes() []byte { return t.bytes }
+// Bytes returns the tensor's memory, with no copy, or nil if that has been released.
+func (t Tensor) Bytes() []byte {
+	if t.checkAlive() != nil {
+		return nil
+	}
+	return t.bytes
+}
 
 // InStore reports whether the tensor views the store's memory.
 func (t Tensor) InStore() bool { return t.owner != nil }
 
-// Retain keeps the tensor's memory valid until release is called, even after the Release of its Object or
-// Element. It fails with ErrInvalid if the memory has already gone back to the store.
-func (t Tensor) Retain() (release func(), err error) {
-	if t.owner == nil {
-		return func() {}, nil
-	}
-	if !t.owner.retain() {
-		return nil, wire.Errorf(wire.InvalidArgument, "the tensor's object or element was released")
-	}
-	return sync.OnceFunc(t.owner.drop), nil
+// BorrowedFrom returns the same tensor, for memory that is not the garbage collector's. Before each use of it, this
+// package calls retain, which must keep the memory valid until release is called, or fail if it is gone.
+func (t Tensor) BorrowedFrom(retain func() (release func(), err error)) Tensor {
+	t.retain = retain
+	return t
 }
 
-// Strings returns a copy of the values of a String tensor. It fails with ErrInvalid for any other tensor.
-func (t Tensor) Strings() ([]string, error) {
+var errReleased = wire.Errorf(wire.InvalidArgument, "the tensor's object or element was released")
+
+// Retain keeps the tensor's memory valid until release is called, even after the Release of its Object or
+// Element. It fails with ErrInvalid if the memory has already been released.
+func (t Tensor) Retain() (release func(), err error) {
+	switch {
+	case t.retain != nil:
+		if release, err = t.retain(); err != nil {
+			return nil, wire.Errorf(wire.InvalidArgument, "%w", err)
+		}
+		return sync.OnceFunc(release), nil
+	case t.owner == nil:
+		return func() {}, nil
+	case t.owner.retain():
+		return sync.OnceFunc(t.owner.drop), nil
+	}
+	return nil, errReleased
+}
+
+func (t Tensor) checkAlive() error {
+	if t.owner != nil && t.owner.retained.Load() < 0 {
+		return errReleased
+	}
+	if t.retain == nil {
+		return nil
+	}
+	return whileRetained([]Tensor{t}, func() error { return nil })
+}
+
+// whileRetained calls use while no other goroutine can free the tensors' memory.
+func whileRetained(tensors []Tensor, use func() error) error {
+	for _, t := range tensors {
+		release, err := t.Retain()
+		if err != nil {
+			return err
+		}
+		defer release()
+	}
+	return use()
+}
+
+// Strings returns a copy of the values of a String tensor. It fails with ErrInvalid for any other tensor, and for one
+// that has been released.
+func (t Tensor) Strings() (values []string, err error) {
 	if err := t.expect(String); err != nil {
 		return nil, err
 	}
-	return layout.DecodeStrings(t.bytes, t.shape)
+	err = whileRetained([]Tensor{t}, func() (err error) {
+		values, err = layout.DecodeStrings(t.bytes, t.shape)
+		return err
+	})
+	return values, err
 }
 
 // Values returns the tensor's values, with no copy. If they lie in the store they are read-only, and must not
-// be used after their Object or Element is released. It fails with ErrInvalid if T is not the tensor's type,
-// or if the bytes are not aligned for T.
+// be used after their Object or Element is released. It fails with ErrInvalid if that has happened, if T is not
+// the tensor's type, or if the bytes are not aligned for T.
 func Values[T Scalar](t Tensor) ([]T, error) {
-	if err := t.expect(dtypeOf[T]()); err != nil {
+	if err := cmp.Or(t.checkAlive(), t.expect(dtypeOf[T]())); err != nil {
 		return nil, err
 	}
 	if uintptr(unsafe.Pointer(unsafe.SliceData(t.bytes)))%unsafe.Alignof(*new(T)) != 0 {

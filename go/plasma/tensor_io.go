@@ -27,7 +27,7 @@ func (c *Client) putTensors(
 	if err != nil {
 		return err
 	}
-	return c.put(ctx, id, plan.DataSize, plan.Metadata, options, fill)
+	return whileRetained(tensors, func() error { return c.put(ctx, id, plan.DataSize, plan.Metadata, options, fill) })
 }
 
 // planFor lays out the tensors, and returns a function that writes the data.

@@ -6,6 +6,7 @@ import "C"
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfcode"
@@ -51,9 +52,9 @@ func contextError(ctx context.Context, what string) error {
 		code = DeadlineExceeded
 	}
 	if cause := context.Cause(ctx); !errors.Is(cause, ctx.Err()) {
-		return code.Errorf("%s: %w: %w", what, ctx.Err(), cause)
+		return tfcode.Foreign(code, fmt.Errorf("%s: %w: %w", what, ctx.Err(), cause))
 	}
-	return code.Errorf("%s: %w", what, ctx.Err())
+	return tfcode.Foreign(code, fmt.Errorf("%s: %w", what, ctx.Err()))
 }
 
 // call runs a function of the C API with a new status, and returns that status as an error.
@@ -70,5 +71,5 @@ func call(function func(*C.TF_Status)) error {
 	if code == InvalidArgument || bool(C.tfgo_is_from_store(outcome)) || strings.Contains(text, "is closed") {
 		return code.Errorf("%s", text)
 	}
-	return tfcode.Foreign(code, text)
+	return tfcode.Foreign(code, errors.New(text))
 }

@@ -61,7 +61,8 @@ func (pr *PartialRun) Run(feeds map[Output]*Tensor, fetches []Output, targets []
 	if err := pr.session.graph.checkEnds(fed, fetches, targets); err != nil {
 		return nil, err
 	}
-	step, err := pr.session.newStep(&plan{feeds: feedSpecs(fed)}, sorted)
+	part := &plan{feeds: feedSpecs(fed), writesToInputs: pr.session.graph.writesToInputs}
+	step, err := pr.session.newStep(part, sorted)
 	if err != nil {
 		return nil, err
 	}

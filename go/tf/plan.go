@@ -17,6 +17,8 @@ type plan struct {
 	fetches []Output
 	targets []*Operation
 	watched bool // Whether its runs can be cancelled. See watch.h.
+	// writesToInputs reports whether a kernel might overwrite a feed, which must then not lie in a store.
+	writesToInputs func() bool
 
 	threads          threadChooser
 	onPool, onCaller callable
@@ -110,11 +112,14 @@ func (s *Session) newPlan(feeds []feed, fetches []Output, targets []*Operation, 
 		return nil, err
 	}
 	p := &plan{feeds: feedSpecs(fed), fetches: slices.Clone(fetches), targets: slices.Clone(targets), watched: watched}
+	p.writesToInputs = sync.OnceValue(g.writesToInputs)
 	needsPool := func(op *Operation) bool { return !bool(C.tfgo_fits_one_thread(g.c, op.c)) }
 	p.threads.poolOnly = !s.local || slices.ContainsFunc(targets, needsPool) ||
 		slices.ContainsFunc(fetches, func(fetch Output) bool { return needsPool(fetch.Op) })
 	return p, nil
 }
+
+func (g *Graph) writesToInputs() bool { return bool(C.tfgo_writes_to_inputs(g.c)) }
 
 func (g *Graph) checkRun(feeds, fetches []Output, targets []*Operation) error {
 	if len(fetches)+len(targets) == 0 {

@@ -6,6 +6,7 @@ import "C"
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -24,10 +25,12 @@ func (s *Session) Run(feeds map[Output]*Tensor, fetches []Output, targets []*Ope
 // RunContext is like Run, but cancels the run when ctx ends. Other runs go on, and the session stays
 // usable. The error then matches ctx.Err(), and Cancelled or DeadlineExceeded.
 //
-// A kernel that waits in the store, or on TensorFlow's queues, barriers or staging areas, consumes
-// nothing when it is cancelled. Some kernels cannot be cancelled: a long computation, those of
-// TensorFlow's MapStagingArea, and any on a remote Target. RunContext waits a second for those, and
-// then returns while the step goes on.
+// A timeout loses nothing. Only kernels that are waiting are cancelled, and loops. If there are none, the run
+// finishes and returns its results with no error. Otherwise what it had taken from our staging areas and barriers goes
+// back to them. If the step had already acted on an element, or had put one, that stands, and the error says so.
+//
+// Some kernels cannot be cancelled: a long computation, those of TensorFlow's MapStagingArea, and any on a remote
+// Target. RunContext waits a second for those, and then returns while the step goes on.
 func (s *Session) RunContext(
 	ctx context.Context, feeds map[Output]*Tensor, fetches []Output, targets []*Operation,
 ) ([]*Tensor, error) {
@@ -73,7 +76,7 @@ func (s *Session) newStep(p *plan, feeds []feed) (step, error) {
 	made.c = C.tfgo_new_step(made.id)
 	for i, feed := range feeds {
 		err := feed.tensor.use(func() error {
-			C.tfgo_feed(made.c, feed.tensor.memory.c)
+			C.tfgo_feed(made.c, feed.tensor.memory.c, C.bool(feed.tensor.memory.isBorrowed() && p.writesToInputs()))
 			return p.feeds[i].accepts(feed.tensor)
 		})
 		if err != nil {
@@ -102,9 +105,28 @@ func (s step) run() ([]*Tensor, error) {
 	err = call(func(status *C.TF_Status) { C.tfgo_run(s.c, s.session.c, handle, unsafe.SliceData(fetched), status) })
 	s.plan.threads.observe(onCaller, time.Since(start))
 	if err != nil {
-		return nil, err
+		return nil, s.withLosses(err)
 	}
 	return adoptAll(fetched), nil
+}
+
+// losses is the error of a cancelled step that had done what cannot be undone.
+type losses struct {
+	error
+	takes, writes C.int
+}
+
+func (l losses) Unwrap() error { return l.error }
+
+func (s step) withLosses(err error) error {
+	l := losses{error: err}
+	if s.id != 0 {
+		C.tfgo_losses(s.id, &l.takes, &l.writes)
+	}
+	if l.takes+l.writes == 0 {
+		return err
+	}
+	return l
 }
 
 func adoptAll(fetched []*C.TF_Tensor) []*Tensor {
@@ -132,19 +154,26 @@ func (s step) runUntil(ctx context.Context) ([]*Tensor, error) {
 	case <-ctx.Done():
 	}
 	C.tfgo_cancel(s.id)
+	var o outcome
 	select {
-	case o := <-ended:
-		if errors.Is(o.err, Cancelled) {
-			return nil, contextError(ctx, "the run was cancelled")
-		}
-		// The step finished before it could be cancelled. What it took from a queue must not be dropped.
-		return o.results, o.err
+	case o = <-ended:
 	case <-time.After(cancelGrace):
-		go func() {
-			for _, result := range (<-ended).results {
-				result.Close()
-			}
-		}()
-		return nil, contextError(ctx, "the run goes on in a kernel that cannot be cancelled")
+		if C.tfgo_abandon_step(s.id) {
+			go func() {
+				for _, result := range (<-ended).results {
+					result.Close()
+				}
+			}()
+			return nil, contextError(ctx, "the run goes on in a kernel that cannot be cancelled")
+		}
+		o = <-ended
 	}
+	if !errors.Is(o.err, Cancelled) {
+		return o.results, o.err
+	}
+	if l, lost := errors.AsType[losses](o.err); lost {
+		return nil, contextError(ctx, fmt.Sprintf(
+			"the run was cancelled after it had consumed what %d of its ops took, and made %d puts", l.takes, l.writes))
+	}
+	return nil, contextError(ctx, "the run was cancelled")
 }

@@ -15,6 +15,7 @@
 #include "tensorflow/c/tf_status_helper.h"
 #include "tensorflow/c/tf_tensor_internal.h"
 #include "tensorflow/core/common_runtime/device_mgr.h"
+#include "tensorflow/core/framework/tensor_util.h"
 #include "watch.h"
 
 namespace {
@@ -62,6 +63,21 @@ bool NeverBlocks(const tensorflow::Node& node) {
   const std::string& type = node.type_string();
   return !node.op_def().is_stateful() || WaitsAsynchronously(node) || type == "VarHandleOp" ||
          type == "ReadVariableOp";
+}
+
+// Whether `matches` is true of the operation, or of any that it depends on.
+template <typename Predicate>
+bool AnyAncestor(TF_Graph* graph, TF_Operation* operation, Predicate matches) {
+  std::vector<bool> seen(graph->graph.num_node_ids());
+  for (std::vector<const tensorflow::Node*> pending{&operation->node}; !pending.empty();) {
+    const tensorflow::Node* const node = pending.back();
+    pending.pop_back();
+    if (!node->IsOp() || seen[node->id()]) continue;
+    seen[node->id()] = true;
+    if (matches(*node)) return true;
+    for (const tensorflow::Edge* const edge : node->in_edges()) pending.push_back(edge->src());
+  }
+  return false;
 }
 
 }  // namespace
@@ -115,6 +131,8 @@ void tfgo_serialize(TF_Tensor* tensor, TF_Buffer* proto, TF_Status* status) {
   *proto = {bytes, size, [](void* data, size_t) { delete[] static_cast<char*>(data); }};
 }
 
+TF_Tensor* tfgo_share(TF_Tensor* tensor) { return Wrap(Unwrap(tensor)); }
+
 bool tfgo_is_shared(TF_Tensor* tensor) {
   return !tensorflow::TensorCApi::Buffer(Unwrap(tensor))->RefCountIsOne();
 }
@@ -139,20 +157,30 @@ int tfgo_consumers(TF_Graph* graph, TF_Output output, TF_Input* inputs, int capa
 bool tfgo_fits_one_thread(TF_Graph* graph, TF_Operation* operation) {
   const tensorflow::mutex_lock lock(graph->mu);
   bool loops = false, waits = false;
-  std::vector<bool> seen(graph->graph.num_node_ids());
-  for (std::vector<const tensorflow::Node*> pending{&operation->node}; !pending.empty();) {
-    const tensorflow::Node* const node = pending.back();
-    pending.pop_back();
-    if (!node->IsOp() || seen[node->id()]) continue;
-    seen[node->id()] = true;
-    if (!NeverBlocks(*node)) return false;
-    loops |= node->IsNextIteration();
-    waits |= WaitsAsynchronously(*node);
-    for (const tensorflow::Edge* const edge : node->in_edges()) pending.push_back(edge->src());
-  }
+  const auto blocks = [&](const tensorflow::Node& node) {
+    loops |= node.IsNextIteration();
+    waits |= WaitsAsynchronously(node);
+    return !NeverBlocks(node);
+  };
+  if (AnyAncestor(graph, operation, blocks)) return false;
   // On one thread, what follows an asynchronous kernel runs inside its callback, so a loop around
   // one would nest deeper on the stack with each iteration.
   return !(loops && waits);
+}
+
+bool tfgo_writes_to_inputs(TF_Graph* graph) {
+  const tensorflow::mutex_lock lock(graph->mu);
+  const auto nodes = graph->graph.op_nodes();
+  return std::any_of(nodes.begin(), nodes.end(), [graph](const tensorflow::Node* node) {
+    return tfgo::RunsAny(node->def(), graph->graph.flib_def(), tfgo::WritesToInput);
+  });
+}
+
+bool tfgo_has_effects(TF_Graph* graph, TF_Operation* operation) {
+  const tensorflow::mutex_lock lock(graph->mu);
+  return AnyAncestor(graph, operation, [graph](const tensorflow::Node& node) {
+    return tfgo::RunsAny(node.def(), graph->graph.flib_def(), tfgo::HasEffect);
+  });
 }
 
 int64_t tfgo_prepare(TF_Session* session, const TF_Output* feeds, int feed_count,
@@ -162,17 +190,19 @@ int64_t tfgo_prepare(TF_Session* session, const TF_Output* feeds, int feed_count
   tensorflow::CallableOptions run;
   if (on_caller) run.mutable_run_options()->set_inter_op_thread_pool(-1);
   std::vector<std::string> wanted;
+  tensorflow::DataTypeVector types;
   for (int i = 0; i < feed_count; ++i) run.add_feed(NameOf(feeds[i]));
   for (int i = 0; i < fetch_count; ++i) {
     run.add_fetch(NameOf(fetches[i]));
     wanted.push_back(TF_OperationName(fetches[i].oper));
+    types.push_back(tensorflow::BaseType(fetches[i].oper->node.output_type(fetches[i].index)));
   }
   for (int i = 0; i < target_count; ++i) {
     run.add_target(wanted.emplace_back(TF_OperationName(targets[i])));
   }
   if (watched) {
     // Only the session gets these nodes, so the user's graph and its exports stay as they were.
-    tensorflow::GraphDef nodes = tfgo::WatchNodes(wanted, run);
+    tensorflow::GraphDef nodes = tfgo::WatchNodes(wanted, types, run);
     {
       const tensorflow::mutex_lock lock(session->graph->mu);
       *nodes.mutable_versions() = session->graph->graph.versions();
@@ -189,15 +219,28 @@ tfgo_step* tfgo_new_step(int64_t id) {
   return new tfgo_step{id, {}};
 }
 
-void tfgo_feed(tfgo_step* step, TF_Tensor* tensor) { step->feeds.push_back(Unwrap(tensor)); }
+void tfgo_feed(tfgo_step* step, TF_Tensor* tensor, bool copy) {
+  step->feeds.push_back(copy ? tensorflow::tensor::DeepCopy(Unwrap(tensor)) : Unwrap(tensor));
+}
 
 void tfgo_run(tfgo_step* step, TF_Session* session, int64_t handle, TF_Tensor** results,
               TF_Status* status) {
   if (step->id != 0) step->feeds.emplace_back(step->id);
   std::vector<Tensor> fetched;
-  if (Report(session->session->RunCallable(handle, step->feeds, &fetched, nullptr), status)) {
-    HandOver(fetched, results, status);
+  absl::Status outcome = session->session->RunCallable(handle, step->feeds, &fetched, nullptr);
+  if (!outcome.ok() && step->id != 0) {
+    if (auto kept = tfgo::Watches().Find(step->id)->TakeResults()) {
+      fetched = std::move(*kept);
+      outcome = absl::OkStatus();
+    }
   }
+  if (Report(outcome, status)) HandOver(fetched, results, status);
+}
+
+void tfgo_losses(int64_t id, int* takes, int* writes) {
+  const tfgo::Losses losses = tfgo::Watches().Find(id)->losses;
+  *takes = losses.takes;
+  *writes = losses.writes;
 }
 
 void tfgo_run_part(tfgo_step* step, TF_Session* session, const char* handle, const TF_Output* feeds,
@@ -218,9 +261,9 @@ void tfgo_delete_step(tfgo_step* step) {
   delete step;
 }
 
-void tfgo_cancel(int64_t id) {
-  tfgo::Watches().Find(id)->End(absl::CancelledError("the run's context ended"));
-}
+void tfgo_cancel(int64_t id) { tfgo::Watches().Find(id)->End(true); }
+
+bool tfgo_abandon_step(int64_t id) { return tfgo::Watches().Find(id)->Abandon(); }
 
 void tfgo_clear_resources(TF_Session* session, TF_Status* status) {
   const tensorflow::DeviceMgr* devices = nullptr;

@@ -50,6 +50,14 @@ class StagingBuffer final : public tensorflow::ResourceBase {
     request.done(absl::OkStatus(), std::move(request.element));
   }
 
+  // Undoes a get. The area may then be over its limits until the next one.
+  void PutBack(Element element) {
+    std::unique_lock lock(mutex_);
+    bytes_ += BytesOf(element);
+    elements_.push_front(std::move(element));
+    ServeWaiters(std::move(lock));
+  }
+
   size_t Size() const {
     const std::lock_guard lock(mutex_);
     return elements_.size();

@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "staging_buffer.h"
+#include "step_ledger.h"
 #include "tensorflow/core/framework/op_kernel.h"
 #include "tensorflow/core/framework/resource_mgr.h"
 
@@ -31,7 +32,9 @@ class BufferFinder {
   explicit BufferFinder(tensorflow::OpKernelConstruction* context) {
     OP_REQUIRES_OK(context, context->GetAttr("capacity", &capacity_));
     OP_REQUIRES_OK(context, context->GetAttr("memory_limit", &memory_limit_));
-    OP_REQUIRES_OK(context, name_.Init(context->resource_manager(), context->def(),
+    tensorflow::NodeDef node = context->def();
+    node.set_name(std::string(NameBeforeRole(node.name())));
+    OP_REQUIRES_OK(context, name_.Init(context->resource_manager(), node,
                                        /*use_node_name_as_default=*/true));
   }
 
@@ -61,14 +64,16 @@ template <StagingBuffer::Request::Action kAction>
 class WaitingKernel final : public tensorflow::AsyncOpKernel {
  public:
   explicit WaitingKernel(tensorflow::OpKernelConstruction* context)
-      : AsyncOpKernel(context), finder_(context) {}
+      : AsyncOpKernel(context), finder_(context), role_(RoleOf(*context)) {}
 
   void ComputeAsync(tensorflow::OpKernelContext* context, DoneCallback done) override {
     Request request{kAction, {}, 0, context->cancellation_manager(), {}};
     OP_REQUIRES_OK_ASYNC(context, ReadInputs(context, request), done);
-    const auto buffer = finder_.FindOrCreate(context);
+    const std::shared_ptr<StagingBuffer> buffer = finder_.FindOrCreate(context);
     if (buffer == nullptr) return done();
-    request.done = [context, done = std::move(done)](absl::Status status, Element element) {
+    request.done = [this, context, buffer, done = std::move(done)](absl::Status status,
+                                                                   Element element) {
+      if (status.ok() && role_ != Role::kUnwatched) Record(context, buffer, element);
       if (status.ok()) status = SetOutputs(context, std::move(element));
       if (!status.ok()) context->SetStatus(status);
       done();
@@ -79,6 +84,17 @@ class WaitingKernel final : public tensorflow::AsyncOpKernel {
  private:
   using Element = StagingBuffer::Element;
   using Request = StagingBuffer::Request;
+
+  void Record(tensorflow::OpKernelContext* context, const std::shared_ptr<StagingBuffer>& buffer,
+              const Element& element) const {
+    const auto ledger = StepLedger::Of(context);
+    if (role_ == Role::kLasting) {
+      return ledger->AddLasting({kAction == Request::kGet, kAction == Request::kPut});
+    }
+    ledger->AddUndoable([buffer, element](bool undo) {
+      if (undo) buffer->PutBack(element);
+    });
+  }
 
   static absl::Status ReadInputs(tensorflow::OpKernelContext* context, Request& request) {
     if constexpr (kAction == Request::kPut) {
@@ -105,6 +121,7 @@ class WaitingKernel final : public tensorflow::AsyncOpKernel {
   }
 
   const BufferFinder finder_;
+  const Role role_;
 };
 
 class StageSizeKernel final : public tensorflow::OpKernel {
@@ -156,6 +173,14 @@ TFGO_REGISTER_STAGING_KERNELS(tensorflow::DEVICE_CPU);
 TFGO_REGISTER_STAGING_KERNELS(tensorflow::DEVICE_GPU);
 
 #undef TFGO_REGISTER_STAGING_KERNELS
+
+inline bool ChangesAStagingArea(std::string_view type) {
+  return type == "Stage" || type == "Unstage";
+}
+
+using StagingRolePass = RolePass<ChangesAStagingArea>;
+REGISTER_OPTIMIZATION(tensorflow::OptimizationPassRegistry::POST_REWRITE_FOR_EXEC, 101,
+                      StagingRolePass);
 
 }  // namespace tfgo
 

@@ -109,6 +109,17 @@ func (t *Tensor) use(f func() error) error {
 	return f()
 }
 
+// retain keeps the tensor's memory until release is called, even if the tensor is closed meanwhile.
+func (t *Tensor) retain() (release func(), err error) {
+	err = t.use(func() error {
+		// A sweep may call release, so release must not sweep.
+		shared := C.tfgo_share(t.memory.c)
+		release = func() { C.TF_DeleteTensor(shared) }
+		return nil
+	})
+	return release, err
+}
+
 // DataType returns the type of the elements.
 func (t *Tensor) DataType() DataType {
 	if t == nil {

@@ -11,11 +11,13 @@ import (
 	"unsafe"
 )
 
-// tensorMemory is a C tensor. If it borrows a store's memory, release ends the hold on that memory.
+// tensorMemory is a C tensor. If it borrows its memory, usually from a store, release ends the hold on that.
 type tensorMemory struct {
 	c       *C.TF_Tensor
 	release func()
 }
+
+func (m tensorMemory) isBorrowed() bool { return m.release != nil }
 
 func (m tensorMemory) bytes() []byte {
 	if C.TF_TensorElementCount(m.c) == 0 { // It may have no buffer, which the other calls assume.
@@ -39,7 +41,7 @@ var parked struct {
 const sweepInterval = 5 * time.Millisecond
 
 func (m tensorMemory) free() {
-	if m.release == nil {
+	if !m.isBorrowed() {
 		C.TF_DeleteTensor(m.c)
 	} else if !m.freeIfUnused() {
 		parked.Lock()

@@ -168,7 +168,8 @@ nb::tuple Take(Client& client, const nb::bytes& spec, const nb::tuple& request, 
                              nb::cast<uint64_t>(request[4]), nb::cast<uint64_t>(request[5]),
                              nb::cast<uint64_t>(request[6])};
   if (request.size() > 7) take.max_wait = nb::cast<int64_t>(request[7]);
-  if (request.size() > 8) {
+  if (request.size() == 9) take.whole_calls = nb::cast<bool>(request[8]);
+  if (request.size() > 9) {
     take.by_key = nb::cast<bool>(request[8]);
     take.key = nb::cast<int64_t>(request[9]);
     take.indices = ToShape(request[10]);
@@ -208,6 +209,13 @@ int64_t Publish(Client& client, const nb::bytes& spec, const nb::list& tensors) 
   return Call([&](const Wait& wait) { return queue.Publish(borrowed.views, wait); });
 }
 
+nb::tuple Latest(Client& client, const nb::bytes& spec, int64_t after, int64_t timeout_ms,
+                 nb::handle build) {
+  Queue queue(client, View(spec));
+  return Deliver(Call([&](const Wait& wait) { return queue.Latest(after, wait); }, timeout_ms),
+                 false, build);
+}
+
 void WriteByKey(Client& client, const nb::bytes& spec, int64_t key, const nb::list& index_list,
                 const nb::list& tensors, int64_t timeout_ms) {
   Queue queue(client, View(spec));
@@ -238,6 +246,7 @@ void BindQueues(nb::module_& module) {
   module.def("queue_leave", Leave);
   module.def("queue_add_groups", AddGroups);
   module.def("queue_publish", Publish);
+  module.def("queue_latest", Latest);
   module.def("queue_write_by_key", WriteByKey);
   module.def("queue_call_if_plain", CallIfPlain);
   module.def("queue_refuse", Refuse);

@@ -49,7 +49,9 @@ def containers(items):
 
 
 @settings(max_examples=200)
-@given(containers(st.recursive(arrays, containers, max_leaves=12)))
+@given(
+    containers(st.recursive(arrays | st.sampled_from([{}, (), [A, B]]), containers, max_leaves=12))
+)
 def test_any_nesting_comes_back(client, other, element):
     area = client.staging_area("a")
     area.put(element)
@@ -78,6 +80,26 @@ def test_inputs_and_a_label_keep_their_dtypes_and_a_list_converts(client):
     ids = np.array([[1, 2], [3, 4]])
     assert_same_nesting(area.get(), ((A, B), {"text": {"ids": ids}}, Y))
     assert _elements.flatten(((A, B), {"id": Y}))[0] == (b"$[0][0]", b"$[0][1]", b'$[1]["id"]')
+
+
+def test_a_list_of_unlike_arrays_stays_a_list(client):
+    weights = {"layers": [np.ones((2, 3)), np.ones(3)], "info": {}, "more": [{"x": A}, [A, B]]}
+    area = client.staging_area("a")
+    area.put(weights)
+    assert_same_nesting(area.get(), weights)
+    # One array could hold these, but the area's elements have a list there.
+    weights["layers"] = [np.ones(3), np.ones(3)]
+    area.put(weights)
+    assert_same_nesting(area.get(), weights)
+    client.publish("w", {"layers": [A, B], "info": {}})
+    assert_same_nesting(client.latest("w")[1], {"layers": [A, B], "info": {}})
+
+
+def test_an_empty_container_is_declared_and_filled_in_place(client):
+    area = client.staging_area("a", {"x": np.float32, "info": {}}, {"x": [2], "info": {}})
+    with area.reserve({"x": ((2,), np.float32), "info": {}}) as element:
+        element["x"][:] = 1
+    assert_same_nesting(area.get(), {"x": A, "info": {}})
 
 
 def test_a_nested_element_is_declared_and_filled_in_place(client):
@@ -125,8 +147,7 @@ REFUSED = [
     ([MASKED], "component 0: a masked array"),
     ({"x": {"y": [MASKED, MASKED]}}, r'\$\["x"\]\["y"\]: a masked array'),
     ((A, (B, None)), r"\$\[1\]\[1\]: a NoneType"),
-    ((A, [{"x": B}]), "component 1: a dict"),
-    ((A, ()), r"empty tuple or dict at \$\[1\]"),
+    ({}, "at least one tensor"),
     ({"x": {1: A}}, "must be strings, unlike 1"),
     ((A, {1, 2}), "component 1: .* not set"),
     (nested(65), "at most 64 levels"),

@@ -58,7 +58,8 @@ class Sources:
         self.extension = files_in("EXTENSION_FOLDERS")
         self.ops = files_in("OP_FOLDERS")
         self.op_exports = root / "ops/exports.lds"
-        self.for_op_library = [*self.client, *self.ops, self.op_exports, listing]
+        shared = [root / "go/tf" / name for name in lists["OP_HEADERS_IN_GO"]]
+        self.for_op_library = [*self.client, *self.ops, *shared, self.op_exports, listing]
 
 
 class Compiler:

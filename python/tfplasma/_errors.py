@@ -28,7 +28,7 @@ class OutOfRange(Exception):
 
 
 class ProducerFailed(Exception):
-    """A producer died or raised, and the queue has fewer elements than the read asks for."""
+    """A producer died or raised, and its epoch is over or no producer is left."""
 
 
 class StreamWarning(UserWarning):

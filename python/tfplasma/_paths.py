@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 ROOT = "$"
-TUPLE, DICT = "tuple", "dict"
+TUPLE, DICT, LIST = "tuple", "dict", "list"
 MAX_DEPTH = 64
 
 _STEP = re.compile(
@@ -27,7 +27,7 @@ _STEP = re.compile(
 class Step(NamedTuple):
     """Leads from a container to one of its items.
 
-    `kind` is TUPLE, DICT, or the type of a record: a namedtuple, or a ragged or sparse tensor.
+    `kind` is TUPLE, DICT, LIST, or the type of a record, such as a namedtuple or a ragged tensor.
     """
 
     kind: str
@@ -62,6 +62,17 @@ def parse(names: tuple[bytes, ...]) -> Container | None:
     except ValueError:
         return None
     return tree if isinstance(tree, Container) else None
+
+
+@functools.lru_cache(maxsize=256)
+def sequence_kinds(names: tuple[bytes, ...]) -> dict[str, str]:
+    """Return TUPLE or LIST for the path of each such container in the nesting that names spell."""
+    kinds = {}
+    for path in map(bytes.decode, names if parse(names) else ()):
+        for step in _STEP.finditer(path):
+            if step["item"] or step["record"] == LIST:
+                kinds[path[: step.start()]] = TUPLE if step["item"] else LIST
+    return kinds
 
 
 def _steps(path: str) -> list[Step]:

@@ -51,7 +51,7 @@ LANE_SLOTS: Final = 320
 # A lane takes this many bytes of the store's file.
 LANE_SIZE: Final = 27136
 # A client and its store must have the same.
-VERSION: Final = 9678882
+VERSION: Final = 4391454
 
 
 # A Code is the kind of a reply, and so of an error. The numbers are TensorFlow's and gRPC's.

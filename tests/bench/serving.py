@@ -53,7 +53,9 @@ def export_model(folder, width):
 
 
 def start_servers(stack, folder):
-    commands = {OURS: [ROOT / "bin/tfplasma-serve", folder, "-s", f"{folder}/{OURS}"]}
+    commands = {
+        OURS: [ROOT / "bin/tfplasma-serve", folder, "-s", f"{folder}/{OURS}", "--max-batch", "32"]
+    }
     for name, wait in PEERS.items():
         commands[name] = [ROOT / ".tools/bin/grpcserver", folder, f"{folder}/{wait}", wait]
     for command in commands.values():

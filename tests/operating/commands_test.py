@@ -85,6 +85,7 @@ def test_an_array_goes_through_pipes(run, executable, client, array):
         [("id", "<i8"), ("é", ">f4", (2, 3))],
         [("名前", "U3"), ("'shape': (7,)", [("x", "M8[s]"), ('a "]', "?", (2,))], (2,))],
         [(("a title", "name"), "S2")],
+        [("c", ("<i2", (5,)), (2,))],
         np.dtype([("small", "i1"), ("large", "f8")], align=True),
     ],
 )

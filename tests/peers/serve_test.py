@@ -60,6 +60,22 @@ def save_lookup(folder, scale):
     tf.saved_model.save(model, folder, serve)
 
 
+def save(folder, compute, shape=(None, 2), dtype=tf.float32):
+    """Saves compute(model, x) as a model, which has a variable called `count`."""
+    model = tf.Module()
+    model.count = tf.Variable(0.0)
+    spec = tf.TensorSpec(shape, dtype, "x")
+    tf.saved_model.save(model, folder, tf.function(lambda x: compute(model, x), [spec]))
+
+
+def refusal(folder, socket, *flags):
+    finished = subprocess.run(
+        [SERVE, folder, "-s", socket, *flags], capture_output=True, text=True, timeout=120
+    )
+    assert finished.returncode == 1
+    return finished.stderr
+
+
 def look_up(service, index):
     return service.call({"index": np.array([index]), "word": [f"word {index}"]}, 60_000)
 
@@ -92,7 +108,7 @@ def test_the_tutorial(tmp_path, socket):
             )
     model, unseen = tmp_path / "model", [tmp_path / "astronaut.jpg", tmp_path / "coffee.jpg"]
     subprocess.run([sys.executable, tutorial / "learn.py", tmp_path, model], check=True)
-    with served(model, socket):
+    with served(model, socket, "--max-batch", "32"):
         command = [sys.executable, tutorial / "classify.py", model, socket, *unseen]
         lines = subprocess.check_output(command, text=True).splitlines()
     assert lines == [f"{path}: {path.stem}" for path in unseen]
@@ -108,7 +124,7 @@ def test_a_call_that_the_model_refuses_fails_alone(tmp_path, socket):
         assert good[0].result()["loud"].tolist() == [b"WORD 1"]
         with pytest.raises(ValueError, match="99 is not in"):
             bad.result()
-        with pytest.raises(ValueError, match=r'keys .*"index" "word"'):
+        with pytest.raises(ValueError, match=r'takes: "index" int64 .*"word" string'):
             service.call(np.ones((4, 1)))
 
 
@@ -144,7 +160,7 @@ def test_sigterm_answers_the_calls_that_wait(tmp_path, socket, own_store):
         if not own_store:
             socket, _ = stack.enter_context(plasma.start_plasma_store(1 << 24))
         pool = stack.enter_context(ThreadPoolExecutor(5))
-        with served(tmp_path, socket, "--max-wait", "1h"):
+        with served(tmp_path, socket, "--max-batch", "32", "--max-wait", "1h"):
             service = plasma.connect(socket).service("model")
             answers = [pool.submit(look_up, service, index) for index in range(5)]
             listing = [ROOT / "bin/tfplasma", "ls", "-s", socket]
@@ -153,8 +169,70 @@ def test_sigterm_answers_the_calls_that_wait(tmp_path, socket, own_store):
         assert [answer.result(60)["value"].item() for answer in answers] == [0, 1, 2, 3, 4]
 
 
+def test_no_caller_changes_anothers_answer(tmp_path, socket):
+    save(tmp_path, lambda _, x: x / tf.reduce_max(x))
+    with served(tmp_path, socket), ThreadPoolExecutor(8) as pool:
+        service = plasma.connect(socket).service("model")
+        inputs = [np.float32([[n, 2 * n]]) for n in range(1, 201)]
+        assert [answer.tolist() for answer in pool.map(service.call, inputs)] == [[[0.5, 1]]] * 200
+
+
+@pytest.mark.parametrize(
+    ("compute", "cause"),
+    [
+        (lambda _, x: x / tf.reduce_max(x), "depends on the other rows"),
+        (lambda _, x: tf.cumsum(x, reverse=True), "depends on the other rows"),
+        (lambda _, x: tf.clip_by_norm(x, 1000), "depends on the other rows"),
+        (lambda _, x: tf.reduce_sum(x, axis=0), "has no row for each row"),
+    ],
+)
+def test_a_model_that_mixes_rows_is_not_batched(tmp_path, socket, compute, cause):
+    save(tmp_path, compute)
+    message = refusal(tmp_path, socket, "--max-batch", "8")
+    assert cause in message
+    assert "leave out --max-batch" in message
+
+
+@pytest.mark.parametrize("flags", [(), ("--max-batch", "4")])
+def test_loading_leaves_a_models_state_as_it_was(tmp_path, socket, flags):
+    save(tmp_path, lambda model, x: x + model.count.assign_add(1))
+    with served(tmp_path, socket, *flags):
+        service = plasma.connect(socket).service("model")
+        assert service.call(np.zeros((1, 2), np.float32)).tolist() == [[1, 1]]
+
+
+def test_a_call_larger_than_a_batch_is_one_run(tmp_path, socket):
+    save(tmp_path, lambda model, x: x + model.count.assign_add(1))
+    with served(tmp_path, socket, "--max-batch", "4"):
+        service = plasma.connect(socket).service("model")
+        assert np.unique(service.call(np.zeros((50, 2), np.float32))).tolist() == [1]
+
+
+def test_outputs_need_no_rows_when_calls_run_alone(tmp_path, socket):
+    save(tmp_path, lambda _, x: {"total": tf.reduce_sum(x), "columns": tf.reduce_sum(x, axis=0)})
+    with served(tmp_path, socket):
+        answer = plasma.connect(socket).service("model").call(np.ones((3, 2), np.float32))
+        assert (answer["total"].tolist(), answer["columns"].tolist()) == (6, [3, 3])
+
+
+def test_the_newest_numbered_folder_is_served(tmp_path, socket):
+    save_lookup(tmp_path / "9", 9)
+    save_lookup(tmp_path / "10", 10)
+    (tmp_path / "11").mkdir()  # An export that has only begun.
+    with served(tmp_path, socket) as server:
+        service = plasma.connect(socket).service("model")
+        assert look_up(service, 1)["value"].item() == 10
+        save_lookup(tmp_path / "11", 11)
+        server.send_signal(signal.SIGHUP)
+        await_line(server, "reloaded")
+        assert look_up(service, 1)["value"].item() == 11
+
+
+def test_a_ragged_output_is_refused_by_name(tmp_path, socket):
+    save(tmp_path, lambda _, x: {"words": tf.strings.split(x)}, [None], tf.string)
+    assert re.search('output "words" .* ragged or sparse', refusal(tmp_path, socket))
+
+
 def test_a_keras_file_is_refused_with_the_remedy(tmp_path, socket):
     (tmp_path / "model.keras").write_bytes(b"PK")
-    finished = subprocess.run([SERVE, tmp_path / "model.keras", "-s", socket], capture_output=True)
-    assert finished.returncode == 1
-    assert b"model.export" in finished.stderr
+    assert "model.export" in refusal(tmp_path / "model.keras", socket)

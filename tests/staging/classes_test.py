@@ -116,7 +116,7 @@ def test_bad_feeds_leave_the_contents_intact(session):
         (barrier.take_many(fed), -1, "cannot be -1"),
         (barrier.take_many(fed), [1], "num_elements must be a scalar"),
         (barrier.insert_many(0, keys, fed), [1], "one row for each of 2 keys"),
-        (barrier.insert_many(0, keys, fed), [[1], [1]], "Shape mismatch in tuple component 2"),
+        (barrier.insert_many(0, keys, fed), [[1], [1]], "Shape mismatch in tuple component 0"),
         (barrier.insert_many(0, keys, fed), [[], []], "Tensors with no elements are not supported"),
         (barrier.insert_many(1, keys, fed), [1, 1], "The component ID is out of range"),
         (barrier.insert_many(0, keys, tf.zeros(2)), 0, "Signature mismatch"),

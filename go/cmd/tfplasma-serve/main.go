@@ -1,6 +1,6 @@
 //go:build cgo
 
-// Command tfplasma-serve answers the calls of a service with a SavedModel, in batches.
+// Command tfplasma-serve answers the calls of a service with a SavedModel.
 package main
 
 import (
@@ -39,6 +39,7 @@ func main() {
 	command := &cobra.Command{
 		Use: "tfplasma-serve SAVED_MODEL", Args: cobra.ExactArgs(1), SilenceErrors: true,
 		Long: "Serve a SavedModel, or what Keras's model.export() has written, to client.service(NAME).call().\n" +
+			"Of numbered subfolders, it takes the highest. Each call runs alone, unless --max-batch is given.\n" +
 			"SIGHUP loads the folder again. SIGTERM answers the calls that are waiting, and then exits.",
 		RunE: func(command *cobra.Command, arguments []string) error {
 			command.SilenceUsage, f.folder = true, arguments[0]
@@ -49,8 +50,10 @@ func main() {
 	set.StringVarP(&f.socket, "socket", "s", "",
 		"the `path` of the store's socket; a store is started there if none runs (default $TFPLASMA_SOCKET)")
 	set.StringVar(&f.name, "name", "model", "the service's `name`")
-	set.IntVar(&f.maxBatch, "max-batch", 32, "the most `rows` in a batch")
-	set.DurationVar(&f.maxWait, "max-wait", 2*time.Millisecond, "how `long` a call may wait for others to join it")
+	set.IntVar(&f.maxBatch, "max-batch", 1,
+		"let calls share a run, up to this many `rows`; only for a model whose rows do not depend on each other")
+	set.DurationVar(&f.maxWait, "max-wait", 2*time.Millisecond,
+		"how `long` a call may wait for others to join it, with --max-batch")
 	set.StringVar(&f.signature, "signature", "serving_default", "the `name` of the model's signature")
 	set.StringVarP(&f.memory, "memory", "m", "1GiB", "the `size` of the store, if this starts one")
 	set.StringVar(&f.httpAddress, "http", "", metrics.FlagHelp)

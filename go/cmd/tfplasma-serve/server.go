@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -52,19 +54,11 @@ type server struct {
 
 // load loads and warms up the model, and only then puts it in the place of the earlier one.
 func (s *server) load() error {
-	model, err := serving.Load(s.folder, s.signature)
+	model, err := serving.Load(s.folder, s.signature, s.maxBatch)
 	if err != nil {
-		if info, statErr := os.Stat(s.folder); statErr == nil && !info.IsDir() {
-			err = errors.New(`it is a file, and a SavedModel is a folder: Keras writes one with model.export("folder")`)
-		}
 		return fmt.Errorf("cannot load %s: %w", s.folder, err)
 	}
-	for _, rows := range []int64{1, int64(min(s.maxBatch, 256))} {
-		if err := model.WarmUp(context.Background(), rows); err != nil {
-			slog.Warn("the model refuses zeros, so its first call will be slow", "error", err)
-			break
-		}
-	}
+	slog.Info("loaded", "folder", model.Folder)
 	s.mu.Lock()
 	model, s.model = s.model, model
 	s.mu.Unlock()
@@ -103,7 +97,7 @@ func (s *server) serve(stopping context.Context) error {
 
 // answerAll answers batches until ctx ends, or the service is closed and has no calls left.
 func (s *server) answerAll(ctx context.Context, maxWait time.Duration) error {
-	for batch, err := range s.service.Batches(ctx, s.maxBatch, maxWait) {
+	for batch, err := range s.service.WholeCalls(ctx, s.maxBatch, maxWait) {
 		if err != nil {
 			return err
 		}
@@ -131,16 +125,11 @@ func (s *server) answer(batch *plasma.Batch) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	ctx, start, replied := context.Background(), time.Now(), false
-	err := s.model.Run(ctx, batch, func(outputs []plasma.Tensor) error {
-		replied = true
-		if len(outputs) == 1 {
-			return batch.Reply(ctx, outputs...)
+	err := s.model.Run(ctx, batch, func(outputs map[string]plasma.Tensor) error {
+		if replied = true; len(outputs) == 1 {
+			return batch.Reply(ctx, slices.Collect(maps.Values(outputs))...)
 		}
-		named := map[string]plasma.Tensor{}
-		for i, name := range s.model.OutputNames() {
-			named[name] = outputs[i]
-		}
-		return batch.ReplyNamed(ctx, named)
+		return batch.ReplyNamed(ctx, outputs)
 	})
 	if err != nil && !replied {
 		_ = batch.Fail(ctx, err) // If the store has gone, the next take says so.

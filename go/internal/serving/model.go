@@ -1,6 +1,6 @@
 //go:build cgo
 
-// Package serving runs one signature of a SavedModel on batches of rows.
+// Package serving runs one signature of a SavedModel on a service's calls.
 package serving
 
 import (
@@ -9,8 +9,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
 
 	"github.com/tfplasma/tfplasma/go/plasma"
 	"github.com/tfplasma/tfplasma/go/tf"
@@ -22,131 +26,170 @@ var withoutSpinning = []byte{0x82, 0x01, 2, 0x48, 1}
 
 // A Model is a loaded signature. It is safe for concurrent use.
 type Model struct {
-	session *tf.Session
-	// The inputs and outputs are sorted by name.
-	inputNames, outputNames []string
-	inputs                  []input
-	fetches                 []tf.Output
+	// Folder is where it was found.
+	Folder   string
+	session  *tf.Session
+	callable *tf.Callable
 }
 
-type input struct {
-	feed  tf.Output
-	dtype tf.DataType
-	shape []int64 // It is nil if the rank is unknown, and -1 stands for any size.
+// Load loads a signature of the SavedModel in a folder, or in its subfolder with the highest number, and warms it up.
+// If maxRows is more than 1, calls will share runs of up to that many rows. The caller must close the result. It fails
+// if there is no such model or signature, if calls could not fit it, or if they are to share runs and it mixes their
+// rows.
+func Load(folder, signature string, maxRows int) (*Model, error) {
+	folder, err := findVersion(folder)
+	if err != nil {
+		return nil, err
+	}
+	m, err := open(folder, signature)
+	if err != nil {
+		return nil, err
+	}
+	if err = m.checkInputs(); err == nil && maxRows > 1 {
+		if err = m.checkRowsStayApart(signature); err != nil {
+			err = fmt.Errorf("%w, so its calls cannot share a run: leave out --max-batch", err)
+		}
+	}
+	if err != nil {
+		m.Close()
+		return nil, err
+	}
+	m.warmUp(1, int64(min(maxRows, 256)))
+	return m, nil
 }
 
-// Load loads the signature of the SavedModel in a folder. The caller must close the result. It fails if there is no
-// such model or signature, or if an input has no first axis that a batch could fill.
-func Load(folder, signatureName string) (_ *Model, err error) {
+// findVersion follows links at once, so that all of a model's files are of one version.
+func findVersion(folder string) (string, error) {
+	entries, err := os.ReadDir(folder)
+	if info, statErr := os.Stat(folder); statErr == nil && !info.IsDir() {
+		err = errors.New(`it is a file, and a SavedModel is a folder: Keras writes one with model.export("folder")`)
+	}
+	if err != nil {
+		return "", err
+	}
+	hasModel := func(path string) bool {
+		return slices.ContainsFunc([]string{"saved_model.pb", "saved_model.pbtxt"}, func(name string) bool {
+			_, err := os.Stat(filepath.Join(path, name))
+			return err == nil
+		})
+	}
+	found, newest := folder, int64(-1)
+	for _, entry := range entries {
+		path := filepath.Join(folder, entry.Name())
+		if version, err := strconv.ParseInt(entry.Name(), 10, 64); err == nil && version > newest && hasModel(path) {
+			found, newest = path, version
+		}
+	}
+	if hasModel(folder) {
+		found = folder
+	}
+	return filepath.EvalSymlinks(found)
+}
+
+func open(folder, signature string) (*Model, error) {
 	saved, err := tf.LoadSavedModel(folder, []string{"serve"}, &tf.SessionOptions{Config: withoutSpinning})
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{session: saved.Session}
-	defer func() {
-		if err != nil {
-			m.Close()
-		}
-	}()
-	signature, found := saved.Signatures[signatureName]
-	if !found {
-		return nil, fmt.Errorf("it has no signature %q, only %q",
-			signatureName, slices.Sorted(maps.Keys(saved.Signatures)))
-	}
-	m.inputNames = slices.Sorted(maps.Keys(signature.Inputs))
-	m.outputNames = slices.Sorted(maps.Keys(signature.Outputs))
-	if len(m.inputNames) == 0 || len(m.outputNames) == 0 {
-		return nil, fmt.Errorf("signature %q needs an input and an output", signatureName)
-	}
-	for _, name := range m.inputNames {
-		in, err := findInput(saved.Graph, signature.Inputs[name])
-		if err != nil {
-			return nil, fmt.Errorf("input %q: %w", name, err)
-		}
-		m.inputs = append(m.inputs, in)
-	}
-	for _, name := range m.outputNames {
-		fetch, err := saved.Graph.Output(signature.Outputs[name].Name)
-		if err != nil {
-			return nil, fmt.Errorf("output %q: %w", name, err)
-		}
-		m.fetches = append(m.fetches, fetch)
+	m := &Model{Folder: folder, session: saved.Session}
+	if m.callable, err = saved.Signature(signature); err != nil {
+		m.Close()
+		return nil, err
 	}
 	return m, nil
-}
-
-func findInput(graph *tf.Graph, info tf.TensorInfo) (in input, err error) {
-	in.dtype = info.DType
-	if info.Shape.NumDimensions() >= 0 {
-		if in.shape, err = info.Shape.ToSlice(); err != nil {
-			return in, err
-		}
-		if len(in.shape) == 0 || in.shape[0] != -1 {
-			return in, fmt.Errorf(
-				"its shape is %s, but a batch needs a first axis of any size: export it with None there", info.Shape)
-		}
-	}
-	in.feed, err = graph.Output(info.Name)
-	return in, err
 }
 
 // Close frees the model.
 func (m *Model) Close() { _ = m.session.Close() } // Nothing could be done about a failure.
 
-// OutputNames returns the names of what Run gives, in order.
-func (m *Model) OutputNames() []string { return m.outputNames }
-
-// WarmUp runs the model on this many rows of zeros, so that the first caller does not pay for its compilation. It
-// fails if the model refuses them.
-func (m *Model) WarmUp(ctx context.Context, rows int64) error {
-	feeds := map[tf.Output]*tf.Tensor{}
-	for _, in := range m.inputs {
-		shape := []int64{rows}
-		for axis := 1; axis < len(in.shape); axis++ {
-			shape = append(shape, max(in.shape[axis], -in.shape[axis]))
+// checkInputs fails if no call could fit the model. All of a call's tensors have the same number of rows.
+func (m *Model) checkInputs() error {
+	if len(m.callable.Inputs) == 0 || len(m.callable.Outputs) == 0 {
+		return errors.New("its signature needs an input and an output")
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.callable.Inputs)) {
+		shape := m.callable.Inputs[name].Shape
+		if shape.NumDimensions() == 0 || shape.Size(0) >= 0 && shape.Size(0) != m.fixedRows() {
+			return fmt.Errorf("input %q has shape %s, but a call's inputs all have the same first axis: "+
+				"export the model with None there", name, shape)
 		}
-		zeros, err := tf.Zeros(in.dtype, shape...)
+	}
+	return nil
+}
+
+// fixedRows returns the size that the signature gives its inputs' first axis, or -1.
+func (m *Model) fixedRows() int64 {
+	rows := int64(-1)
+	for _, info := range m.callable.Inputs {
+		rows = max(rows, info.Shape.Size(0))
+	}
+	return rows
+}
+
+// shapeFor returns a shape of this many rows for an input. Its other dimensions of any size get the size free.
+func shapeFor(info tf.TensorInfo, rows, free int64) []int64 {
+	shape := []int64{rows}
+	for axis := 1; axis < info.Shape.NumDimensions(); axis++ {
+		if shape = append(shape, info.Shape.Size(axis)); shape[axis] < 0 {
+			shape[axis] = free
+		}
+	}
+	return shape
+}
+
+// warmUp runs the model on zeros, so that the first caller does not pay for its compilation.
+func (m *Model) warmUp(rowCounts ...int64) {
+	if m.callable.HasEffects() { // A run would change it.
+		return
+	}
+	for _, rows := range slices.Compact(rowCounts) {
+		if err := m.runOnZeros(max(rows, m.fixedRows())); err != nil {
+			slog.Warn("the model refuses zeros, so its first call will be slow", "error", err)
+			return
+		}
+	}
+}
+
+func (m *Model) runOnZeros(rows int64) error {
+	inputs := map[string]plasma.Tensor{}
+	for name, info := range m.callable.Inputs {
+		zeros, err := tf.Zeros(info.DType, shapeFor(info, rows, 1)...)
 		if err != nil {
 			return err
 		}
 		defer zeros.Close()
-		feeds[in.feed] = zeros
+		if inputs[name], err = zeros.ToPlasma(); err != nil {
+			return err
+		}
 	}
-	return m.run(ctx, feeds, func([]plasma.Tensor) error { return nil })
+	return m.call(context.Background(), inputs, func(map[string]plasma.Tensor) error { return nil })
 }
 
-// Run runs the model on a batch, and passes its outputs to use, after which they are gone. A lone input needs no name.
-// It fails if the inputs do not fit the signature, or with the error of the run or of use.
-func (m *Model) Run(ctx context.Context, batch *plasma.Batch, use func([]plasma.Tensor) error) error {
-	names, inputs := batch.Names, batch.Calls[0]
-	isLone := len(m.inputs) == 1 && slices.Equal(names, []string{""})
-	if !isLone && !slices.Equal(names, m.inputNames) {
-		return fmt.Errorf("the model takes a dict with the keys %q, and got the names %q", m.inputNames, names)
-	}
-	feeds := make(map[tf.Output]*tf.Tensor, len(inputs))
-	for i, in := range m.inputs {
-		if err := in.check(inputs[i]); err != nil {
-			return fmt.Errorf("input %q %w", m.inputNames[i], err)
-		}
-		tensor, err := joined(batch, i)
+// Run runs the model once on a batch, and passes its outputs to use, after which they are gone. It fails if the inputs
+// do not fit the signature, or with the error of the run or of use.
+func (m *Model) Run(ctx context.Context, batch *plasma.Batch, use func(map[string]plasma.Tensor) error) error {
+	inputs := make(map[string]plasma.Tensor, len(batch.Names))
+	for i, name := range batch.Names {
+		input, free, err := joined(batch, i)
 		if err != nil {
 			return err
 		}
-		defer tensor.Close()
-		feeds[in.feed] = tensor
+		defer free()
+		inputs[name] = input
 	}
-	return m.run(ctx, feeds, use)
+	if len(inputs) < len(batch.Names) {
+		return fmt.Errorf("the model takes a dict with the keys %q, and got a list",
+			slices.Sorted(maps.Keys(m.callable.Inputs)))
+	}
+	return m.call(ctx, inputs, use)
 }
 
 // joined returns one input of a batch. It copies numbers at most once, straight into TensorFlow's memory.
-func joined(batch *plasma.Batch, index int) (*tf.Tensor, error) {
+func joined(batch *plasma.Batch, index int) (_ plasma.Tensor, free func(), _ error) {
 	first := batch.Calls[0][index]
 	if len(batch.Calls) == 1 || first.DType() == plasma.String {
 		whole, err := batch.Input(index)
-		if err != nil {
-			return nil, err
-		}
-		return tf.FromPlasma(whole)
+		return whole, func() {}, err
 	}
 	parts := make([]io.Reader, len(batch.Calls))
 	for i, call := range batch.Calls {
@@ -154,32 +197,27 @@ func joined(batch *plasma.Batch, index int) (*tf.Tensor, error) {
 	}
 	shape := first.Shape()
 	shape[0] = batch.Rows()
-	return tf.ReadTensor(tf.DataType(first.DType()), shape, io.MultiReader(parts...))
+	tensor, err := tf.ReadTensor(tf.DataType(first.DType()), shape, io.MultiReader(parts...))
+	if err != nil {
+		return plasma.Tensor{}, nil, err
+	}
+	whole, err := tensor.ToPlasma()
+	return whole, tensor.Close, err
 }
 
-func (in input) check(given plasma.Tensor) error {
-	fits := func(declared, size int64) bool { return declared == -1 || declared == size }
-	switch {
-	case tf.DataType(given.DType()) != in.dtype:
-		return fmt.Errorf("must be %s, not %s", plasma.DType(in.dtype), given.DType())
-	case in.shape != nil && !slices.EqualFunc(in.shape, given.Shape(), fits):
-		return fmt.Errorf("must have shape %s, whose first axis is the rows, not %v",
-			tf.MakeShape(in.shape...), given.Shape())
-	}
-	return nil
-}
-
-func (m *Model) run(ctx context.Context, feeds map[tf.Output]*tf.Tensor, use func([]plasma.Tensor) error) error {
-	fetched, err := m.session.RunContext(ctx, feeds, m.fetches, nil)
-	outputs := make([]plasma.Tensor, len(fetched))
-	for i, tensor := range fetched {
-		defer tensor.Close()
-		var conversionErr error
-		outputs[i], conversionErr = tensor.ToPlasma()
-		err = errors.Join(err, conversionErr)
-	}
+func (m *Model) call(
+	ctx context.Context, inputs map[string]plasma.Tensor, use func(map[string]plasma.Tensor) error,
+) error {
+	outputs, err := m.callable.Call(ctx, inputs)
 	if err != nil {
 		return err
 	}
-	return use(outputs)
+	defer outputs.Close()
+	named := make(map[string]plasma.Tensor, len(m.callable.Outputs))
+	for name := range m.callable.Outputs {
+		if named[name], err = outputs.Tensor(name); err != nil {
+			return fmt.Errorf("output %q: %w", name, err)
+		}
+	}
+	return use(named)
 }

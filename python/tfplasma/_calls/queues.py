@@ -144,7 +144,8 @@ class Queues(Calls):
 
         Args:
             name: The name that it was published under.
-            after: With 0, any version will do.
+            after: With 0, any version will do. So will any, if this process got `after` before the
+                value was deleted or its store restarted.
             timeout_ms: How long to wait; -1 is for ever.
 
         Returns:

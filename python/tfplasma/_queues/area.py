@@ -8,6 +8,8 @@ import operator
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from tfplasma import _elements, _native, _tensors
 from tfplasma._elements import Names
 from tfplasma._protocol import Action, Kind
@@ -17,6 +19,10 @@ from tfplasma._tensors import Array
 
 def _is_tuple(value: Any) -> bool:
     return isinstance(value, tuple)
+
+
+def _is_sequence(value: Any) -> bool:
+    return _is_tuple(value) or isinstance(value, list)
 
 
 def _is_shape_and_dtype(value: Any) -> bool:
@@ -53,9 +59,9 @@ class StagingArea(Queue):
 
     def _flatten(self, element: Any) -> tuple[Names, list[Any]]:
         if not self._names or _elements.is_nested(self._names):
-            return _elements.flatten(element)
-        # The area is known to be flat, so an inner tuple can only stand for one tensor.
-        return _elements.flatten(list(element) if _is_tuple(element) else element, _is_tuple)
+            return _elements.flatten(element, like=self._names or self._last_put[0] or ())
+        # The area is known to be flat, so an inner tuple or list can only stand for one tensor.
+        return _elements.flatten(list(element) if _is_tuple(element) else element, _is_sequence)
 
     def _spec_for(self, names: Names, tensors: list[_tensors.Encoded]) -> bytes:
         if not self._names:
@@ -121,7 +127,7 @@ class StagingArea(Queue):
             layout: The element, with a pair `(shape, dtype)` in place of each array.
             timeout_ms: How long to wait for room in the area and in the store.
         """
-        names, pairs = _elements.flatten(layout, _is_shape_and_dtype)
+        names, pairs = _elements.flatten(layout, _is_shape_and_dtype, self._names, ((0,), np.uint8))
         tensors: list[_tensors.Encoded] = [
             (_tensors.code_of(dtype), tuple(map(operator.index, shape)), b"")
             for shape, dtype in pairs
@@ -160,7 +166,8 @@ class StagingArea(Queue):
 
         Raises:
             OutOfRange: The area is closed and empty.
-            ProducerFailed: A producer has failed, and the area is empty.
+            ProducerFailed: The area is empty, and its last producer has failed. A later call
+                waits for a replacement, and raises again after 30 s.
             TimeoutError: The time ran out.
         """
         return _native.queue_take(

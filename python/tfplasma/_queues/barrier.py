@@ -84,7 +84,7 @@ class Barrier(Queue):
 
         Raises:
             OutOfRange: The barrier is closed, and has too few.
-            ProducerFailed: A producer has failed, and the barrier has too few.
+            ProducerFailed: The barrier has too few, and its last producer has failed.
             TimeoutError: The time ran out.
         """
         return self._take(num_elements, timeout_ms, _build, allow_small=allow_small_batch)

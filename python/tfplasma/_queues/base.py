@@ -171,8 +171,8 @@ class Queue:
     def producer(self, *, stop_quietly: bool = False) -> Iterator[Self]:
         """Be one of the producers for a `with` block, and yield an object to write through.
 
-        If the block raises or this process dies, readers get a warning at once, and
-        `ProducerFailed` after what arrived.
+        If the block raises or this process dies, readers get a warning at once, and another
+        producer can take its place. If none is left, they get `ProducerFailed` after what arrived.
 
         Args:
             stop_quietly: Leave the block with no error once the queue is closed or deleted, or its

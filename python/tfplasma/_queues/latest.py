@@ -6,7 +6,7 @@ import operator
 from typing import Any
 
 from tfplasma import _native, _tensors
-from tfplasma._protocol import ANY_EPOCH, Action, Kind
+from tfplasma._protocol import Action, Kind
 from tfplasma._queues import values
 
 
@@ -21,8 +21,9 @@ def publish(client: _native.Client, name: str, value: Any) -> int:
 def read(client: _native.Client, name: str, after: int, timeout_ms: int) -> tuple[int, Any]:
     """Do the work of `PlasmaClient.latest`."""
     spec = values.encode_spec(Kind.LATEST, name, 0, [])
-    request = (operator.index(after), True, False, ANY_EPOCH, 0, 0, 0)
-    return _native.queue_take(client, spec, request, int(timeout_ms), values.rebuild)
+    return _native.queue_latest(
+        client, spec, operator.index(after), int(timeout_ms), values.rebuild
+    )
 
 
 def delete(client: _native.Client, name: str) -> None:

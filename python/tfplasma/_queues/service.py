@@ -21,6 +21,7 @@ from tfplasma._queues.base import new_reader_id
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+_USUAL_BATCH_SIZE = 32
 _MOST_AWAITED_CALLS = 256
 _CANCEL_CHECK_MS = 100
 
@@ -130,12 +131,13 @@ class Service:
         _native.queue_leave(self._client, self._spec, ticket, 0)
 
     def batches(
-        self, max_size: int = 32, max_wait_ms: float = 2, timeout_ms: int = -1
+        self, max_size: int | None = None, max_wait_ms: float = 2, timeout_ms: int = -1
     ) -> Iterator[Batch]:
         """Be a server: yield batches to answer, until the service is closed and has no calls left.
 
         Args:
-            max_size: The most rows in a batch. A larger call is split among batches.
+            max_size: The most rows in a batch. A larger call is split among batches. By default
+                calls are joined up to 32 rows, and a larger one is a batch of its own.
             max_wait_ms: How long a call may wait for others to join it. It goes at once if the
                 batch is full, or if no more callers are expected.
             timeout_ms: How long to wait for each batch; -1 is for ever.
@@ -145,7 +147,8 @@ class Service:
             TimeoutError: The time ran out.
         """
         server, max_wait = new_reader_id(), round(max_wait_ms * 1e6)
-        request = (operator.index(max_size), False, False, ANY_EPOCH, server, 1, 0, max_wait)
+        size = _USUAL_BATCH_SIZE if max_size is None else operator.index(max_size)
+        request = (size, False, False, ANY_EPOCH, server, 1, 0, max_wait, max_size is None)
         try:
             while True:
                 yield self._next_batch(request, int(timeout_ms))

@@ -89,6 +89,8 @@ class RowWriter:
         ):
             return
         _check_dense(_paths.parse(names) or 0)
+        if any(map(_elements.stands_for_nothing, names)):
+            raise ValueError("an empty dict or tuple has no rows, so a service cannot take it")
         tensors = [_tensors.encode(_tensors.as_array(leaf, None)) for leaf in leaves]
         spec = self._encode(declare(names, tensors))
         self._last = names, bytes([code for code, _, _ in tensors]), spec

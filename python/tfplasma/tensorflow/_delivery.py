@@ -32,7 +32,7 @@ class Nesting(NamedTuple):
             return None
         spec = self.rebuild(self.names, list(leaves))
         # The store sorts a dict's keys with their quotes, so a few are not in TensorFlow's order.
-        in_order = all(a is b for a, b in zip(tf.nest.flatten(spec), leaves, strict=True))
+        in_order = list(map(id, tf.nest.flatten(spec))) == list(map(id, leaves))
         return spec if in_order else None
 
 

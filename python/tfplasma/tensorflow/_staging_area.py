@@ -133,7 +133,7 @@ class StagingArea(Queue):
     def _leaves(self, values: Any) -> list[Any]:
         """Return an element's leaves, in the store's order."""
         if _elements.is_nested(self._names):
-            names, leaves = _elements.flatten(values)
+            names, leaves = _elements.flatten(values, like=self._names)
             if names != self._names:
                 keys = _elements.describe_all(names)
                 raise ValueError(f"Keys {keys} do not match names {self.names}")
@@ -191,7 +191,7 @@ class StagingArea(Queue):
         """Wait for the oldest element, whatever its epoch, and remove it.
 
         The op fails with OutOfRangeError once the area is closed and empty, and with AbortedError
-        once it is empty after a producer has failed.
+        if it is empty after its last producer has failed.
 
         Returns:
             The element: a list of tensors, a dict if they have names, or nested as declared.

@@ -40,8 +40,10 @@ type Arena struct {
 	budget int64 // Warm bytes are punched to keep resident memory below this.
 
 	// paging keeps pages in place while PageLock works. Hold it for reading to punch pages, or to merge
-	// them into huge ones. Lock order: paging, then mu.
+	// them into huge ones. Lock order: paging, cooling, mu.
 	paging sync.RWMutex
+	// cooling has holes punched one at a time. Two at once that shared a page would each leave it to the other.
+	cooling sync.Mutex
 
 	mu   sync.Mutex
 	free extentSet
@@ -261,6 +263,8 @@ func (a *Arena) discard(e extent) {
 // coolTo punches warm bytes, highest offset first, until at most limit bytes are resident or the rest
 // are page-locked.
 func (a *Arena) coolTo(limit int64) {
+	a.cooling.Lock()
+	defer a.cooling.Unlock()
 	for {
 		hole, ok := a.takeExcess(limit)
 		if !ok {

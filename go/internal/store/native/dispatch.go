@@ -10,9 +10,12 @@ import (
 
 // handle starts one request, by calling the Handle method for its kind.
 func (p *Peer) handle(r protocol.Request) {
-	if wire.HasReply(r.Kind) && p.cancels[r.Number] != nil {
-		p.fail(r.Number, wire.Errorf(wire.InvalidArgument, "request number %d is in use", r.Number))
-		return
+	if wire.HasReply(r.Kind) {
+		if p.cancels[r.Number] != nil {
+			p.fail(r.Number, wire.Errorf(wire.InvalidArgument, "request number %d is in use", r.Number))
+			return
+		}
+		p.member.ForgetRequest(r.Number)
 	}
 	if r.IsLarge() && p.handleLarge(r) {
 		return

@@ -24,7 +24,7 @@ func (a *area) planLane(t *taker) (lanePlan, bool) {
 	plan := lanePlan{epoch: epoch, components: withShapes(a.Components, a.commonShapes)}
 	plan.components = narrowed(plan.components, a.Components)
 	lendable := a.lendableItems(epoch)
-	if lendable == len(a.ready) && epoch == a.writeEpoch && !a.closed && a.failure == nil && a.planPlaces(&plan) {
+	if lendable == len(a.ready) && epoch == a.writeEpoch && !a.closed && !a.isDeserted() && a.planPlaces(&plan) {
 		return plan, true
 	}
 	plan.places, plan.end = 0, int64(lendable)
@@ -130,6 +130,6 @@ func (a *area) takeBack(l *lane, items []*item) (whole bool) {
 }
 
 func (a *area) giveBack(l *lane, it *item) {
-	it.epoch, it.index = l.epoch, 0
-	a.addReady(it) // Its arrival is 0, so it comes first.
+	it.epoch, it.index = l.epoch, it.index-l.head // That is below 0, so it comes before what was never taken.
+	a.addReady(it)
 }

@@ -52,9 +52,7 @@ func (*barrier) checkDraft(declared wire.Spec, d *draft) error {
 	case keys > 0 && slices.Contains(shape, 0):
 		return invalid("Tensors with no elements are not supported %s", shape)
 	case keys > 0 && !slices.Equal(shape[1:], want.Shape):
-		// TensorFlow counts the indices and the keys as the first two components.
-		return invalid("Shape mismatch in tuple component %d. Expected %s, got %s",
-			d.Component+2, want.Shape, shape[1:])
+		return invalid("Shape mismatch in tuple component %d. Expected %s, got %s", d.Component, want.Shape, shape[1:])
 	}
 	return nil
 }
@@ -152,8 +150,8 @@ func (b *barrier) checkTake(t *taker) (wire.Take, error) {
 	switch {
 	case available >= max(take.Count, 1):
 		return take, nil
-	case b.failure != nil:
-		return take, b.failure
+	case t.hasFailed(true):
+		return take, t.hearFailure()
 	}
 	return take, b.errInsufficient(take.Count, "total", available)
 }

@@ -31,8 +31,10 @@ func (m *Member) Open(spec wire.Spec, request uint32, waitForComponents bool, do
 		switch {
 		case known:
 			done(declared, nil)
-		case q.closed || q.failure != nil:
-			fail(q.errNoMore(1, 0))
+		case q.isDeserted() || q.closed && q.vacancies > 0:
+			fail(cmp.Or(q.damage, q.failure))
+		case q.closed:
+			fail(q.policy.errTooFew(1, 0))
 		default:
 			return forFirstElement
 		}

@@ -32,14 +32,6 @@ func (q *queue) errClosed() error {
 	return wire.Errorf(wire.Cancelled, "%s is closed. %s", q.Spec, q.howToReuseName())
 }
 
-// errNoMore is the error of a take that wants more than the queue will ever have.
-func (q *queue) errNoMore(wanted, available int64) error {
-	if q.failure != nil {
-		return q.failure
-	}
-	return q.policy.errTooFew(wanted, available)
-}
-
 func (q *queue) howToReuseName() string {
 	quoted := "'" + strings.ReplaceAll(q.Name, "'", `'\''`) + "'"
 	return "To use its name again, first call delete() on it, or run: tfplasma rm " + quoted

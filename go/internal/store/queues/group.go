@@ -136,7 +136,7 @@ func (a *area) follow() {
 			continue
 		}
 		g.Components, g.Capacity, g.closed = a.Components, a.Capacity, a.closed
-		g.writeEpoch, g.failure, g.failedEpoch = a.writeEpoch, a.failure, a.failedEpoch
+		g.writeEpoch, g.failing = a.writeEpoch, a.failing
 		if a.warnings > 0 && g.lastWarning != a.lastWarning {
 			g.warnReaders(a.lastWarning)
 		}

@@ -146,9 +146,7 @@ func (q *queue) reportDamage() {
 	err := wire.Errorf(wire.Aborted, "%s: a process has overwritten its shared memory, so elements may be lost. "+
 		"Look for a stray write in its producers and its reader, delete it, and start them again", q.Spec)
 	q.warnReaders(err.Error() + ".")
-	if q.failure == nil {
-		q.failure, q.failedEpoch = err, 0
-	}
+	q.damage = err
 }
 
 // judge decides how soon another lane may open.

@@ -68,6 +68,13 @@ func (l *latest) checkTake(t *taker) (wire.Take, error) {
 	return t.Take, nil
 }
 
+func (l *latest) begin(t *taker) {
+	if t.Count > 0 && t.isOfEarlierQueue() {
+		t.Count = 0
+		t.notify("%s was deleted, or its store was restarted, so its versions count from 1 again.", l.Spec)
+	}
+}
+
 func (l *latest) choose(t *taker) ([]*item, reason, error) {
 	if !t.Peek {
 		version, found := l.receipts[t.iteratorID()]
@@ -97,7 +104,6 @@ func (*latest) describe(items []*item) (wire.Taken, []*chunk, bool) {
 	return wire.Taken{Chunks: []wire.Ref{c.Ref}, Components: c.components}, []*chunk{c}, true
 }
 
-func (*latest) begin(*taker)            {}
 func (*latest) abandon(*taker, error)   {}
 func (*latest) servesInOrder() bool     { return false }
 func (*latest) remove(*taker, []*item)  {}

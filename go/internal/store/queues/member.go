@@ -105,10 +105,17 @@ func (m *Member) Released(handle wire.Handle) {
 // Undo takes back the answer to the take or offer with this number, which the client will not use.
 func (m *Member) Undo(request uint32) {
 	if u, found := m.undos[request]; found {
+		m.ForgetRequest(request)
+		u.run()
+	}
+}
+
+// ForgetRequest must come before each request. Numbers wrap around, so an earlier request may have had the same.
+func (m *Member) ForgetRequest(request uint32) {
+	if u, found := m.undos[request]; found {
 		delete(m.undos, request)
 		isThis := func(other uint32) bool { return other == request }
 		m.requestsByHandle[u.handle] = slices.DeleteFunc(m.requestsByHandle[u.handle], isThis)
-		u.run()
 	}
 }
 

@@ -29,6 +29,8 @@ type visit struct {
 	toldWarnings int
 	toldRestart  bool
 	toldWaits    []reason
+	// heardFailures says, for each reader, how many producers had failed when it last got that as an error.
+	heardFailures map[uint64]int
 }
 
 // visitOf returns the member's visit. From then on, the queue's policy learns of the member's end.
@@ -137,6 +139,8 @@ func (q *queue) explain(waitsFor reason) string {
 	case waitsFor == forReader && q.readers.elements == 0 && q.policy.explain() == "":
 		causes = append(causes, "nothing has been read yet")
 	case waitsFor == forReader || waitsFor == forStoreRoom:
+	case q.vacancies > 0 && !q.hasProducers:
+		causes = append(causes, "a producer has failed, and none has replaced it")
 	case q.joined() == 1 && q.Producers > 1:
 		causes = append(causes, fmt.Sprintf("1 of %d producers has joined", q.Producers))
 	case q.joined() < q.Producers:

@@ -1,7 +1,6 @@
 package queues
 
 import (
-	"fmt"
 	"math/rand/v2"
 
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
@@ -9,8 +8,8 @@ import (
 
 // writing is a queue's producers, and how far they have got.
 type writing struct {
-	active   map[uint64]*producer // They are keyed by their numbers.
-	finished int64
+	active          map[uint64]*producer // They are keyed by their numbers.
+	joins, finished int64
 
 	writeEpoch int64
 	// ended has the writers that have ended the write epoch, and have not finished since.
@@ -18,8 +17,7 @@ type writing struct {
 	// epochEnding says that some writer has ended the write epoch.
 	epochEnding bool
 
-	failure     error // It is that of the first producer to fail.
-	failedEpoch int64 // This is the first epoch that the failure leaves incomplete.
+	failing
 }
 
 // A writer is a *producer, or else a *Member that writes without having joined.
@@ -54,7 +52,9 @@ func (q *queue) join(m *Member) *producer {
 		q.active = map[uint64]*producer{}
 	}
 	// The number is never 0, and fits TensorFlow's int64.
-	p := &producer{queue: q, member: m, number: rand.Uint64()>>1 | 1, order: q.joined()}
+	p := &producer{queue: q, member: m, number: rand.Uint64()>>1 | 1, order: q.joins}
+	q.joins, q.hasProducers = q.joins+1, true
+	q.noteReplacement()
 	q.active[p.number], m.producers[p] = p, struct{}{}
 	return p
 }
@@ -63,7 +63,8 @@ func (q *queue) findProducer(number uint64) (*producer, error) {
 	if p := q.active[number]; p != nil {
 		return p, nil
 	}
-	return nil, wire.Errorf(wire.FailedPrecondition, "%s has no such producer: it has finished", q.Spec)
+	return nil, wire.Errorf(wire.FailedPrecondition,
+		"%s has no such producer: it has finished, or the queue was deleted or its store restarted", q.Spec)
 }
 
 // findWriter returns who a request speaks for. Without a number, that is the member's only producer,
@@ -88,22 +89,15 @@ func (q *queue) findWriter(m *Member, number uint64) (writer, error) {
 func (p *producer) finish(how string) {
 	q := p.queue
 	q.closeLane()
-	var failure string
 	if how != "" {
-		failure = fmt.Sprintf("%s: its producer in process %d %s", q.Spec, p.member.session.PID, how)
-		q.warnReaders(failure + ". The rest of its elements will not come, and reading fails once the others' " +
-			"run out. Mend the cause, delete the queue, and start its producers again.")
-	}
-	if failure != "" && q.failure == nil {
-		q.failure, q.failedEpoch = wire.Errorf(wire.Aborted, "%s", failure), q.writeEpoch
-		if q.ended[p] { // Its part of this epoch is whole.
-			q.failedEpoch++
-		}
+		q.noteFailure(p, how)
+	} else {
+		q.finished++
 	}
 	delete(p.member.producers, p)
 	delete(q.active, p.number)
 	delete(q.ended, p)
-	q.finished++
+	q.hasProducers = len(q.active) > 0
 	q.advance()
 }
 
@@ -116,12 +110,12 @@ func (q *queue) endEpoch(w writer) {
 }
 
 // followProducers closes the queue after its last producer, and starts the next epoch once every
-// writer has ended this one or finished.
+// writer has ended this one, finished or failed.
 func (q *queue) followProducers() {
 	if q.Producers != 0 && q.finished >= q.Producers {
 		q.closed = true
 	}
-	if !q.epochEnding || q.finished+int64(len(q.ended)) < q.Producers {
+	if !q.epochEnding || q.finished+q.vacancies+int64(len(q.ended)) < q.Producers {
 		return
 	}
 	for _, p := range q.active {
@@ -131,9 +125,4 @@ func (q *queue) followProducers() {
 	}
 	q.ended, q.epochEnding = nil, false
 	q.writeEpoch++
-}
-
-// failed reports whether a failed producer leaves this epoch, or AnyEpoch, incomplete.
-func (q *queue) failed(epoch int64) bool {
-	return q.failure != nil && (epoch == wire.AnyEpoch || epoch >= q.failedEpoch)
 }

@@ -107,8 +107,8 @@ func (q *queue) report(connected map[int32]bool) stats.Queue {
 	if reporter, is := q.policy.(reportRules); is {
 		reporter.addToReport(&report)
 	}
-	if q.failure != nil {
-		report.Failure = printable.Text(q.failure.Error())
+	if q.damage != nil || q.vacancies > 0 {
+		report.Failure = printable.Text(cmp.Or(q.damage, q.failure).Error())
 	}
 	for _, p := range q.active {
 		report.Producers = append(report.Producers, stats.Producer{

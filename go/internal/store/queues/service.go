@@ -2,6 +2,7 @@ package queues
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -42,12 +43,17 @@ type piece struct {
 	// The rows lie in this chunk, from this row on. It has the call's inputs, or a reply.
 	chunk *chunk
 	first int64
+	// takesAll says that the chunk is a reply for this call alone, whose tensors need have no rows.
+	takesAll bool
 }
 
 func newService(q *queue) policy {
 	return &service{
 		queue: q, calls: map[iteratorID]*call{},
-		serving: serving{servers: map[iteratorID]*batch{}, batches: map[int64]*batch{}},
+		// A late reply to a service that had this name before must not find its number here.
+		serving: serving{
+			servers: map[iteratorID]*batch{}, batches: map[int64]*batch{}, lastBatch: rand.Int64N(1 << 62),
+		},
 	}
 }
 
@@ -79,6 +85,13 @@ func (s *service) checkDraft(_ wire.Spec, d *draft) error {
 	if err := checkElement(d.spec, d.tensors); err != nil {
 		return err
 	}
+	if isReply(d) {
+		return s.checkReply(d)
+	}
+	return s.checkRows(d)
+}
+
+func (s *service) checkRows(d *draft) error {
 	for i, t := range d.tensors {
 		if len(t.Shape) == 0 || t.Shape[0] != rowsOf(d.chunk) || t.Shape[0] < 1 || t.Shape[0] > wire.MaxIDs {
 			return invalid("%s: every tensor needs a first axis of the same 1 to %d rows, and tensor %d has shape %s",
@@ -180,6 +193,9 @@ func (s *service) choose(t *taker) ([]*item, reason, error) {
 // describe lends a chunk only if the reader gets all of it, and nothing else.
 func (*service) describe(items []*item) (taken wire.Taken, chunks []*chunk, lendable bool) {
 	pieces := items[0].pieces
+	if c := pieces[0].chunk; pieces[0].takesAll {
+		return wire.Taken{Chunks: []wire.Ref{c.Ref}, Components: c.components}, []*chunk{c}, true
+	}
 	var runs []wire.Run
 	for i, p := range pieces {
 		chunks, taken.Chunks = append(chunks, p.chunk), append(taken.Chunks, p.chunk.Ref)

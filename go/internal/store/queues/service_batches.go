@@ -36,9 +36,11 @@ func (s *service) chooseBatch(t *taker) ([]*item, reason, error) {
 		return nil, forCalls, nil
 	}
 	oldest := s.unserved[0]
-	oldest.count = min(oldest.count, t.Count)
+	if !t.WholeCalls {
+		oldest.count = min(oldest.count, t.Count)
+	}
 	pieces, room := []piece{oldest}, t.Count-oldest.count
-	full := room == 0 || oldest.alone
+	full := room <= 0 || oldest.alone
 	for _, p := range s.unserved[1:] {
 		if full {
 			break

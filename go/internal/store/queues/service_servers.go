@@ -32,6 +32,8 @@ type batch struct {
 	server iteratorID
 	pieces []piece
 	rows   int64
+	// isOneCall says that its server takes calls one by one, so that the reply may have any shapes.
+	isOneCall bool
 }
 
 func (s *service) admitServer(id iteratorID) {
@@ -109,6 +111,7 @@ func (s *service) startBatch(t *taker, pieces []piece) {
 	s.noteBatch(len(s.calls))
 	s.lastBatch++
 	b := &batch{number: s.lastBatch, server: t.iteratorID(), pieces: pieces}
+	b.isOneCall = t.WholeCalls && t.Count == 1 && pieces[0].count == rowsOf(pieces[0].chunk)
 	for _, p := range pieces {
 		b.rows += p.count
 	}
@@ -154,7 +157,8 @@ func (s *service) findBatch(m *Member, number int64) (*batch, error) {
 		return b, nil
 	}
 	return nil, wire.Errorf(wire.FailedPrecondition,
-		"%s: the batch was already answered, or its server went on for %s without it", s.Spec, serverGrace)
+		"%s: the batch was already answered, or its server went on for %s without it, "+
+			"or the service was deleted or its store restarted", s.Spec, serverGrace)
 }
 
 // Refuse says that the member, as a server, cannot answer a batch.
@@ -178,7 +182,10 @@ func (m *Member) Refuse(r wire.RefuseRequest) error {
 
 func (s *service) checkReply(d *draft) error {
 	b, err := s.findBatch(d.member, int64(d.Producer))
-	if err == nil && b.rows != rowsOf(d.chunk) {
+	if err != nil || b.isOneCall {
+		return err
+	}
+	if err = s.checkRows(d); err == nil && b.rows != rowsOf(d.chunk) {
 		return invalid("%s: a reply needs the batch's %d rows, not %d", s.Spec, b.rows, rowsOf(d.chunk))
 	}
 	return err
@@ -190,7 +197,7 @@ func (s *service) addReply(d *draft) {
 	s.endBatch(b)
 	var first int64
 	for _, p := range b.pieces {
-		p.chunk, p.first = d.chunk, first
+		p.chunk, p.first, p.takesAll = d.chunk, first, b.isOneCall
 		first += p.count
 		switch {
 		case p.inputs == nil:

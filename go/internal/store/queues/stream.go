@@ -93,14 +93,14 @@ func (s *stream) choose(t *taker) ([]*item, reason, error) {
 		if t.iterator != nil {
 			t.Epoch = t.iterator.epoch
 		}
-		items, waitsFor, err := s.chooseInEpoch(t.Take)
+		items, waitsFor, err := s.chooseInEpoch(t)
 		if !errors.Is(err, errEndOfEpoch) || s.reachEndOfEpoch(t.iterator, t.SkipEmptyEpochs) {
 			return items, waitsFor, err
 		}
 	}
 }
 
-func (s *stream) chooseInEpoch(t wire.Take) ([]*item, reason, error) {
+func (s *stream) chooseInEpoch(t *taker) ([]*item, reason, error) {
 	available, iterating := s.ready, t.Epoch != wire.AnyEpoch
 	if iterating {
 		if t.Epoch < s.readEpoch {
@@ -109,19 +109,22 @@ func (s *stream) chooseInEpoch(t wire.Take) ([]*item, reason, error) {
 		available = available[:sort.Search(len(available), func(i int) bool { return available[i].epoch > t.Epoch })]
 	}
 	epochIsWhole := iterating && t.Epoch < s.writeEpoch
+	isOver := epochIsWhole || s.drained()
 	switch size := int64(len(available)); {
 	case t.Peek && t.Count < size:
 		return available[t.Count:][:1], answered, nil
 	case !t.Peek && t.Count <= size:
 		return available[:t.Count], answered, nil
-	case !epochIsWhole && !s.drained() && !s.failed(t.Epoch):
+	case !isOver && !t.hasFailed(false):
 		return nil, forElements, nil
 	case !t.Peek && size > 0 && (t.AllowSmall || iterating):
 		return available, answered, nil
-	case epochIsWhole && !s.failed(t.Epoch):
+	case t.hasFailed(isOver):
+		return nil, answered, t.hearFailure()
+	case epochIsWhole:
 		return nil, answered, errEndOfEpoch
 	default:
-		return nil, answered, s.errNoMore(t.Count, size)
+		return nil, answered, s.policy.errTooFew(t.Count, size)
 	}
 }
 

@@ -15,6 +15,8 @@ type taker struct {
 	spec     wire.Spec // It is the reader's own declaration.
 	iterator *iterator // A stream sets it, unless the take ignores epochs.
 	done     func(wire.Taken, error)
+	// heardFailures is how many producers had failed when its reader last got that as an error.
+	heardFailures int
 }
 
 // Take waits for items, and hands them to done in the same step in which it removes them. The member
@@ -62,6 +64,10 @@ func (t *taker) iteratorID() iteratorID { return iteratorID{t.member, t.Reader, 
 
 func (t *taker) followsRestart() bool { return t.Origin != 0 && !t.member.registry.issued(t.Origin) }
 
+func (t *taker) isOfEarlierQueue() bool {
+	return t.Incarnation != 0 && t.Incarnation != t.queue.Incarnation
+}
+
 func (t *taker) check() (err error) {
 	if t.iterates() && t.followsRestart() {
 		return wire.Errorf(wire.Unavailable, "%s", restartText(t.spec))
@@ -69,7 +75,10 @@ func (t *taker) check() (err error) {
 	if t.queue, err = t.member.registry.lookUp(t.spec); err != nil {
 		return err
 	}
+	t.recallFailures()
 	switch {
+	case t.iterates() && t.isOfEarlierQueue():
+		return errDeleted(t.spec)
 	case t.Count < 0:
 		return invalid("%s: a count or an index cannot be %d", t.spec, t.Count)
 	case t.Epoch < wire.CurrentEpoch || t.iterates() && (t.Peek || t.Count == 0):
@@ -102,7 +111,7 @@ func (t *taker) try() reason {
 func (t *taker) deliver(items []*item) wire.Taken {
 	q, registry := t.queue, t.queue.registry
 	taken, chunks, lendable := q.policy.describe(items)
-	taken.Epoch = t.Epoch
+	taken.Epoch, taken.Incarnation = t.Epoch, q.Incarnation
 	var size int64
 	for i, c := range chunks {
 		if registry.keeper.Share(c.Handle, t.member.session); i == 0 || c != chunks[i-1] {

@@ -66,6 +66,11 @@ func (r *fieldReader) field() int64 {
 		r.next()
 		r.require(r.next() == ")")
 	}
+	return r.subarraySize()
+}
+
+// subarraySize reads a type, perhaps a shape, and the parenthesis that closes them.
+func (r *fieldReader) subarraySize() int64 {
 	shape := []int64{r.itemSize()}
 	after := r.next()
 	if after == "(" {
@@ -83,8 +88,11 @@ func (r *fieldReader) field() int64 {
 
 func (r *fieldReader) itemSize() int64 {
 	text := r.next()
-	if text == "[" {
+	switch text {
+	case "[":
 		return r.fields()
+	case "(":
+		return r.subarraySize()
 	}
 	code := strings.Trim(text, `'"<>|=`)
 	if dtype := dtypeOf(code); dtype != 0 {

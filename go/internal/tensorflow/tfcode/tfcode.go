@@ -52,9 +52,9 @@ func (c Code) Errorf(format string, args ...any) error {
 	return &codedError{c, wire.Errorf(wire.Code(c), format, args...)}
 }
 
-// Foreign returns an error with this code and text that matches none of package plasma's, because it is not about
-// a store.
-func Foreign(code Code, text string) error { return &codedError{code, errors.New(text)} }
+// Foreign gives an error this code. The result matches none of package plasma's errors, because it is not about a
+// store.
+func Foreign(code Code, err error) error { return &codedError{code, err} }
 
 type codedError struct {
 	code Code

@@ -9,8 +9,10 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net"
 	"os"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -63,8 +65,8 @@ func answerAll(model *serving.Model, calls <-chan *call, maxWait time.Duration) 
 			row := check.Must(plasma.TensorFromBytes(plasma.Float32, c.row.ReadOnlyData(), 1, int64(c.row.Len()/4)))
 			inputs.Calls = append(inputs.Calls, []plasma.Tensor{row})
 		}
-		check.Must(0, model.Run(context.Background(), inputs, func(out []plasma.Tensor) error {
-			all := append([]byte{}, out[0].Bytes()...)
+		check.Must(0, model.Run(context.Background(), inputs, func(out map[string]plasma.Tensor) error {
+			all := slices.Clone(slices.Collect(maps.Values(out))[0].Bytes())
 			for i, c := range batch {
 				c.row.Free()
 				c.answer <- all[i*len(all)/len(batch):][:len(all)/len(batch)]
@@ -76,7 +78,7 @@ func answerAll(model *serving.Model, calls <-chan *call, maxWait time.Duration) 
 
 func main() {
 	calls := make(chan *call, 1024)
-	model := check.Must(serving.Load(os.Args[1], "serving_default"))
+	model := check.Must(serving.Load(os.Args[1], "serving_default", maxBatch))
 	go answerAll(model, calls, check.Must(time.ParseDuration(os.Args[3])))
 	predict := func(_ any, _ context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
 		c := &call{answer: make(chan []byte, 1)}

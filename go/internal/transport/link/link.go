@@ -5,6 +5,7 @@ package link
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"sync"
@@ -19,6 +20,9 @@ import (
 
 // Grace is how long a cancellation or a release waits for a store that does not respond.
 const Grace = time.Second
+
+// ErrOutcomeUnknown is package plasma's error of that name.
+var ErrOutcomeUnknown = errors.New("the call may yet take effect")
 
 // A Link is one connection to a store. It stays open while it has references: its client's, one for each
 // call, and one for each view. Closing it lets the store reuse all the memory that it holds.
@@ -124,8 +128,9 @@ func (l *Link) lossError() error {
 // the store has gone.
 //
 // When ctx ends, Call asks the store to cancel the request, and then returns the store's answer. So a call
-// that returns an error has had no effect, unless the store failed to answer within Grace. If the request
-// succeeds after that, undo gets the reply's body, and should release what it grants. undo may be nil.
+// that returns an error has had no effect, unless the store failed to answer within Grace and the error is
+// ErrOutcomeUnknown. If the request succeeds after that, undo gets the reply's body, and should release what it grants.
+// undo may be nil.
 func (l *Link) Call(ctx context.Context, request wire.Frame, undo func(body []byte)) ([]byte, error) {
 	if err := wire.CheckSize(uint64(len(request)-wire.HeaderSize), l.Capacity()); err != nil {
 		return nil, err
@@ -139,7 +144,7 @@ func (l *Link) Call(ctx context.Context, request wire.Frame, undo func(body []by
 		replyChannels.Put(replies)
 		return reply.Body, reply.Err
 	}
-	return l.cancel(ctx, number, replies, undo)
+	return l.cancel(ctx, wire.ParseHeader(request), replies, undo)
 }
 
 // Send sends a request that has no reply.
@@ -168,7 +173,8 @@ func (l *Link) await(ctx context.Context, replies chan Reply) (reply Reply, ok b
 	return Reply{}, false
 }
 
-func (l *Link) cancel(ctx context.Context, number uint32, replies chan Reply, undo func(body []byte)) ([]byte, error) {
+func (l *Link) cancel(ctx context.Context, request wire.Header, replies chan Reply, undo func([]byte)) ([]byte, error) {
+	number := request.Request
 	l.addSleepers(1)
 	l.sender.send(wire.CancelRequest{}.Frame(nil).Finish(number))
 	select {
@@ -187,6 +193,9 @@ func (l *Link) cancel(ctx context.Context, number uint32, replies chan Reply, un
 			undo(reply.Body)
 		}
 	}()
+	if wire.IsLasting(request.Kind) {
+		return nil, wire.Errorf(wire.Unavailable, "the store at %s does not answer, so %w", l.socket, ErrOutcomeUnknown)
+	}
 	return nil, wire.Errorf(wire.Unavailable, "the store at %s does not answer: %w", l.socket, l.WhyEnded(ctx))
 }
 

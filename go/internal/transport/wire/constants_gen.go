@@ -48,7 +48,7 @@ const (
 	// A lane takes this many bytes of the store's file.
 	LaneSize = 27136
 	// A client and its store must have the same.
-	Version = 9678882
+	Version = 4391454
 )
 
 // The kind in the header of each request.

@@ -75,6 +75,43 @@ func HasReply(kind uint32) bool {
 	return true
 }
 
+// IsLasting reports whether a client cannot undo this kind of request after it has given up on it.
+func IsLasting(kind uint32) bool {
+	switch kind {
+	case KindOfSeal:
+		return true
+	case KindOfAbort:
+		return true
+	case KindOfPut:
+		return true
+	case KindOfDelete:
+		return true
+	case KindOfPin:
+		return true
+	case KindOfEvict:
+		return true
+	case KindOfSetQuota:
+		return true
+	case KindOfOffer:
+		return true
+	case KindOfCommit:
+		return true
+	case KindOfControl:
+		return true
+	case KindOfPlan:
+		return true
+	case KindOfSettle:
+		return true
+	case KindOfCommitSlot:
+		return true
+	case KindOfRefuse:
+		return true
+	case KindOfAddGroups:
+		return true
+	}
+	return false
+}
+
 // Dispatch decodes a request and calls the handler's method for its kind. It returns the error that the caller must
 // send as the reply, if any. It drops a malformed request that has no reply.
 func Dispatch(h Handler, kind, number uint32, body *Reader) error {

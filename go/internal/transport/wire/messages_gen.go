@@ -340,6 +340,10 @@ type Take struct {
 	Key   int64
 	// A map hands over these components.
 	Indices []int64
+	// Unless it is 0, the version or the iterator belongs to the queue that had this incarnation.
+	Incarnation uint64
+	// A service splits no call among this server's batches.
+	WholeCalls bool
 }
 
 // Append appends m to f.
@@ -360,6 +364,8 @@ func (m Take) Append(f Frame) Frame {
 	for _, item := range m.Indices {
 		f = f.I64(item)
 	}
+	f = f.U64(m.Incarnation)
+	f = f.Bool(m.WholeCalls)
 	return f
 }
 
@@ -381,6 +387,8 @@ func ReadTake(r *Reader) (m Take) {
 	for i := range m.Indices {
 		m.Indices[i] = r.I64()
 	}
+	m.Incarnation = r.U64()
+	m.WholeCalls = r.Bool()
 	return m
 }
 
@@ -410,7 +418,8 @@ func ReadRun(r *Reader) (m Run) {
 
 // Taken answers a take. A chunk is the object that one write made, and the reader gets one hold on each.
 type Taken struct {
-	Epoch int64
+	Epoch       int64
+	Incarnation uint64
 	// If it is set the reader may keep the chunks. If not it must copy and release them.
 	Lent       bool
 	Chunks     []Ref
@@ -429,6 +438,7 @@ type Taken struct {
 // Append appends m to f.
 func (m Taken) Append(f Frame) Frame {
 	f = f.I64(m.Epoch)
+	f = f.U64(m.Incarnation)
 	f = f.Bool(m.Lent)
 	f = f.U32(uint32(len(m.Chunks)))
 	for _, item := range m.Chunks {
@@ -464,6 +474,7 @@ func (m Taken) Append(f Frame) Frame {
 // ReadTaken decodes the next fields of r. If they are malformed, r.Err says so.
 func ReadTaken(r *Reader) (m Taken) {
 	m.Epoch = r.I64()
+	m.Incarnation = r.U64()
 	m.Lent = r.Bool()
 	m.Chunks = make([]Ref, r.Count(32))
 	for i := range m.Chunks {

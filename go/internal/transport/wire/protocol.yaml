@@ -263,6 +263,10 @@ structs:
       - {name: by_key, type: bool, doc: A map hands over the next field's key and not its smallest.}
       - {name: key, type: i64}
       - {name: indices, type: list i64, doc: A map hands over these components.}
+      - name: incarnation
+        type: u64
+        doc: Unless it is 0, the version or the iterator belongs to the queue that had this incarnation.
+      - {name: whole_calls, type: bool, doc: A service splits no call among this server's batches.}
 
   - name: Run
     doc: A Run is some consecutive rows of one chunk.
@@ -275,6 +279,7 @@ structs:
     doc: Taken answers a take. A chunk is the object that one write made, and the reader gets one hold on each.
     fields:
       - {name: epoch, type: i64}
+      - {name: incarnation, type: u64}
       - {name: lent, type: bool, doc: If it is set the reader may keep the chunks. If not it must copy and release them.}
       - {name: chunks, type: list Ref}
       - {name: components, type: list Component}
@@ -370,6 +375,7 @@ requests:
 
   - name: Seal
     kind: 2
+    lasting: true
     doc: Publishes a draft. The hold stays.
     fields:
       - {name: handle, type: handle}
@@ -377,12 +383,14 @@ requests:
 
   - name: Abort
     kind: 3
+    lasting: true
     doc: Discards a draft and frees its id. The hold stays.
     fields:
       - {name: handle, type: handle}
 
   - name: Put
     kind: 4
+    lasting: true
     doc: Creates, fills and seals an object, and leaves no hold.
     fields:
       - {name: id, type: id}
@@ -426,12 +434,14 @@ requests:
 
   - name: Delete
     kind: 9
+    lasting: true
     doc: Removes objects, and ignores unknown ids. An object that is held goes with its last hold.
     fields:
       - {name: ids, type: ids, cc_view: true}
 
   - name: Pin
     kind: 10
+    lasting: true
     doc: Keeps a sealed object from eviction, or allows its eviction again.
     fields:
       - {name: id, type: id}
@@ -468,6 +478,7 @@ requests:
 
   - name: Evict
     kind: 15
+    lasting: true
     doc: Evicts objects until this many bytes are freed, or no more can be.
     fields:
       - {name: bytes, type: i64}
@@ -476,6 +487,7 @@ requests:
 
   - name: SetQuota
     kind: 16
+    lasting: true
     doc: Reserves part of the capacity for this connection's objects.
     fields:
       - {name: bytes, type: i64}
@@ -505,6 +517,7 @@ requests:
 
   - name: Offer
     kind: 20
+    lasting: true
     doc: Waits for room in a queue, and makes a draft for the client to fill and commit.
     fields:
       - {name: spec, type: Spec, cc_encoded: true}
@@ -515,6 +528,7 @@ requests:
 
   - name: Commit
     kind: 21
+    lasting: true
     doc: Adds a filled draft to its queue. The hold stays.
     fields:
       - {name: handle, type: handle}
@@ -530,6 +544,7 @@ requests:
 
   - name: Control
     kind: 23
+    lasting: true
     doc: Applies an action to a queue.
     fields:
       - {name: spec, type: Spec, cc_encoded: true}
@@ -587,6 +602,7 @@ requests:
 
   - name: Plan
     kind: 31
+    lasting: true
     doc: >-
       Adds a pass to a sequence, or gives one its plan and its crew of workers. An iterator that finds no pass starts
       one with neither.
@@ -613,6 +629,7 @@ requests:
 
   - name: Settle
     kind: 33
+    lasting: true
     doc: Says that a position of a sequence gets no element.
     fields:
       - {name: spec, type: Spec, cc_encoded: true}
@@ -638,6 +655,7 @@ requests:
 
   - name: CommitSlot
     kind: 37
+    lasting: true
     doc: Closes a lane, and adds to its queue an element that could not be published there. The hold stays.
     fields:
       - {name: element, type: Laned}
@@ -665,6 +683,7 @@ requests:
 
   - name: Refuse
     kind: 41
+    lasting: true
     doc: Says that a server cannot answer a batch of a service.
     fields:
       - {name: spec, type: Spec, cc_encoded: true}
@@ -673,6 +692,7 @@ requests:
 
   - name: AddGroups
     kind: 42
+    lasting: true
     doc: Gives a staging area these reader groups in one step, but for those that it has or once had.
     fields:
       - {name: spec, type: Spec, cc_encoded: true}

@@ -79,6 +79,14 @@ func ccCodec(s *schema) *printer {
 			ccDecoder(p, reply)
 		}
 	}
+	p.line("// Whether a client cannot undo this kind of request after it has given up on it.")
+	p.line("constexpr bool IsLasting(uint32_t kind) {\n  switch (kind) {")
+	for _, r := range s.Requests {
+		if r.Lasting {
+			p.line("    case %sRequest::kKind:", r.Name)
+		}
+	}
+	p.line("      return true;\n    default:\n      return false;\n  }\n}\n")
 	p.line("}  // namespace tfplasma::internal::wire\n\n#endif  // %s", guard)
 	return p
 }

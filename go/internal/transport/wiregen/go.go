@@ -183,6 +183,14 @@ func goDispatch(s *schema) *printer {
 	}
 	p.line("}\nreturn true\n}\n")
 
+	p.line("// IsLasting reports whether a client cannot undo this kind of request after it has given up on it.")
+	p.line("func IsLasting(kind uint32) bool {\nswitch kind {")
+	for _, r := range s.Requests {
+		if r.Lasting {
+			p.line("case KindOf%s:\nreturn true", r.Name)
+		}
+	}
+	p.line("}\nreturn false\n}\n")
 	p.comment("", `Dispatch decodes a request and calls the handler's method for its kind. It returns the error that
 		the caller must send as the reply, if any. It drops a malformed request that has no reply.`)
 	p.line("func Dispatch(h Handler, kind, number uint32, body *Reader) error {\nswitch kind {")

@@ -56,6 +56,8 @@ type request struct {
 	Fields, Reply []field
 	// NoReply says that the store sends nothing back, not even an error.
 	NoReply bool `yaml:"no_reply"`
+	// Lasting says that a client cannot undo the request, if the store carries it out after the client has given up.
+	Lasting bool
 }
 
 type field struct {

@@ -56,6 +56,8 @@ def _cardinality(loader: Loader) -> int:
 
 
 def _rebuild(names: Names, leaves: list[Any]) -> Any:
+    rest = iter(leaves)
+    leaves = [None if _elements.stands_for_nothing(name) else next(rest) for name in names]
     return _elements.rebuild(names, leaves)[0]
 
 
@@ -72,7 +74,7 @@ def dataset_of(
             return _from_store(backend, declared, spec, _cardinality(loader))
         return _from_caller(backend, declared, specs)
 
-    nesting, in_store = Nesting(_rebuild, declared.names), isinstance(backend, Pool)
+    nesting, in_store = Nesting(_rebuild, declared.nesting), isinstance(backend, Pool)
     batched = deliver(source, tuple(specs), nesting, home="", device=device, can_upload=in_store)
     return _OfLoader(batched, loader)
 
@@ -80,20 +82,18 @@ def dataset_of(
 def _specs(
     declared: Declared, common_shapes: list[sampling.Shape], recipe: Recipe, shapes: Any
 ) -> list[tf.TensorSpec]:
-    names = declared.names
+    names = declared.nesting
     by_name = isinstance(shapes, Mapping) and set(shapes) == set(_elements.describe_all(names))
     # An error shows a lone array's shape in a list, as for a staging area.
     in_a_list = isinstance(shapes, list) and len(shapes) == 1 and not isinstance(shapes[0], int)
     if shapes is not None and not by_name and not (in_a_list and shapes[0] is not None):
         shapes = (shapes,)
     is_full = recipe.drop_remainder and recipe.batch_size is not None and recipe.collate is None
-    specs = []
-    for name, code, shape, given in zip(
-        names, declared.codes, common_shapes, _elements.shapes_by_leaf(names, shapes), strict=True
-    ):
+    specs, given = [], dict(zip(names, _elements.shapes_by_leaf(names, shapes), strict=True))
+    for name, code, shape in zip(declared.names, declared.codes, common_shapes, strict=True):
         if is_full and shape and b"<sparse" not in name:
             shape[0] = recipe.batch_size
-        specs.append(tf.TensorSpec(shape if shapes is None else given, code))
+        specs.append(tf.TensorSpec(shape if shapes is None else given[name], code))
     return specs
 
 

@@ -45,7 +45,8 @@ class Declared:
         dtypes: Those of the first batches.
 
     Attributes:
-        names: Those of the components, which say how they nest. See `_paths`.
+        names: Those of the components.
+        nesting: The same, with one more for each empty container. See `_paths`.
         paths: Each component's path in a batch.
         codes: TensorFlow's number for each component's dtype. A date or a duration is an int64.
 
@@ -60,7 +61,10 @@ class Declared:
             is_text = leaf.dtype.hasobject and leaf.size > 0 and isinstance(leaf.flat[0], str)
             marks.append(_records.Record(_records.TEXT, {"utf8": index}) if is_text else index)
         # The outer tuple tells a lone array from a tuple of one.
-        self.names, order = _elements.flatten((rebuild(first.nest, iter(marks), _as_record),))
+        marked = (rebuild(first.nest, iter(marks), _as_record),)
+        self.nesting, order = _elements.flatten(marked, nothing=None)
+        self.names = tuple(n for n in self.nesting if not _elements.stands_for_nothing(n))
+        order = [index for index in order if index is not None]
         self.paths: list[Path] = [paths[index] for index in order]
         self._dtypes = [dtypes.by_path.get(paths[i], first.leaves[i].dtype) for i in order]
         self.codes = list(map(_code_of, self.paths, self._dtypes))
