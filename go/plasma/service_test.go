@@ -58,3 +58,19 @@ func TestAServiceAnswersEachCallerWithItsOwnRows(t *testing.T) {
 	_, err = service.Call(t.Context(), vector[int32](1))
 	check.Fails(t, err, plasma.ErrQueueClosed)
 }
+
+func TestWholeCallsAreNeverSplit(t *testing.T) {
+	callers, servers := twoClients(t, 1<<20)
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		served := must(servers.Service(t.Context(), "s", plasma.ServiceConfig{}))
+		for batch, err := range served.WholeCalls(t.Context(), 1, 0) {
+			check.OK(t, err)
+			check.OK(t, batch.Reply(t.Context(), vector(batch.Rows())))
+		}
+	})
+	service := must(callers.Service(t.Context(), "s", plasma.ServiceConfig{}))
+	check.Equal(t, first[int64](must(service.Call(t.Context(), vector[int32](1, 2, 3)))), 3)
+	check.OK(t, service.Close(t.Context()))
+	serving.Wait()
+}

@@ -76,3 +76,20 @@ func TestAMapKeepsItsUsersOrderOfComponents(t *testing.T) {
 	check.Fails(t, check.ErrorOf(area.Get(t.Context(), 7)), plasma.ErrInvalid, "already been removed")
 	check.Fails(t, check.ErrorOf(area.Get(t.Context(), 7, 2)), plasma.ErrInvalid, "from 0 to 1")
 }
+
+func TestAReaderOfVersionsMissesNoneAfterADeletion(t *testing.T) {
+	reader, writer := twoClients(t, 1<<20)
+	for range 3 {
+		must(writer.Publish(t.Context(), "weights", vector[int32](1)))
+	}
+	old, value, err := reader.Latest(t.Context(), "weights", 0)
+	check.OK(t, err)
+	value.Release()
+	check.OK(t, writer.DeleteLatest(t.Context(), "weights"))
+	must(writer.Publish(t.Context(), "weights", vector[int32](2)))
+	version, value, err := reader.Latest(t.Context(), "weights", old)
+	check.OK(t, err)
+	check.Equal(t, []int64{old, version, int64(first[int32](value))}, []int64{3, 1, 2})
+	_, _, err = reader.Latest(soon(t), "weights", version)
+	check.Fails(t, err, context.DeadlineExceeded)
+}

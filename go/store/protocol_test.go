@@ -71,6 +71,27 @@ func TestMalformedRequestsGetErrorsAndTheConnectionGoesOn(t *testing.T) {
 	check.Fails(t, c.call(frame(wire.KindOfSeal).Handle(1).Bool(false)), wire.FailedPrecondition, "already sealed")
 }
 
+// Request numbers wrap around. Here every request has the number 1.
+func TestGivingUpARequestUndoesNoEarlierOneOfItsNumber(t *testing.T) {
+	running := storetest.Start(t, store.Config{Capacity: 1 << 20})
+	client := check.Must(plasma.Connect(t.Context(), running.Socket()))
+	defer client.Close()
+	area, c := check.Must(client.StagingArea(t.Context(), "a", plasma.StagingConfig{})), greet(t, running)
+	take := wire.TakeRequest{Spec: wire.Spec{Name: "a"}, Take: wire.Take{Count: 1, Epoch: wire.AnyEpoch}}
+	sizeAfterGivingUp := func(requests ...wire.Frame) int64 {
+		check.OK(t, area.Clear(t.Context()))
+		check.OK(t, area.Put(t.Context(), check.Must(plasma.NewTensor([]int32{1}))))
+		for _, request := range requests {
+			check.OK(t, c.call(request))
+		}
+		c.send(frame(wire.KindOfGiveUp).Finish(1))
+		check.OK(t, c.call(frame(wire.KindOfList)))
+		return int64(check.Must(area.Size(t.Context())))
+	}
+	check.Equal(t, sizeAfterGivingUp(take.Frame(nil)), 1)
+	check.Equal(t, sizeAfterGivingUp(take.Frame(nil), frame(wire.KindOfList)), 0)
+}
+
 func TestABrokenClientKeepsItsHoldsUntilItHangsUp(t *testing.T) {
 	running := storetest.Start(t, store.Config{Capacity: 100})
 	client, broken := connect(t, running), greet(t, running)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 	"github.com/tfplasma/tfplasma/go/internal/testing/tftest"
+	"github.com/tfplasma/tfplasma/go/plasma"
 	"github.com/tfplasma/tfplasma/go/tf"
 	"github.com/tfplasma/tfplasma/go/tf/op"
 )
@@ -45,6 +46,24 @@ func TestSavedModel(t *testing.T) {
 	fetches := []tf.Output{check.Must(model.Graph.Output("Neg:0"))}
 	results := check.Must(model.Session.RunContext(t.Context(), feeds, fetches, nil))
 	check.Equal(t, results[0].Value(), any(float32(-2)))
+
+	callable, three := check.Must(model.Signature("default")), check.Must(plasma.NewTensor([]float32{3}))
+	outputs := check.Must(callable.Call(t.Context(), map[string]plasma.Tensor{"x": three}))
+	y := check.Must(outputs.Tensor("y"))
+	check.Equal(t, check.Must(plasma.Values[float32](y)), []float32{-3})
+	check.Fails(t, check.ErrorOf(outputs.Tensor("z")), tf.NotFound, `only ["y"]`)
+	outputs.Close()
+	check.Fails(t, check.ErrorOf(plasma.Values[float32](y)), plasma.ErrInvalid, "closed")
+	for cause, inputs := range map[string]map[string]plasma.Tensor{
+		`no input "z"`:    {"z": three},
+		`"x" is missing`:  {},
+		"must be float32": {"x": check.Must(plasma.NewTensor([]int32{3}))},
+		"must have shape": {"x": check.Must(plasma.NewTensor([]float32{3}, 1))},
+	} {
+		_, err := callable.Call(t.Context(), inputs)
+		check.Fails(t, err, tf.InvalidArgument, cause, `takes: "x" float32 []`)
+	}
+	check.Fails(t, check.ErrorOf(model.Signature("other")), tf.NotFound, `only ["default"]`)
 
 	check.Fails(t, check.ErrorOf(tf.LoadSavedModel(directory, []string{"train"}, nil)), tf.NotFound, "train")
 	check.Fails(t, check.ErrorOf(tf.LoadSavedModel(directory, nil, nil)), tf.InvalidArgument, "tag")

@@ -81,3 +81,24 @@ func TestTheCollectorEndsAForgottenHold(t *testing.T) {
 		return tftest.Holds(t, client) == 0
 	})
 }
+
+func TestTheViewOfAClosedTensorIsRefused(t *testing.T) {
+	_, client := tftest.Store(t)
+	closed := tensor([]int64{1, 2})
+	view := check.Must(closed.ToPlasma())
+	closed.Close()
+	check.Fails(t, client.PutTensor(t.Context(), plasma.NewObjectID(), view), plasma.ErrInvalid, "closed")
+	check.Fails(t, check.ErrorOf(tf.FromPlasma(view)), tf.InvalidArgument, "closed")
+}
+
+func TestAKernelThatWritesInPlaceLeavesTheStoreAlone(t *testing.T) {
+	_, client := tftest.Store(t)
+	object, source := stored(t, client, make([]int32, 64))
+	defer object.Release()
+	r := tftest.NewRig(t)
+	input, fed := op.Placeholder(r.Scope, tf.Int32), check.Must(tf.FromPlasma(source))
+	defer fed.Close()
+	updated := op.InplaceUpdate(r.Scope, input, r.Const([]int32{0}), r.Const([]int32{7}))
+	check.Equal(t, r.Do(updated, tftest.Feeds{input: fed})[0].([]int32)[0], 7)
+	check.Equal(t, check.Must(plasma.Values[int32](source))[0], 0)
+}

@@ -124,6 +124,15 @@ def test_a_get_that_gives_up_on_a_stopped_store_consumes_nothing(store, client, 
     assert numbers(other.staging_area("a")) == [1, 2]
 
 
+def test_a_put_that_may_yet_happen_is_no_timeout(store, client):
+    area = client.staging_area("a")
+    store[1].send_signal(signal.SIGSTOP)
+    eventually(lambda: "T (stopped)" in Path(f"/proc/{store[1].pid}/status").read_text())
+    with pytest.raises(ConnectionError, match="may yet take effect"):
+        area.put(1, timeout_ms=10)
+    store[1].send_signal(signal.SIGCONT)
+
+
 def test_a_fast_producer_waits_for_a_slow_one_at_each_epoch(client):
     area = client.staging_area("a", producers=2)
     with area.producer() as fast, area.producer() as slow:

@@ -4,7 +4,6 @@ import itertools
 import os
 import subprocess
 import sys
-import warnings
 
 import numpy as np
 import pytest
@@ -99,6 +98,48 @@ def test_a_dead_producer_is_reported_before_the_drain(client, socket, kind):
     assert (next(numbers), next(numbers)) == (0, 1)
     with pytest.raises(plasma.ProducerFailed):
         next(numbers)
+
+
+@pytest.mark.filterwarnings("default::tfplasma.StreamWarning")
+@pytest.mark.parametrize("producers", [0, 2])
+def test_a_dead_producer_is_heard_of_once_and_can_be_replaced(client, socket, producers):
+    area = client.staging_area("q", producers=producers)
+    source = """
+        with plasma.connect(sys.argv[1]).staging_area("q").producer():
+            input("joined\\n")
+    """
+
+    def lose_a_producer():
+        with python_process(source, socket) as victim:
+            victim.stdout.readline()
+            victim.kill(), victim.wait()
+        client.list()  # The store has then seen the connection close.
+
+    def waits_with_no_error():
+        for _ in range(3):
+            with pytest.raises(TimeoutError):
+                area.get(timeout_ms=10)
+
+    with area.producer() as survivor:
+        lose_a_producer()
+        with pytest.warns(plasma.StreamWarning, match="died") as said:
+            waits_with_no_error()
+        assert len(said) == 1
+        with area.producer() as replacement:
+            replacement.put(1), survivor.put(2)
+    assert [area.get(), area.get()] == [[1], [2]]
+    with pytest.raises(plasma.OutOfRange if producers else TimeoutError):
+        area.get(timeout_ms=10)
+
+    area.delete()
+    area = client.staging_area("q", producers=producers)
+    lose_a_producer()
+    with pytest.raises(plasma.ProducerFailed):
+        area.get()
+    waits_with_no_error()
+    with area.producer() as replacement:
+        replacement.put(3)
+    assert area.get() == [3]
 
 
 def test_a_timeout_says_what_was_awaited(client):

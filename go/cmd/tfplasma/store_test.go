@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -86,15 +87,34 @@ func TestUnderPlasmasNamesItTakesPlasmasFlags(t *testing.T) {
 	}
 }
 
-func TestAContextEndsACallToAStoppedStore(t *testing.T) {
-	cmd, client, _ := startReady(t)
+func pause(t *testing.T, cmd *exec.Cmd) {
 	check.OK(t, cmd.Process.Signal(syscall.SIGSTOP))
 	var state syscall.WaitStatus
 	_, err := syscall.Wait4(cmd.Process.Pid, &state, syscall.WUNTRACED, nil)
 	check.OK(t, err)
+}
+
+func TestAPutThatMayYetHappenIsNoTimeout(t *testing.T) {
+	cmd, client, _ := startReady(t)
+	area := check.Must(client.StagingArea(t.Context(), "a", plasma.StagingConfig{}))
+	pause(t, cmd)
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
-	_, err = client.Create(ctx, plasma.ObjectID{}, 0, nil)
+	err := area.Put(ctx, check.Must(plasma.NewTensor([]int32{1})))
+	check.Fails(t, err, plasma.ErrOutcomeUnknown)
+	check.Equal(t, errors.Is(err, context.DeadlineExceeded), false)
+
+	check.OK(t, cmd.Process.Signal(syscall.SIGCONT))
+	check.OK(t, cmd.Process.Signal(syscall.SIGTERM))
+	check.OK(t, cmd.Wait())
+}
+
+func TestAContextEndsACallToAStoppedStore(t *testing.T) {
+	cmd, client, _ := startReady(t)
+	pause(t, cmd)
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	_, err := client.Create(ctx, plasma.ObjectID{}, 0, nil)
 	check.Fails(t, err, context.DeadlineExceeded, "does not answer")
 
 	check.OK(t, cmd.Process.Signal(syscall.SIGCONT))
