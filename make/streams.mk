@@ -4,7 +4,9 @@
 
 test-peers: test-streams
 
-test-streams: package $(STAMPS)/notebook
+test-streams: package $(STAMPS)/notebook $(STAMPS)/keras
 	$(OFFLINE) .venv/bin/python $(PYTEST) tests/streams
+	PYTHONPATH=$(CURDIR)/.tools/keras $(OFFLINE) .venv/bin/python $(PYTEST) \
+		$(addprefix tests/streams/,keras_test.py loader_test.py resume_test.py)
 
-$(STAMPS)/notebook: $(STAMPS)/venv
+$(STAMPS)/notebook $(STAMPS)/keras: $(STAMPS)/venv

@@ -26,7 +26,7 @@ model = keras.Sequential(
 )
 model.compile(keras.optimizers.Adam(0.01), "sparse_categorical_crossentropy", metrics=["accuracy"])
 with tfplasma.Loader(images, batch_size=16, shuffle=True) as loader:
-    model.fit(loader.dataset(), epochs=20, shuffle=False, verbose=2)
+    model.fit(loader.dataset(), epochs=20, verbose=2)
     print(loader.stats()["advice"])
 model.export(destination, verbose=False)
 (destination / "classes.json").write_text(json.dumps(images.classes))

@@ -1,8 +1,6 @@
 """A Loader feeds real Keras whole passes, and a killed run resumes to the same weights."""
 
 import gc
-import subprocess
-import sys
 
 import keras
 import numpy as np
@@ -171,41 +169,6 @@ def test_a_batch_is_read_in_place_and_may_be_changed_in_place():
     assert any(int(start, 16) <= address < int(end, 16) for start, end in spans)
     doubled = data.map(lambda x: tf.numpy_function(double, [x], tf.float32))
     assert [float(tf.reduce_mean(batch)) for _ in range(2) for batch in doubled] == [2] * 4
-
-
-TRAINING = """
-import os, signal, sys
-import keras, numpy as np, tfplasma
-
-directory, workers, fatal_step = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
-x = np.random.default_rng(0).random((40, 3), np.float32)
-noisy = lambda items: (np.stack(items) + np.float32(np.random.rand()), np.stack(items).sum(axis=1))
-loader = tfplasma.Loader(x, 4, shuffle=True, seed=5, workers=workers, collate=noisy)
-keras.utils.set_random_seed(0)
-layers = [keras.Input([3]), keras.layers.Dense(8), keras.layers.Dropout(0.5), keras.layers.Dense(1)]
-model = keras.Sequential(layers)
-model.compile("adam", "mse")
-
-def die(batch, logs):
-    if int(model.optimizer.iterations) == fatal_step:
-        os.kill(os.getpid(), signal.SIGKILL)
-
-killer = keras.callbacks.LambdaCallback(on_train_batch_end=die)
-callbacks = [loader.checkpoint_callback(directory, every=3), killer]
-model.fit(loader.dataset().prefetch(3), epochs=3, callbacks=callbacks, verbose=0, shuffle=False)
-print(int(model.optimizer.iterations), [w.tolist() for w in model.get_weights()])
-"""
-
-
-def test_a_run_that_is_killed_and_resumed_ends_with_the_same_weights(tmp_path):
-    def train(directory, workers, fatal_step):
-        arguments = map(str, [tmp_path / directory, workers, fatal_step])
-        return subprocess.run([sys.executable, "-c", TRAINING, *arguments], stdout=subprocess.PIPE)
-
-    whole = train("whole", 2, -1)
-    assert whole.stdout.startswith(b"30 ")
-    assert [train("killed", 1, 8).returncode, train("killed", 0, 15).returncode] == [-9, -9]
-    assert train("killed", 3, -1).stdout == whole.stdout
 
 
 def test_a_checkpoint_refuses_epochs_that_are_not_passes(tmp_path):

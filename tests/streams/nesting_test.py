@@ -104,7 +104,7 @@ def test_a_nested_element_is_read_in_place_and_trains_a_model(client):
     assert_one_copy(peeked, element[0][0])
     area.put(element)
     area.close()
-    inputs = keras.Input([3]), keras.Input([1], dtype="int64")
+    inputs = keras.Input([3000]), keras.Input([1], dtype="int64")
     model = keras.Model(
         inputs, keras.layers.Dense(1)(inputs[0]) * keras.ops.cast(inputs[1], "float32")
     )

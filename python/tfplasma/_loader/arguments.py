@@ -9,6 +9,7 @@ from typing import Any
 
 from tfplasma._loader.cores import usable_cores
 from tfplasma._loader.order import ENDLESS
+from tfplasma._loader.ranks import find_rank
 from tfplasma._loader.recipe import Shard
 
 LARGEST_SEED = 2**64 - 1
@@ -42,9 +43,17 @@ def optional_function(name: str, value: Any) -> Any:
 
 def shard_of(shard: Any) -> Shard:
     if shard is None:
-        return Shard(0, 1)
+        if (rank := find_rank()).count > 1:
+            raise ValueError(
+                f"this process is rank {rank.index} of {rank.count}, so the Loader needs shard=. "
+                'Pass shard="auto" to give each rank its own part of the data, or shard=(0, 1) to '
+                "read all of it here"
+            )
+        return rank
+    if isinstance(shard, str) and shard.strip().lower() == "auto":
+        return find_rank()
     if not isinstance(shard, (tuple, list)) or len(shard) != 2:
-        raise TypeError(f"shard must be a pair (index, count), not {shard!r:.50}")
+        raise TypeError(f'shard must be "auto" or a pair (index, count), not {shard!r:.50}')
     count = whole_number("the count in shard=(index, count)", shard[1], 1)
     return Shard(whole_number("the index in shard=(index, count)", shard[0], 0, count - 1), count)
 

@@ -52,6 +52,8 @@ class Loader(Unsearched):
         drop_remainder: Leave out a short last batch.
         collate: Makes a batch from a list of items, in place of stacking them.
         shard: `(index, count)` reads only that part of each epoch, for one of several trainers.
+            "auto" takes them from torch.distributed, JAX, TF_CONFIG, or RANK and WORLD_SIZE. One of
+            several such ranks must give it.
         store: A store's socket. The default is $TFPLASMA_SOCKET, or else a store of its own.
         source_shards: Into how many parts a function or an `IterableDataset` is split.
         persistent: Keep the workers, with their caches, from pass to pass. They then ignore later
@@ -74,7 +76,7 @@ class Loader(Unsearched):
         workers: int | None = None,
         drop_remainder: bool = False,
         collate: Callable[[Any], Any] | None = None,
-        shard: tuple[int, int] | None = None,
+        shard: tuple[int, int] | str | None = None,
         store: str | os.PathLike[str] = "",
         source_shards: int = 8,
         persistent: bool = False,
@@ -241,11 +243,12 @@ class Loader(Unsearched):
     def checkpoint_callback(self, directory: str | os.PathLike[str], every: int = 1000) -> Any:
         """Return a Keras callback that saves the training, and resumes it in mid-epoch.
 
-        Call `fit` again with the same callback after a crash, and it ends with the weights that it
-        would have had. One Keras epoch must be one pass over this loader's dataset.
+        Call `fit` again with the same callback after a crash, and it ends as it would have. One
+        Keras epoch must be one pass over this loader, and one step must be one of its batches.
 
         Args:
-            directory: Gets one file with the weights, the optimizer's state and the loader's.
+            directory: Gets one file with the state of the model, its optimizer and metrics, the
+                loader, Keras's callbacks, and any that has `state_dict` and `load_state_dict`.
             every: Save after this many steps, as well as after each epoch.
         """
         from tfplasma._loader.deliver.checkpoint import Checkpoint

@@ -28,7 +28,13 @@ _REPLACED_METHODS = ("_enumerate_iterator", "_get_iterator", "catch_stop_iterati
 _EpochIterator = Any if TYPE_CHECKING else object
 
 
-class _StreamEpochs(_EpochIterator):  # type: ignore[misc,valid-type]
+class _OurEpochs(_EpochIterator):  # type: ignore[misc,valid-type]
+    def _interrupted_warning(self) -> None:
+        if self.steps_per_epoch:  # Otherwise the epoch has only come to its end.
+            super()._interrupted_warning()
+
+
+class _StreamEpochs(_OurEpochs):
     """Reads each epoch to its own end, and never drops an iterator that has more to give."""
 
     _batches: Iterator[Any] | None = None  # It is kept until it has ended.
@@ -50,7 +56,7 @@ class _StreamEpochs(_EpochIterator):  # type: ignore[misc,valid-type]
             first, self._looked_at = self._looked_at, ()
             self._steps_begun += 1
             batches = itertools.chain(first, self._batches) if first else self._batches
-            yield step, step + self.steps_per_execution - 1, batches
+            yield step, step + self.steps_per_execution - 1, _with_a_clean_end(self, batches)
 
     def _never_ends(self) -> bool:
         cardinality = self.data_adapter.get_tf_dataset().cardinality
@@ -88,7 +94,7 @@ class _StreamEpochs(_EpochIterator):  # type: ignore[misc,valid-type]
             )
 
 
-class _WholePasses(_EpochIterator):  # type: ignore[misc,valid-type]
+class _WholePasses(_OurEpochs):
     """Never takes one pass's length for the next one's.
 
     A resumed pass is shorter than the rest, and a source may grow or shrink between epochs.
@@ -100,9 +106,31 @@ class _WholePasses(_EpochIterator):  # type: ignore[misc,valid-type]
         passes = self._passes if self.steps_per_epoch is None else []
         have_changed = [source.begin_epoch() for source in passes]
         self._num_batches = None if any(have_changed) else self.data_adapter.num_batches
-        yield from super()._enumerate_iterator()
+        for *steps, batches in super()._enumerate_iterator():
+            yield *steps, _with_a_clean_end(self, batches)
         for source in passes:
             source.end_epoch()
+
+
+def _with_a_clean_end(epochs: Any, batches: Iterator[Any]) -> Iterator[Any]:
+    """Return the batches in a form for which Keras runs no step once they have run out.
+
+    Before 3.16, Keras reads a tf.data iterator inside the step's graph. The step that finds the end
+    fails, but the optimizer has by then counted it. Any other iterator is read before the step.
+    """
+    is_plain_step = type(epochs).__name__ == "TFEpochIterator" and epochs.steps_per_execution == 1
+    return _until_out_of_range(batches) if is_plain_step and _reads_in_the_graph() else batches
+
+
+@functools.cache
+def _reads_in_the_graph() -> bool:
+    major, minor = sys.modules["keras"].__version__.split(".")[:2]
+    return (int(major), int(minor)) < (3, 16)
+
+
+def _until_out_of_range(batches: Iterator[Any]) -> Iterator[Any]:
+    yield from batches
+    raise tf.errors.OutOfRangeError(None, None, "the epoch has ended")
 
 
 def _warn(cause: str) -> None:
@@ -130,8 +158,11 @@ def _adapt() -> bool:
 
     @functools.wraps(initialize)
     def initialize_for_our_sources(self: Any, x: Any, *arguments: Any, **keywords: Any) -> None:
+        sources = sources_of(x)
+        if "shuffle" in keywords and any(isinstance(s, Passes) and s.is_shuffled for s in sources):
+            keywords["shuffle"] = False  # Keras would warn that it cannot shuffle a dataset.
         initialize(self, x, *arguments, **keywords)
-        if not (sources := sources_of(x)):
+        if not sources:
             return
         if not any(isinstance(source, Stream) for source in sources):
             self.__class__ = _mixed(_WholePasses, self.__class__)

@@ -29,6 +29,8 @@ class Stream(Source):
 class Passes(Source):
     """A source each of whose iterators reads one whole epoch of a Loader."""
 
+    is_shuffled = False
+
     def begin_epoch(self) -> bool:
         """Prepare the next epoch, and return whether its length is unlike the first one's.
 

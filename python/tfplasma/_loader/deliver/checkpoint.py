@@ -1,14 +1,23 @@
-"""A Keras callback that saves a model with its Loader's state, and resumes in mid-epoch."""
+"""A Keras callback that saves a training with its Loader's state, and resumes it in mid-epoch."""
 
 from __future__ import annotations
 
-import json
+import contextlib
+import functools
 import os
+import sys
+import traceback
+import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import keras
-import numpy as np
+
+from tfplasma._errors import StreamWarning
+from tfplasma._loader.deliver import checkpoint_file
+from tfplasma._loader.deliver.callback_states import CallbackStates
+from tfplasma._loader.deliver.checkpoint_file import Saved
 
 if TYPE_CHECKING:
     from tfplasma import Loader
@@ -19,27 +28,50 @@ _ONE_PASS = (
 )
 
 
+def _locals_of_caller(has: Callable[[dict[str, Any]], bool]) -> dict[str, Any]:
+    """Keras gives a callback neither its data nor the other callbacks, so look in its callers."""
+    frames = traceback.walk_stack(sys._getframe())
+    return next((frame.f_locals for frame, _ in frames if has(frame.f_locals)), {})
+
+
 class Checkpoint(keras.callbacks.Callback):  # type: ignore[misc]
     """Only Keras knows how many steps it has made, since tf.data reads ahead. So this counts them.
 
-    The file has `loader`, which is JSON, and `arr_0` and so on, the variables in Keras's order.
+    It runs after the other callbacks. It then saves all that they have done at a step, and on
+    resuming it undoes what they do again at the start of the training and of the epoch.
     """
 
     def __init__(self, loader: Loader, directory: str | os.PathLike[str], every: int) -> None:
         super().__init__()
         self._loader, self._path, self._every = loader, Path(directory, _FILE_NAME), every
+        self._first = 0  # The batch at which this epoch was resumed.
+        self._fellows: list[Any] = []
 
-    def _variables(self) -> list[Any]:
-        # Unlike `weights`, `variables` has the states of random layers such as Dropout.
-        return [*self.model.variables, *self.model.optimizer.variables]
+    def set_params(self, params: Any) -> None:
+        super().set_params(params)
+        is_list = keras.callbacks.CallbackList
+        if group := _locals_of_caller(lambda f: isinstance(f.get("self"), is_list)).get("self"):
+            self._fellows = [callback for callback in group.callbacks if callback is not self]
+            group.callbacks = [*self._fellows, self]
+            for name in ("on_train_batch_begin", "on_train_batch_end"):
+                hook = functools.partial(getattr(type(group), name), group)
+                setattr(group, name, functools.partial(self._with_batch_of_epoch, hook))
+
+    def _with_batch_of_epoch(self, hook: Callable[..., None], batch: int, logs: Any = None) -> None:
+        hook(self._first + batch, logs)
 
     def on_train_begin(self, logs: Any = None) -> None:
         self._length = self._count_batches()
         if self.params["steps"] not in (None, self._length):
             raise ValueError(_ONE_PASS)
+        fit = _locals_of_caller(lambda names: "epoch_iterator" in names)
+        self._validators = _loaders_in(fit.get("validation_data"))
+        _check_a_step_is_a_batch(fit.get("x"))
+        self._callbacks = CallbackStates(self._fellows)
         self._state = self._loader.state_dict() | {"epoch": -1, "batch": 0}
-        if self._path.exists():
-            self._restore()
+        self._resumed = checkpoint_file.read(self._path) if self._path.exists() else None
+        if self._resumed is not None:
+            self._resume(self._resumed, fit.get("epoch_iterator"))
 
     def _count_batches(self) -> int | None:
         try:
@@ -47,48 +79,93 @@ class Checkpoint(keras.callbacks.Callback):  # type: ignore[misc]
         except TypeError:
             return None
 
-    def _restore(self) -> None:
-        if not self.model.built:
-            raise ValueError("to resume, the model must be built: start it with a keras.Input")
-        if not self.model.optimizer.built:
-            with self.model.distribute_strategy.scope():
-                self.model.optimizer.build(self.model.trainable_variables)
-        with np.load(self._path) as saved:
-            state = json.loads(str(saved["loader"]))
-            arrays = [saved[f"arr_{i}"] for i in range(len(saved.files) - 1)]
-        variables = self._variables()
-        if [array.shape for array in arrays] != [tuple(v.shape) for v in variables]:
+    def _variables(self) -> list[Any]:
+        # Unlike `weights`, `variables` has the states of random layers such as Dropout.
+        return [*self.model.variables, *self.model.optimizer.variables]
+
+    def _resume(self, saved: Saved, epochs_of_fit: Any) -> None:
+        self._build(saved, epochs_of_fit)
+        if not _fit(saved.variables, self._variables()):
             raise ValueError(f"{self._path} is another model's: delete it to start afresh")
         # Another callback may yet change the source's length, so that is checked in the epoch.
-        self._loader.load_state_dict(state | {"batch": 0})
-        for variable, array in zip(variables, arrays, strict=True):
-            variable.assign(array.view(variable.dtype))  # NumPy saves bfloat16 as plain bytes.
-        self._state = state
-        self.model._initial_epoch = self._state["epoch"]  # Keras's BackupAndRestore sets this too.
+        self._loader.load_state_dict(saved.loader | {"batch": 0})
+        epochs_and_seeds = saved.training.get("validation", ())
+        for loader, place in zip(self._validators, epochs_and_seeds, strict=False):
+            loader.load_state_dict(loader.state_dict() | place | {"batch": 0})
+        self._state = saved.loader
+        self._restore(saved)
+        epoch, has_stopped = self._state["epoch"], self._callbacks.have_stopped_early()
+        # Keras's BackupAndRestore sets this too.
+        self.model._initial_epoch = max(epoch, self.params["epochs"]) if has_stopped else epoch
+        if has_stopped or epoch >= self.params["epochs"]:
+            ending = "stopped early" if has_stopped else "finished"
+            _warn(
+                f"the checkpoint {self._path} is of a run that {ending} after {epoch} epochs, so "
+                "fit loads its weights and trains no more. Delete it to start afresh."
+            )
+            return
+        news = (
+            f"tfplasma: resuming {self._path} at epoch {epoch + 1}, batch {saved.loader['batch']}."
+        )
+        if names := ", ".join(self._callbacks.not_saved()):
+            news += f" These callbacks start afresh, since they have no state_dict: {names}."
+        print(news, file=sys.stderr)
+
+    def _build(self, saved: Saved, epochs_of_fit: Any) -> None:
+        """Make the variables that Keras on TensorFlow would make only in the first step."""
+        model, metrics = self.model, saved.training.get("metrics", ())
+        if epochs_of_fit and (not model.built or len(metrics) > len(model.metrics_variables)):
+            with contextlib.suppress(RuntimeError):  # A model with its own train_step may refuse.
+                spec = epochs_of_fit.data_adapter.get_tf_dataset().element_spec
+                model._symbolic_build(data_batch=spec)
+        if not model.built:
+            raise ValueError("to resume, the model must be built: start it with a keras.Input")
+        if not model.optimizer.built:
+            strategy = getattr(model, "distribute_strategy", None)
+            with strategy.scope() if strategy else contextlib.nullcontext():
+                model.optimizer.build(model.trainable_variables)
+
+    def _restore(self, saved: Saved) -> None:
+        _assign(saved.variables, self._variables())
+        self._callbacks.load(saved.training.get("callbacks", {}))
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         if epoch != self._state["epoch"]:
             self._state |= {"epoch": epoch, "batch": 0}
-        self._first = self._state["batch"]
+        self._first, self._is_cut_short = self._state["batch"], False
         self._loader.load_state_dict(self._state)
         self._state = self._loader.state_dict()
+        saved, self._resumed = self._resumed, None
+        if saved is None or self._first == 0:
+            return
+        self._restore(saved)
+        if _fit(metrics := saved.training.get("metrics", ()), self.model.metrics_variables):
+            _assign(metrics, self.model.metrics_variables)
+        else:
+            _warn(
+                f"the checkpoint {self._path} does not have this model's metrics, so those of "
+                "this epoch count only its remaining batches."
+            )
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
-        self._beginning = self._first + batch
-        if batch == 0:  # Callbacks and the source's own hooks may have changed its length.
+        self._beginning = batch
+        if batch == self._first:  # Callbacks and the source's hooks may have changed its length.
             self._length = self._count_batches()
             self._state["items"] = self._loader.state_dict()["items"]
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         if self._length is not None and self._beginning >= self._length:
             raise ValueError(_ONE_PASS)
-        done = self._first + batch + 1
-        is_last = self._length is not None and done >= self._length
-        if done - self._state["batch"] >= self._every and not is_last:
-            self._save(self._state["epoch"], done)
+        self._is_cut_short = self.model.stop_training
+        is_last = self._is_cut_short or (self._length is not None and batch + 1 >= self._length)
+        if batch + 1 - self._state["batch"] >= self._every and not is_last:
+            self._save(self._state["epoch"], batch + 1)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        if not self.model.stop_training:  # Otherwise the epoch may have been cut short.
+        # Only an early stop is saved. Any other may be for this run alone, as at a time limit, so
+        # the next run repeats the last steps, and its callbacks decide again.
+        is_final = self._callbacks.have_stopped_early() and not self._is_cut_short
+        if is_final or not self.model.stop_training:
             self._save(epoch + 1, 0)
 
     def on_train_end(self, logs: Any = None) -> None:
@@ -96,12 +173,46 @@ class Checkpoint(keras.callbacks.Callback):  # type: ignore[misc]
 
     def _save(self, epoch: int, batch: int) -> None:
         self._state |= {"epoch": epoch, "batch": batch}
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        # The weights and the state replace the old ones in one step, so a kill cannot part them.
-        unfinished = self._path.with_suffix(".tmp")
-        with unfinished.open("wb") as file:
-            arrays = [variable.numpy() for variable in self._variables()]
-            np.savez(file, *arrays, loader=json.dumps(self._state))
-            file.flush()
-            os.fsync(file.fileno())
-        unfinished.replace(self._path)
+        training = {
+            "callbacks": self._callbacks.save(),
+            "metrics": [variable.numpy() for variable in self.model.metrics_variables if batch],
+            "validation": [_next_pass(loader.state_dict()) for loader in self._validators],
+        }
+        variables = [variable.numpy() for variable in self._variables()]
+        checkpoint_file.write(self._path, Saved(self._state, variables, training))
+
+
+def _fit(arrays: list[Any], variables: list[Any]) -> bool:
+    return [array.shape for array in arrays] == [tuple(v.shape) for v in variables]
+
+
+def _assign(arrays: list[Any], variables: list[Any]) -> None:
+    for variable, array in zip(variables, arrays, strict=True):
+        variable.assign(array.view(variable.dtype))
+
+
+def _next_pass(state: dict[str, Any]) -> dict[str, Any]:
+    return {"seed": state["seed"], "epoch": state["epoch"] + (state["batch"] > 0)}
+
+
+def _loaders_in(data: Any) -> list[Loader]:
+    if "tfplasma._loader.deliver.dataset" not in sys.modules:  # No Loader has made a dataset.
+        return []
+    from tfplasma._loader.deliver.dataset import loaders_in
+
+    return loaders_in(data)
+
+
+def _check_a_step_is_a_batch(data: Any) -> None:
+    if _loaders_in(data):
+        from tfplasma._loader.deliver.dataset import first_regrouping
+
+        if operation := first_regrouping(data):
+            raise ValueError(
+                "a checkpoint needs each step to be one of the Loader's batches, so only map and "
+                f"prefetch may follow dataset(), and not {operation}. Let the Loader do that work."
+            )
+
+
+def _warn(text: str) -> None:
+    warnings.warn(text, StreamWarning, stacklevel=2)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.eager import context
 
 from tfplasma import _elements
 from tfplasma._elements import Names
@@ -22,10 +23,12 @@ from tfplasma.tensorflow._delivery import Nesting, deliver
 from tfplasma.tensorflow._keras import prepare_keras
 from tfplasma.tensorflow._library import count_batches_taken, load_ops
 from tfplasma.tensorflow._placement import host_tensor
-from tfplasma.tensorflow._source import Passes, Source
+from tfplasma.tensorflow._source import Passes, Source, sources_of
 
 if TYPE_CHECKING:
     from tfplasma import Loader
+
+_ONE_TO_ONE = ("Map", "ParallelMap", "Prefetch", "Options", "CopyToDevice", "AssertCardinality")
 
 
 class _OfLoader(Passes):
@@ -34,6 +37,7 @@ class _OfLoader(Passes):
     def __init__(self, batched: tf.data.Dataset, loader: Loader) -> None:
         self._batched, self._loader, self._first_cardinality = batched, loader, _cardinality(loader)
         super().__init__(batched._variant_tensor, batched.element_spec)
+        self.is_shuffled = loader._source.recipe.shuffle or loader._source.strands > 0
         self._options_attr = batched._options_attr
 
     def cardinality(self) -> tf.Tensor:
@@ -48,9 +52,28 @@ class _OfLoader(Passes):
         self._loader._end_epoch()
 
 
+def loaders_in(data: Any) -> list[Loader]:
+    """Return the Loaders that `data` reads, if it is a dataset."""
+    return [source._loader for source in sources_of(data) if isinstance(source, _OfLoader)]
+
+
+def first_regrouping(data: Any) -> str | None:
+    """Return the name of a step of a Loader's pipeline that is not one-to-one, if there is one."""
+    dataset = getattr(data, "_original_dataset", data)
+    while not isinstance(dataset, _OfLoader):
+        name = type(dataset).__name__.strip("_").removesuffix("Dataset")
+        if name not in _ONE_TO_ONE:
+            return name
+        (dataset,) = dataset._inputs()
+    return None
+
+
 def _cardinality(loader: Loader) -> int:
     length = loader._count_batches()
-    if length is None:
+    # MultiWorkerMirroredStrategy cuts each batch into one for each worker. Keras would make only as
+    # many steps as there were batches, and so leave out the rest.
+    is_cut = context.context()._collective_ops_server_def is not None and length != ENDLESS
+    if length is None or is_cut:
         return int(tf.data.UNKNOWN_CARDINALITY)
     return int(tf.data.INFINITE_CARDINALITY) if length == ENDLESS else length
 

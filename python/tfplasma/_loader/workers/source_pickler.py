@@ -55,6 +55,8 @@ class SourcePickler(cloudpickle.Pickler):  # type: ignore[misc]
             # Its traces cannot be pickled.
             options = (value.input_signature, value._autograph, value._jit_compile)
             return _traced_anew, (value.python_function, *options)
+        if cls.__module__ == "keras.src.utils.module_utils":
+            return cls, (value.name,)  # Older Keras cannot unpickle its own lazy modules.
         if isinstance(value, getattr(sys.modules.get("h5py"), "HLObject", ())):
             return _reduce_hdf5(value)
         torch = sys.modules.get("torch")
