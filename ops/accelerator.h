@@ -52,7 +52,7 @@ class Accelerator {
                            std::vector<TensorView> tensors, bool pin, const Wait& wait) = 0;
   // Writes `tensors`, which are views of the kernel's last inputs, to `queue`.
   virtual absl::Status Write(tensorflow::OpKernelContext* context, internal::Queue& queue,
-                             const internal::Target& target, std::vector<TensorView> tensors,
+                             internal::wire::Address target, std::vector<TensorView> tensors,
                              const Wait& wait) = 0;
 
   // Releases the objects whose uploads have finished.

@@ -6,6 +6,7 @@
 namespace tfplasma {
 namespace {
 
+namespace wire = internal::wire;
 using internal::Queue;
 using tensorflow::OpKernelConstruction;
 using tensorflow::OpKernelContext;
@@ -23,14 +24,14 @@ std::vector<int64_t> ReadIndices(const tensorflow::Tensor& indices) {
   return {flat.data(), flat.data() + flat.size()};
 }
 
-// Outputs the epoch of a take's answer, and then its tensors.
+// Outputs a take's key or version, and then its tensors.
 absl::Status OutputWithNumber(OpKernelContext* context, const internal::Taken& taken) {
   tensorflow::AllocatorAttributes on_host;
   on_host.set_on_host(true);
   const auto types = absl::MakeConstSpan(context->op_kernel().output_types()).subspan(1);
   auto tensors = ToTensors(taken, false, types, context->get_allocator(on_host));
   if (!tensors.ok()) return tensors.status();
-  context->set_output(0, tensorflow::Tensor(taken.epoch));
+  context->set_output(0, tensorflow::Tensor(taken.label));
   for (size_t i = 0; i < tensors->size(); ++i) context->set_output(i + 1, std::move((*tensors)[i]));
   return absl::OkStatus();
 }
@@ -47,16 +48,16 @@ class MapStageKernel final : public QueueKernel {
     std::deque<std::string> encodings;
     const auto tensors = ViewInputs(context, 3, context->num_inputs(), encodings);
     if (!tensors.ok()) return tensors.status();
-    return Wrote(context,
-                 ToAbsl(queue.WriteByKey(*key, ReadIndices(context->input(2)), *tensors, wait)));
+    const wire::ToMap to{*key, ReadIndices(context->input(2))};
+    return Wrote(context, ToAbsl(queue.Write(wire::Encode(to), *tensors, wait)));
   }
 };
 
 class MapUnstageKernel final : public QueueKernel {
  public:
   explicit MapUnstageKernel(OpKernelConstruction* construction) : QueueKernel(construction) {
-    ReadIfPresent(construction, "peek", request_.peek);
-    ReadIfPresent(construction, "by_key", request_.by_key);
+    ReadIfPresent(construction, "peek", peeks_);
+    ReadIfPresent(construction, "by_key", by_key_);
   }
 
  private:
@@ -64,16 +65,14 @@ class MapUnstageKernel final : public QueueKernel {
                    const Wait& wait) const override {
     const auto key = ReadKey(context);
     if (!key.ok()) return key.status();
-    internal::TakeRequest request = request_;
-    request.key = *key;
-    request.indices = ReadIndices(context->input(2));
-    auto taken = queue.Take(request, wait);
+    const wire::ByKey what{!by_key_, *key, ReadIndices(context->input(2)), peeks_};
+    auto taken = queue.Take(wire::Encode(what), wait);
     if (!taken.ok()) return ToAbsl(taken.status());
     const absl::Status status = OutputWithNumber(context, *taken);
-    return Took(context, request, std::move(*taken), status);
+    return Took(context, peeks_, std::move(*taken), status);
   }
 
-  internal::TakeRequest request_;
+  bool peeks_ = false, by_key_ = false;
 };
 
 class PublishKernel final : public QueueKernel {

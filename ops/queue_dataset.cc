@@ -65,7 +65,6 @@ class QueueDataset final : public data::DatasetBase {
       static std::atomic<uint64_t> last_number{0};
       request_.count = settings.batch_size;
       request_.allow_small = true;
-      request_.epoch = internal::wire::kCurrentEpoch;
       request_.reader = settings.reader;
       request_.iterator = ++last_number;
       request_.origin = settings.queue.origin;
@@ -75,7 +74,7 @@ class QueueDataset final : public data::DatasetBase {
 
     ~Iterator() override {
       if (Client* const client = client_; client != nullptr && !ended_) {
-        QueueOf(*client).Leave(request_.reader, request_.iterator);
+        QueueOf(*client).Leave(internal::wire::Encode(request_));
         read_ahead_.DroppedEarly();
       }
     }
@@ -118,7 +117,7 @@ class QueueDataset final : public data::DatasetBase {
       if (!client.ok()) return ToAbsl(client.status());
       if (client_.exchange(*client) == nullptr) NoteFirstRead(**client, *context);
       tfplasma_sweep_holds();
-      auto taken = QueueOf(**client).Take(request_, wait);
+      auto taken = QueueOf(**client).Take(internal::wire::Encode(request_), wait);
       if (taken.status().code() == Code::kOutOfRange) {
         *end = ended_ = true;
         return absl::OkStatus();
@@ -176,7 +175,7 @@ class QueueDataset final : public data::DatasetBase {
       return absl::OkStatus();  // The store knows where its readers are.
     }
 
-    internal::TakeRequest request_;
+    internal::wire::Next request_;
     std::atomic<Client*> client_{nullptr};  // It is null until the first read.
     ReadAheadWatch read_ahead_;
     const TakenCount taken_count_ = std::make_shared<std::atomic<int64_t>>(0);

@@ -51,10 +51,10 @@ class QueueKernel : public tensorflow::AsyncOpKernel {
   }
 
   // Returns the status of a take's delivery. After a failure it gives the items back.
-  absl::Status Took(tensorflow::OpKernelContext* context, const internal::TakeRequest& request,
-                    internal::Taken taken, absl::Status status) const {
+  absl::Status Took(tensorflow::OpKernelContext* context, bool peeks, internal::Taken taken,
+                    absl::Status status) const {
     if (!status.ok()) taken.GiveBack();
-    if (status.ok() && !request.peek) NoteTake(context, role_, std::move(taken));
+    if (status.ok() && !peeks) NoteTake(context, role_, std::move(taken));
     return status;
   }
 

@@ -7,12 +7,13 @@
 namespace tfplasma {
 namespace {
 
+namespace wire = internal::wire;
 using internal::Action;
 using internal::Queue;
 using tensorflow::OpKernelConstruction;
 using tensorflow::OpKernelContext;
 
-absl::Status ReadProducer(OpKernelContext* context, int64_t& producer) {
+absl::Status ReadProducer(OpKernelContext* context, uint64_t& producer) {
   return ReadScalar<int64_t>(context, 1, "producer must be a scalar", producer);
 }
 
@@ -27,16 +28,17 @@ class OfferKernel final : public QueueKernel {
  private:
   absl::Status Run(OpKernelContext* context, Queue queue, uint64_t,
                    const Wait& wait) const override {
-    internal::Target target{0, component_, {}};
-    TF_RETURN_IF_ERROR(ReadProducer(context, target.producer));
-    int input = 2;
-    if (has_keys_) {
-      if (context->input(input).dims() != 1)
-        return absl::InvalidArgumentError("keys must be a vector");
-      target.keys = StringsOf(context->input(input++));
+    uint64_t producer = 0;
+    TF_RETURN_IF_ERROR(ReadProducer(context, producer));
+    if (has_keys_ && context->input(2).dims() != 1) {
+      return absl::InvalidArgumentError("keys must be a vector");
     }
+    const std::string target =
+        has_keys_
+            ? wire::Encode(wire::ToBarrier{producer, component_, StringsOf(context->input(2))})
+            : wire::Encode(wire::ToArea{producer});
     std::deque<std::string> encodings;
-    auto tensors = ViewInputs(context, input, context->num_inputs(), encodings);
+    auto tensors = ViewInputs(context, has_keys_ ? 3 : 2, context->num_inputs(), encodings);
     if (!tensors.ok()) return tensors.status();
     if (accelerator_ != nullptr) {
       return Wrote(context, accelerator_->Write(context, queue, target, std::move(*tensors), wait));
@@ -57,27 +59,25 @@ class TakeKernel final : public QueueKernel {
     ReadIfPresent(construction, "wait_for_incomplete", request_.await_incomplete);
     int64_t reader = 0;
     ReadIfPresent(construction, "epoch_reader", reader);
-    if (reader != 0) {
-      request_.epoch = internal::wire::kCurrentEpoch;
-      request_.reader = request_.iterator = reader;
-    }
-    request_.peek = type_string() == "PlasmaStagePeek";
+    request_.reader = request_.iterator = reader;
+    peeks_ = type_string() == "PlasmaStagePeek";
   }
 
  private:
   absl::Status Run(OpKernelContext* context, Queue queue, uint64_t origin,
                    const Wait& wait) const override {
-    internal::TakeRequest request = request_;
+    wire::Next request = request_;
     request.origin = origin;
     if (context->num_inputs() > 1) {
       const char* const message =
           has_keys_ ? "num_elements must be a scalar." : "index must be scalar";
       TF_RETURN_IF_ERROR(ReadScalar<int32_t>(context, 1, message, request.count));
     }
-    auto taken = queue.Take(request, wait);
+    auto taken = queue.Take(
+        peeks_ ? wire::Encode(wire::Peek{request.count, 0, origin}) : wire::Encode(request), wait);
     if (!taken.ok()) return ToAbsl(taken.status());
     const absl::Status status = Deliver(context, *taken, wait);
-    return Took(context, request, std::move(*taken), status);
+    return Took(context, peeks_, std::move(*taken), status);
   }
 
   bool OnDevice(size_t output) const {
@@ -111,7 +111,8 @@ class TakeKernel final : public QueueKernel {
   }
 
   const bool has_keys_;
-  internal::TakeRequest request_;
+  bool peeks_ = false;
+  wire::Next request_;
 };
 
 class ControlKernel final : public QueueKernel {
@@ -135,7 +136,7 @@ class ControlKernel final : public QueueKernel {
  private:
   absl::Status Run(OpKernelContext* context, Queue queue, uint64_t,
                    const Wait& wait) const override {
-    int64_t producer = 0;
+    uint64_t producer = 0;
     std::string failure;
     if (context->num_inputs() > 1) {
       TF_RETURN_IF_ERROR(ReadProducer(context, producer));
@@ -144,10 +145,11 @@ class ControlKernel final : public QueueKernel {
     }
     auto answer = queue.Control(action_, producer, failure, wait);
     if (!answer.ok()) return ToAbsl(answer.status());
-    if (action_ == Action::kJoin) context->set_output(0, tensorflow::Tensor(answer->first));
+    if (action_ == Action::kJoin)
+      context->set_output(0, tensorflow::Tensor(static_cast<int64_t>(answer->producer)));
     if (action_ == Action::kSize) {
-      context->set_output(0, tensorflow::Tensor(static_cast<int32_t>(incomplete_ ? answer->second
-                                                                                 : answer->first)));
+      context->set_output(0, tensorflow::Tensor(static_cast<int32_t>(
+                                 incomplete_ ? answer->incomplete : answer->ready)));
     }
     return absl::OkStatus();
   }

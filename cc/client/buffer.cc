@@ -47,7 +47,7 @@ char* Draft::mutable_data() {
 }
 
 Status Draft::Seal(bool pin, const Wait& wait) {
-  return Call(wire::Frame(wire::SealRequest{buffer_.ref_.handle, pin}), wait);
+  return Call(wire::Frame(wire::SealRequest{buffer_.ref_.handle, pin}), wait).status();
 }
 
 Status Draft::Abort(const Wait& wait) {
@@ -55,14 +55,14 @@ Status Draft::Abort(const Wait& wait) {
     slot->seat->lane().Close();  // Only then does the store know the draft.
     buffer_.connection_->channel().Send(wire::Frame(wire::NudgeRequest{slot->seat->grant().lane}));
   }
-  return Call(wire::Frame(wire::AbortRequest{buffer_.ref_.handle}), wait);
+  return Call(wire::Frame(wire::AbortRequest{buffer_.ref_.handle}), wait).status();
 }
 
 void Draft::MakeReclaimable() { buffer_.connection_->MarkReclaimable(buffer_.ref_.handle); }
 
-Status Draft::Call(std::string request, const Wait& wait) {
+Result<std::string> Draft::Call(std::string request, const Wait& wait) {
   const auto reply = buffer_.connection_->channel().Call(request, wait, nullptr);
-  if (reply) return reply->status();
+  if (reply) return *reply;
   return Status(Code::kUnavailable,
                 "the store in which object " + buffer_.id().Hex() + " was created has gone");
 }

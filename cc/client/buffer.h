@@ -75,7 +75,7 @@ class Draft {
   friend class internal::Queue;
 
   explicit Draft(Buffer buffer) : buffer_(std::move(buffer)) {}
-  Status Call(std::string request, const Wait& wait);
+  Result<std::string> Call(std::string request, const Wait& wait);
 
   Buffer buffer_;
 };

@@ -103,6 +103,11 @@ class Client {
   // Returns a summary of the store for people to read.
   Result<std::string> DebugString(const Wait& wait = {});
 
+  // These two are for tfplasma's own bindings. They send a frame of the native protocol. The second
+  // is for one that has no reply, and drops it if the client is not connected.
+  Result<std::string> CallForBody(std::string request, const Wait& wait);
+  void Send(std::string_view request);
+
  private:
   friend class internal::Queue;
   using ConnectionPtr = std::shared_ptr<internal::Connection>;
@@ -118,9 +123,6 @@ class Client {
   Result<Reply> Call(std::string request, const Wait& wait,
                      std::string (*undo)(std::string_view) = nullptr);
   Result<Draft> CallForDraft(std::string request, const ObjectId& id, const Wait& wait);
-  Result<std::string> CallForBody(std::string request, const Wait& wait);
-  // Sends a request that has no reply, or drops it if the client is not connected.
-  void Send(std::string_view request);
   Status CheckOpen() const;
 
   const std::string socket_;

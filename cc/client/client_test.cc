@@ -18,6 +18,9 @@
 namespace tfplasma {
 namespace {
 
+const std::string kToArea = internal::wire::Encode(internal::wire::ToArea{});
+const std::string kOldest = internal::wire::Encode(internal::wire::Next{});
+
 class ClientTest : public StoreTest {
  protected:
   // Starts a get on another thread, and returns once the store has it.
@@ -88,10 +91,11 @@ TEST_F(ClientTest, AnInterruptThatRacesADeliveryConsumesNothing) {
   const std::string encoded = spec.Encode();
   Wait wait;
   wait.interrupted = [&] {
-    return internal::Queue(other_, encoded).Write({}, {{DType::kInt8, {}, "x"}}, {}).ok();
+    return internal::Queue(other_, encoded).Write(kToArea, {{DType::kInt8, {}, "x"}}, {}).ok();
   };
-  EXPECT_EQ(internal::Queue(client_, encoded).Take({}, wait).status().code(), Code::kCancelled);
-  auto taken = internal::Queue(other_, encoded).Take({}, Wait::Milliseconds(5000));
+  EXPECT_EQ(internal::Queue(client_, encoded).Take(kOldest, wait).status().code(),
+            Code::kCancelled);
+  auto taken = internal::Queue(other_, encoded).Take(kOldest, Wait::Milliseconds(5000));
   ASSERT_OK(taken.status());
   EXPECT_EQ(taken->values[0].pieces[0], "x");
 }

@@ -15,6 +15,9 @@
 namespace tfplasma::internal {
 namespace {
 
+const std::string kToArea = wire::Encode(wire::ToArea{});
+const std::string kOldest = wire::Encode(wire::Next{});
+
 using Values = std::vector<int64_t>;
 
 // One client's way to an area of numbers.
@@ -27,13 +30,13 @@ struct End {
 
   Status Put(int64_t value, const Wait& wait = {}) {
     const std::string_view bytes(reinterpret_cast<const char*>(&value), sizeof(value));
-    return queue.Write({}, {{DType::kInt64, {}, bytes}}, wait);
+    return queue.Write(kToArea, {{DType::kInt64, {}, bytes}}, wait);
   }
-  Result<Taken> Take(const Wait& wait = {}) { return queue.Take({}, wait); }
+  Result<Taken> Take(const Wait& wait = {}) { return queue.Take(kOldest, wait); }
   int64_t Get() { return ValueOf(*Take()); }
-  int64_t Size() { return queue.Control(Action::kSize, 0, {}, {})->first; }
+  int64_t Size() { return queue.Control(Action::kSize, 0, {}, {})->ready; }
   // Closes the lane, as any request does that it cannot serve.
-  void Disturb() { (void)queue.Take({0, true}, Wait::Milliseconds(0)); }
+  void Disturb() { (void)queue.Take(wire::Encode(wire::Peek{}), Wait::Milliseconds(0)); }
 
   Values Drain() {
     Values values;
@@ -48,8 +51,7 @@ struct End {
   // Returns the open lane from which this end took an element, or null.
   Lane* LaneOf(const Taken& taken) {
     const std::lock_guard lock(ProcessMutex());
-    const auto seat =
-        Connection::Of(*taken.chunks[0])->FindSeat({SeatKey::kPlainReader, 0, 0, spec});
+    const auto seat = Connection::Of(*taken.chunks[0])->FindSeat({false, kOldest, spec});
     return seat != nullptr ? &seat->lane() : nullptr;
   }
 

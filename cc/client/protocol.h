@@ -28,10 +28,6 @@ inline constexpr uint64_t kMaxSurveyIds = 1024;
 inline constexpr uint64_t kMaxNameSize = 4096;
 // The store's file is page-locked in pieces of this many bytes.
 inline constexpr uint64_t kPieceSize = 16777216;
-// A take with this epoch does not stop at the end of an epoch.
-inline constexpr int64_t kAnyEpoch = -1;
-// An iterator's first take has this epoch. Its later takes repeat the epoch of the reply.
-inline constexpr int64_t kCurrentEpoch = -2;
 // An iterator's last take fails with this text.
 inline constexpr std::string_view kEndOfEpoch = "the epoch has ended";
 // A take by a sequence's owner fails with this text where another's would stall.
@@ -41,8 +37,6 @@ inline constexpr std::string_view kNoCrew = "the pass has no workers";
 inline constexpr uint32_t kNotice = 256;
 // A wait on a queue that lasts this long gets a notice.
 inline constexpr int64_t kLongWaitSeconds = 10;
-// An offer to a service with this component is a reply and not a call.
-inline constexpr int64_t kReply = 1;
 // A staging area's name with this and a group's name after it is the name of that reader group.
 inline constexpr std::string_view kGroupSeparator = "/group:";
 // A reply of this kind has a Grant. The take or offer has had no effect, and is to be made in that
@@ -59,7 +53,7 @@ inline constexpr uint64_t kLaneSlots = 320;
 // A lane takes this many bytes of the store's file.
 inline constexpr uint64_t kLaneSize = 27136;
 // A client and its store must have the same.
-inline constexpr uint32_t kVersion = 4391454;
+inline constexpr uint32_t kVersion = 4162591;
 
 // Presence says whether a get found an object, and if not, why.
 enum class Presence : uint8_t {
@@ -333,81 +327,225 @@ inline void Read(Reader& reader, Spec& m) {
   Read(reader, m.components);
 }
 
-// An Offer asks for room for an element of a staging area, or for one component of some keys of a
-// barrier.
-struct Offer {
-  static constexpr size_t kLeastSize = 32;
-  // It is the number that joining gave or 0. In a sequence it is the pass.
+// ToArea adds an element to a staging area.
+struct ToArea {
+  static constexpr uint8_t kTag = 0;
+  // It is the number that joining gave or else 0.
   uint64_t producer = {};
-  // It is the index of a barrier's component or the position in a sequence.
+};
+
+inline void Write(std::string& bytes, const ToArea& m) {
+  Write(bytes, m.producer);
+}
+
+// ToBarrier gives one component to some keys of a barrier. The tensor has a row for each.
+struct ToBarrier {
+  static constexpr uint8_t kTag = 1;
+  // It is the number that joining gave or else 0.
+  uint64_t producer = {};
   int64_t component = {};
   ListView<std::string_view> keys = {};
+};
+
+inline void Write(std::string& bytes, const ToBarrier& m) {
+  Write(bytes, m.producer);
+  Write(bytes, m.component);
+  Write(bytes, m.keys);
+}
+
+// ToSequence fills a position of a pass.
+struct ToSequence {
+  static constexpr uint8_t kTag = 2;
+  uint64_t pass = {};
+  int64_t position = {};
+};
+
+inline void Write(std::string& bytes, const ToSequence& m) {
+  Write(bytes, m.pass);
+  Write(bytes, m.position);
+}
+
+inline void Read(Reader& reader, ToSequence& m) {
+  Read(reader, m.pass);
+  Read(reader, m.position);
+}
+
+// ToServers is a call to a service.
+struct ToServers {
+  static constexpr uint8_t kTag = 3;
+  // The caller chooses a number that its connection is not using.
+  uint64_t ticket = {};
+};
+
+inline void Write(std::string& bytes, const ToServers& m) {
+  Write(bytes, m.ticket);
+}
+
+// ToCallers is a server's reply to a batch of calls.
+struct ToCallers {
+  static constexpr uint8_t kTag = 4;
+  int64_t batch = {};
+};
+
+inline void Write(std::string& bytes, const ToCallers& m) {
+  Write(bytes, m.batch);
+}
+
+// ToLatest replaces a latest value.
+struct ToLatest {
+  static constexpr uint8_t kTag = 5;
+};
+
+inline void Write(std::string&, const ToLatest&) {}
+
+// ToMap gives some components to a key of a map.
+struct ToMap {
+  static constexpr uint8_t kTag = 6;
+  int64_t key = {};
+  // It has the component of each tensor.
+  std::vector<int64_t> indices = {};
+};
+
+inline void Write(std::string& bytes, const ToMap& m) {
+  Write(bytes, m.key);
+  Write(bytes, m.indices);
+}
+
+// An Address says where in a queue a write goes. It is what Encode returns for one of: ToArea,
+// ToBarrier, ToSequence, ToServers, ToCallers, ToLatest, ToMap.
+using Address = std::string_view;
+
+// An Offer asks for room for some tensors.
+struct Offer {
+  static constexpr size_t kLeastSize = 12;
+  Address to = {};
   // It is the description of the tensors.
   std::string_view metadata = {};
   int64_t data_size = {};
 };
 
 inline void Write(std::string& bytes, const Offer& m) {
-  Write(bytes, m.producer);
-  Write(bytes, m.component);
-  Write(bytes, m.keys);
+  bytes += m.to;
   Write(bytes, m.metadata);
   Write(bytes, m.data_size);
 }
 
-// A Take asks for ready items. An iterator's take fails with OutOfRange once its epoch is over.
-struct Take {
-  static constexpr size_t kLeastSize = 74;
-  // For a peek it is the index of the element.
+// Next selects the oldest ready items of an area, a barrier or a sequence. An iterator's take fails
+// with OutOfRange once its epoch is over.
+struct Next {
+  static constexpr uint8_t kTag = 0;
   int64_t count = 1;
-  // A peek leaves the element in the queue.
-  bool peek = {};
-  // A closed barrier may hand over fewer keys than the count.
-  bool allow_small = {};
-  int64_t epoch = kAnyEpoch;
   // The client gives each of its readers a number. A reader never starts in an epoch that it has
   // used up.
   uint64_t reader = {};
-  // The client numbers a reader's iterators. The store then remembers each one's epoch until it
-  // ends.
+  // The client numbers a reader's iterators. With 0 the take ignores epochs.
   uint64_t iterator = {};
   // It is an incarnation that the reader once saw. An iterator fails with Unavailable if that store
   // has gone.
   uint64_t origin = {};
+  // Unless it is 0 the iterator belongs to the queue that had this incarnation.
+  uint64_t incarnation = {};
+  // An earlier reply has given the iterator the next field's epoch.
+  bool knows_epoch = {};
+  int64_t epoch = {};
   // An iterator starts in an epoch that has an item.
   bool skip_empty_epochs = {};
+  // A closed barrier may hand over fewer keys than the count.
+  bool allow_small = {};
   // A closed barrier's incomplete keys are waited for.
   bool await_incomplete = {};
-  // A service gathers a batch until its oldest call has waited this many nanoseconds.
-  int64_t max_wait = {};
-  // A map hands over the next field's key and not its smallest.
-  bool by_key = {};
-  int64_t key = {};
-  // A map hands over these components.
-  std::vector<int64_t> indices = {};
-  // Unless it is 0, the version or the iterator belongs to the queue that had this incarnation.
-  uint64_t incarnation = {};
-  // A service splits no call among this server's batches.
-  bool whole_calls = {};
 };
 
-inline void Write(std::string& bytes, const Take& m) {
+inline void Write(std::string& bytes, const Next& m) {
   Write(bytes, m.count);
-  Write(bytes, m.peek);
-  Write(bytes, m.allow_small);
-  Write(bytes, m.epoch);
   Write(bytes, m.reader);
   Write(bytes, m.iterator);
   Write(bytes, m.origin);
-  Write(bytes, m.skip_empty_epochs);
-  Write(bytes, m.await_incomplete);
-  Write(bytes, m.max_wait);
-  Write(bytes, m.by_key);
-  Write(bytes, m.key);
-  Write(bytes, m.indices);
   Write(bytes, m.incarnation);
+  Write(bytes, m.knows_epoch);
+  Write(bytes, m.epoch);
+  Write(bytes, m.skip_empty_epochs);
+  Write(bytes, m.allow_small);
+  Write(bytes, m.await_incomplete);
+}
+
+// Peek selects one element of an area, and leaves it there.
+struct Peek {
+  static constexpr uint8_t kTag = 1;
+  int64_t index = {};
+  uint64_t reader = {};
+  uint64_t origin = {};
+};
+
+inline void Write(std::string& bytes, const Peek& m) {
+  Write(bytes, m.index);
+  Write(bytes, m.reader);
+  Write(bytes, m.origin);
+}
+
+// Answer selects the answer to a call.
+struct Answer {
+  static constexpr uint8_t kTag = 2;
+  uint64_t ticket = {};
+};
+
+inline void Write(std::string& bytes, const Answer& m) {
+  Write(bytes, m.ticket);
+}
+
+// Calls selects a batch of a service's waiting calls.
+struct Calls {
+  static constexpr uint8_t kTag = 3;
+  // The client gives each of its servers a number.
+  uint64_t server = {};
+  int64_t most_rows = {};
+  // The batch is gathered until its oldest call has waited this many nanoseconds.
+  int64_t max_wait = {};
+  // No call is split among batches.
+  bool whole_calls = {};
+};
+
+inline void Write(std::string& bytes, const Calls& m) {
+  Write(bytes, m.server);
+  Write(bytes, m.most_rows);
+  Write(bytes, m.max_wait);
   Write(bytes, m.whole_calls);
 }
+
+// Newer selects a latest value once its version is above a given one, and leaves it there.
+struct Newer {
+  static constexpr uint8_t kTag = 4;
+  int64_t version = {};
+  // Unless it is 0 that version was of the queue that had this incarnation.
+  uint64_t incarnation = {};
+};
+
+inline void Write(std::string& bytes, const Newer& m) {
+  Write(bytes, m.version);
+  Write(bytes, m.incarnation);
+}
+
+// ByKey selects some components of a complete key of a map.
+struct ByKey {
+  static constexpr uint8_t kTag = 5;
+  // The map hands over its smallest key and not the next field's.
+  bool smallest = {};
+  int64_t key = {};
+  std::vector<int64_t> indices = {};
+  // The components stay in the map.
+  bool peek = {};
+};
+
+inline void Write(std::string& bytes, const ByKey& m) {
+  Write(bytes, m.smallest);
+  Write(bytes, m.key);
+  Write(bytes, m.indices);
+  Write(bytes, m.peek);
+}
+
+// A Selector says what a take wants from a queue. It is what Encode returns for one of: Next, Peek,
+// Answer, Calls, Newer, ByKey.
+using Selector = std::string_view;
 
 // A Run is some consecutive rows of one chunk.
 struct Run {
@@ -433,8 +571,15 @@ inline void Read(Reader& reader, Run& m) {
 // Taken answers a take. A chunk is the object that one write made, and the reader gets one hold on
 // each.
 struct Taken {
-  static constexpr size_t kLeastSize = 42;
+  static constexpr size_t kLeastSize = 66;
+  // It is the epoch of an iterator.
   int64_t epoch = {};
+  // It is the number of a service's batch.
+  int64_t batch = {};
+  // It is the version of a latest value.
+  int64_t version = {};
+  // It is the key in a map.
+  int64_t key = {};
   uint64_t incarnation = {};
   // If it is set the reader may keep the chunks. If not it must copy and release them.
   bool lent = {};
@@ -453,6 +598,9 @@ struct Taken {
 
 inline void Write(std::string& bytes, const Taken& m) {
   Write(bytes, m.epoch);
+  Write(bytes, m.batch);
+  Write(bytes, m.version);
+  Write(bytes, m.key);
   Write(bytes, m.incarnation);
   Write(bytes, m.lent);
   Write(bytes, m.chunks);
@@ -466,6 +614,9 @@ inline void Write(std::string& bytes, const Taken& m) {
 
 inline void Read(Reader& reader, Taken& m) {
   Read(reader, m.epoch);
+  Read(reader, m.batch);
+  Read(reader, m.version);
+  Read(reader, m.key);
   Read(reader, m.incarnation);
   Read(reader, m.lent);
   Read(reader, m.chunks);
@@ -992,16 +1143,28 @@ inline void Write(std::string& bytes, const CommitRequest& m) {
   Write(bytes, m.handle);
 }
 
+// CommitReply answers CommitRequest.
+struct CommitReply {
+  uint64_t incarnation = {};
+  // It is the new version of a latest value.
+  int64_t version = {};
+};
+
+inline void Read(Reader& reader, CommitReply& m) {
+  Read(reader, m.incarnation);
+  Read(reader, m.version);
+}
+
 // TakeRequest waits for ready items of a queue, and hands them over.
 struct TakeRequest {
   static constexpr uint32_t kKind = 22;
   std::string_view spec = {};  // It is an encoded Spec.
-  Take take = {};
+  Selector what = {};
 };
 
 inline void Write(std::string& bytes, const TakeRequest& m) {
   bytes += m.spec;
-  Write(bytes, m.take);
+  bytes += m.what;
 }
 
 // TakeReply answers TakeRequest.
@@ -1033,15 +1196,17 @@ inline void Write(std::string& bytes, const ControlRequest& m) {
 
 // ControlReply answers ControlRequest.
 struct ControlReply {
-  // It is the number of ready items or the new producer's number.
-  int64_t first = {};
-  // It is the number of incomplete keys.
-  int64_t second = {};
+  // This and the next count the items.
+  int64_t ready = {};
+  int64_t incomplete = {};
+  // It is the number that a new producer gets.
+  uint64_t producer = {};
 };
 
 inline void Read(Reader& reader, ControlReply& m) {
-  Read(reader, m.first);
-  Read(reader, m.second);
+  Read(reader, m.ready);
+  Read(reader, m.incomplete);
+  Read(reader, m.producer);
 }
 
 // GiveUpRequest undoes the take or offer that has this frame's number. The client has not used its
@@ -1119,18 +1284,17 @@ inline void Write(std::string& bytes, const UnlockRequest& m) {
   Write(bytes, m.piece);
 }
 
-// LeaveRequest says that an iterator was dropped before the end of its epoch.
+// LeaveRequest says that the iterator, the caller or the server that made such takes has stopped.
+// With no iterator, a sequence's owner drops the passes that it has planned for the reader.
 struct LeaveRequest {
   static constexpr uint32_t kKind = 30;
   std::string_view spec = {};  // It is an encoded Spec.
-  uint64_t reader = {};
-  uint64_t iterator = {};
+  Selector what = {};
 };
 
 inline void Write(std::string& bytes, const LeaveRequest& m) {
   bytes += m.spec;
-  Write(bytes, m.reader);
-  Write(bytes, m.iterator);
+  bytes += m.what;
 }
 
 // PlanRequest adds a pass to a sequence, or gives one its plan and its crew of workers. An iterator

@@ -56,28 +56,25 @@ Result<QueueSpec> Queue::Open(bool complete, const Wait& wait) {
   return QueueSpec{wire::Decode<wire::OpenReply>(*body).spec};
 }
 
-Result<std::pair<int64_t, int64_t>> Queue::Control(Action action, int64_t producer,
-                                                   std::string_view text, const Wait& wait) {
-  const wire::ControlRequest control{spec_, action, static_cast<uint64_t>(producer), text};
+Result<wire::ControlReply> Queue::Control(Action action, uint64_t producer,
+                                          std::string_view failure, const Wait& wait) {
+  const wire::ControlRequest control{spec_, action, producer, failure};
   auto body = client_.CallForBody(wire::Frame(control), wait);
   if (!body.ok()) return body.status();
-  const auto reply = wire::Decode<wire::ControlReply>(*body);
-  return std::pair{reply.first, reply.second};
+  return wire::Decode<wire::ControlReply>(*body);
 }
 
 // Returns the frame without the element's data, which the caller may append.
-std::string Queue::OfferRequest(const Target& target, const Plan& plan) const {
-  const wire::Offer offer{static_cast<uint64_t>(target.producer), target.component, target.keys,
-                          plan.metadata, plan.data_size};
-  return wire::Frame(wire::OfferRequest{spec_, offer, {}});
+std::string Queue::OfferRequest(wire::Address to, const Plan& plan) const {
+  return wire::Frame(wire::OfferRequest{spec_, {to, plan.metadata, plan.data_size}, {}});
 }
 
-Result<Draft> Queue::Offer(const Target& target, const Plan& plan, const Wait& wait) {
+Result<Draft> Queue::Offer(wire::Address to, const Plan& plan, const Wait& wait) {
   for (;;) {
-    auto in_lane = OfferInLane(target, plan, wait);
+    auto in_lane = OfferInLane(to, plan, wait);
     if (!in_lane.ok()) return in_lane.status();
     if (*in_lane) return std::move(**in_lane);
-    auto reply = CallStore(OfferRequest(target, plan), KeyOf(target), wait);
+    auto reply = CallStore(OfferRequest(to, plan), WriterKey(to), wait);
     if (!reply.ok()) return reply.status();
     if (reply->redirected) continue;
     const wire::Ref ref = wire::Decode<wire::OfferReply>(reply->body).ref;
@@ -85,27 +82,26 @@ Result<Draft> Queue::Offer(const Target& target, const Plan& plan, const Wait& w
   }
 }
 
-Status Queue::Write(const Target& target, const std::vector<TensorView>& tensors,
-                    const Wait& wait) {
+Status Queue::Write(wire::Address to, const std::vector<TensorView>& tensors, const Wait& wait) {
   std::vector<Slot> slots = SlotsFor(tensors);
   auto plan = MakePlan(slots, Grouping::kElement);
   if (!plan.ok()) return plan.status();
   for (;;) {
-    if (auto status = WriteInLane(target, *plan, slots, tensors, wait)) return *status;
+    if (auto status = WriteInLane(to, *plan, slots, tensors, wait)) return *status;
     if (plan->data_size > static_cast<int64_t>(wire::kInlineLimit)) {
-      Result<Draft> draft = Offer(target, *plan, wait);
+      Result<Draft> draft = Offer(to, *plan, wait);
       if (!draft.ok()) return draft.status();
       Fill(draft->mutable_data(), *plan, slots, tensors);
       return Commit(*draft, wait);
     }
-    std::string request = OfferRequest(target, *plan);
+    std::string request = OfferRequest(to, *plan);
     AppendData(request, *plan, slots, tensors);
-    auto reply = CallStore(std::move(request), KeyOf(target), wait);
+    auto reply = CallStore(std::move(request), WriterKey(to), wait);
     if (!reply.ok() || !reply->redirected) return reply.status();
   }
 }
 
-Result<ElementDraft> Queue::Reserve(const Target& target, const std::vector<TensorView>& tensors,
+Result<ElementDraft> Queue::Reserve(wire::Address to, const std::vector<TensorView>& tensors,
                                     const Wait& wait) {
   std::vector<Slot> slots = SlotsFor(tensors);
   for (Slot& slot : slots) {
@@ -116,14 +112,14 @@ Result<ElementDraft> Queue::Reserve(const Target& target, const std::vector<Tens
   }
   auto plan = MakePlan(slots, Grouping::kElement);
   if (!plan.ok()) return plan.status();
-  Result<Draft> draft = Offer(target, *plan, wait);
+  Result<Draft> draft = Offer(to, *plan, wait);
   if (!draft.ok()) return draft.status();
   ElementDraft element{std::move(*draft), {}};
   for (const Slot& slot : slots) element.offsets.push_back(slot.offset);
   return element;
 }
 
-Status Queue::Commit(Draft& draft, const Wait& wait) {
+Status Queue::Commit(Draft& draft, const Wait& wait, wire::CommitReply* reply) {
   SlotHold* const slot = draft.buffer_.slot_.get();
   const bool in_lane =
       slot != nullptr && slot->stage == SlotHold::kFilling && !slot->seat->inherited();
@@ -132,20 +128,22 @@ Status Queue::Commit(Draft& draft, const Wait& wait) {
     // The store answers at once, so a deadline that the copy has outlasted cancels nothing.
     Wait patient = wait;
     patient.deadline = std::max(wait.deadline, Wait::Clock::now() + Wait::kInterruptPeriod);
-    status = draft.Call(in_lane ? wire::Frame(wire::CommitSlotRequest{slot->Describe()})
-                                : wire::Frame(wire::CommitRequest{draft.buffer_.ref_.handle}),
-                        patient);
+    auto body = draft.Call(in_lane ? wire::Frame(wire::CommitSlotRequest{slot->Describe()})
+                                   : wire::Frame(wire::CommitRequest{draft.buffer_.ref_.handle}),
+                           patient);
+    status = body.status();
+    if (body.ok() && reply != nullptr) *reply = wire::Decode<wire::CommitReply>(*body);
   }
   if (in_lane && status.ok()) slot->stage = SlotHold::kPublished;
   return status;
 }
 
-Result<Taken> Queue::Take(const TakeRequest& take, const Wait& wait) {
+Result<Taken> Queue::Take(wire::Selector what, const Wait& wait) {
   for (;;) {
-    auto in_lane = TakeInLane(take, wait);
+    auto in_lane = TakeInLane(what, wait);
     if (!in_lane.ok()) return in_lane.status();
     if (*in_lane) return std::move(**in_lane);
-    auto reply = CallStore(wire::Frame(wire::TakeRequest{spec_, take}), KeyOf(take), wait);
+    auto reply = CallStore(wire::Frame(wire::TakeRequest{spec_, what}), {false, what, spec_}, wait);
     if (!reply.ok()) return reply.status();
     if (!reply->redirected) return ReadTaken(*reply);
   }
@@ -154,7 +152,11 @@ Result<Taken> Queue::Take(const TakeRequest& take, const Wait& wait) {
 Result<Taken> Queue::ReadTaken(const Client::Reply& reply) const {
   Reader reader(reply.body);
   wire::Taken decoded = wire::Decode<wire::TakeReply>(reader).taken;
-  Taken taken{decoded.epoch, {}, {}, {}, {}, reply.number, decoded.lent, decoded.incarnation};
+  const int64_t label = kind() == wire::Kind::kService  ? decoded.batch
+                        : kind() == wire::Kind::kLatest ? decoded.version
+                        : kind() == wire::Kind::kMap    ? decoded.key
+                                                        : decoded.epoch;
+  Taken taken{label, {}, {}, {}, {}, reply.number, decoded.lent, decoded.incarnation};
   for (const wire::Ref& ref : decoded.chunks) {
     Buffer chunk(reply.connection, {}, ref, false);
     chunk.exclusive_ = decoded.exclusive || kind() == wire::Kind::kSequence;
@@ -177,42 +179,26 @@ Result<Taken> Queue::ReadTaken(const Client::Reply& reply) const {
   return taken;
 }
 
-void Queue::Leave(uint64_t reader, uint64_t iterator) {
-  client_.Send(wire::Frame(wire::LeaveRequest{spec_, reader, iterator}));
+void Queue::Leave(wire::Selector what) {
+  client_.Send(wire::Frame(wire::LeaveRequest{spec_, what}));
 }
 
-Status Queue::AddGroups(std::vector<std::string> names, const Wait& wait) {
-  return client_.Call(wire::Frame(wire::AddGroupsRequest{spec_, std::move(names)}), wait).status();
-}
-
-Status Queue::WriteByKey(int64_t key, const std::vector<int64_t>& indices,
-                         const std::vector<TensorView>& tensors, const Wait& wait) {
-  std::vector<std::string> texts;
-  for (const int64_t index : indices) texts.push_back(std::to_string(index));
-  return Write({key, 0, {texts.begin(), texts.end()}}, tensors, wait);
-}
-
-Result<Taken> Queue::Call(int64_t ticket, const std::vector<TensorView>& tensors,
+Result<Taken> Queue::Call(uint64_t ticket, const std::vector<TensorView>& tensors,
                           const Wait& wait) {
   std::vector<Slot> slots = SlotsFor(tensors);
   auto plan = MakePlan(slots, Grouping::kElement);
   if (!plan.ok()) return plan.status();
+  const std::string to = wire::Encode(wire::ToServers{ticket});
   if (plan->data_size == 0 || plan->data_size > static_cast<int64_t>(wire::kInlineLimit)) {
-    if (Status status = Write({ticket, 0, {}}, tensors, wait); !status.ok()) return status;
-    TakeRequest answer;
-    answer.reader = ticket;
-    return Take(answer, wait);
+    if (Status status = Write(to, tensors, wait); !status.ok()) return status;
+    return Take(wire::Encode(wire::Answer{ticket}), wait);
   }
-  const wire::Offer offer{static_cast<uint64_t>(ticket), 0, {}, plan->metadata, plan->data_size};
+  const wire::Offer offer{to, plan->metadata, plan->data_size};
   std::string request = wire::Frame(wire::CallRequest{spec_, offer, {}});
   AppendData(request, *plan, slots, tensors);
   auto reply = client_.Call(std::move(request), wait);
   if (!reply.ok()) return reply.status();
   return ReadTaken(*reply);
-}
-
-Status Queue::Refuse(int64_t batch, std::string_view cause, const Wait& wait) {
-  return client_.Call(wire::Frame(wire::RefuseRequest{spec_, batch, cause}), wait).status();
 }
 
 Status AssembleTaken(wire::Taken reply, std::vector<std::vector<TensorView>> chunks, Taken& taken) {

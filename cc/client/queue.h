@@ -19,18 +19,10 @@ namespace tfplasma::internal {
 
 using Action = wire::Action;
 using Component = wire::Component;
-using TakeRequest = wire::Take;
 
 struct QueueSpec : wire::Spec {
   // Returns the bytes that every request about the queue starts with.
   std::string Encode() const;
-};
-
-// Says who writes, and where to. wire::Offer explains the fields.
-struct Target {
-  int64_t producer = 0;
-  int64_t component = 0;
-  std::vector<std::string_view> keys;
 };
 
 // One component of what was taken.
@@ -53,7 +45,8 @@ struct Taken {
   // Puts it back at the head of its queue, for a reader that cannot use it after all.
   void GiveBack() const;
 
-  int64_t epoch;
+  // A stream's take has an epoch. Other kinds say here which batch, version or key this is.
+  int64_t label;
   std::vector<Value> values;
   std::vector<int64_t> indices;
   std::vector<std::string> keys;
@@ -79,48 +72,31 @@ class Queue {
 
   // Returns the queue's declaration. With `complete` it waits until that includes the components.
   Result<QueueSpec> Open(bool complete, const Wait& wait);
-  // Applies an action for a producer or for 0, and returns the two numbers of wire::ControlReply.
-  Result<std::pair<int64_t, int64_t>> Control(Action action, int64_t producer,
-                                              std::string_view text, const Wait& wait);
+  // Applies an action for a producer or for 0.
+  Result<wire::ControlReply> Control(Action action, uint64_t producer, std::string_view failure,
+                                     const Wait& wait);
 
   // Waits for room, and adds a copy of the tensors.
-  Status Write(const Target& target, const std::vector<TensorView>& tensors, const Wait& wait);
+  Status Write(wire::Address to, const std::vector<TensorView>& tensors, const Wait& wait);
   // Waits for room for tensors of these dtypes and shapes, to fill and then commit.
-  Result<ElementDraft> Reserve(const Target& target, const std::vector<TensorView>& tensors,
+  Result<ElementDraft> Reserve(wire::Address to, const std::vector<TensorView>& tensors,
                                const Wait& wait);
   // Waits for room for a planned element, to fill and then commit.
-  Result<Draft> Offer(const Target& target, const Plan& plan, const Wait& wait);
+  Result<Draft> Offer(wire::Address to, const Plan& plan, const Wait& wait);
   // Adds a filled draft to its queue.
-  static Status Commit(Draft& draft, const Wait& wait);
+  static Status Commit(Draft& draft, const Wait& wait, wire::CommitReply* reply = nullptr);
 
   // Waits for items, and removes them. A sequence's are the caller's alone, and can be written to.
-  Result<Taken> Take(const TakeRequest& request, const Wait& wait);
+  Result<Taken> Take(wire::Selector what, const Wait& wait);
   // Tells the store that an iterator of such takes was dropped before its epoch's end.
-  void Leave(uint64_t reader, uint64_t iterator);
+  void Leave(wire::Selector what);
 
-  // These are the requests of a sequence. cc/client/protocol.h explains each.
-  Result<uint64_t> SetPlan(uint64_t pass, const wire::Plan& plan, uint64_t crew, const Wait& wait);
-  Status Supervise(uint64_t crew, const Wait& wait);
-  // This queue's spec replaces the request's.
-  Result<wire::Lease> Lease(wire::LeaseRequest request, const Wait& wait);
-  Status Settle(uint64_t pass, int64_t position, std::string_view failure, const Wait& wait);
-  Status Remark(uint64_t pass, int64_t position, std::string_view text, const Wait& wait);
-  Result<wire::Progress> Progress(uint64_t changes, const Wait& wait);
-
-  // Gives a staging area reader groups.
-  Status AddGroups(std::vector<std::string> names, const Wait& wait);
   // Makes a copy of the tensors a latest value's next version, and returns its number.
   Result<int64_t> Publish(const std::vector<TensorView>& tensors, const Wait& wait);
-  // Waits for a version of a latest value that is newer than `after`. Its number is the epoch.
+  // Waits for a version of a latest value that is newer than `after`. Its number is the label.
   Result<Taken> Latest(int64_t after, const Wait& wait);
-  // Is Write for a map. The tensors are the key's components at `indices`.
-  Status WriteByKey(int64_t key, const std::vector<int64_t>& indices,
-                    const std::vector<TensorView>& tensors, const Wait& wait);
-  // Sends a call to a service, and waits for its answer. If it fails, the caller must Leave with
-  // the ticket as the reader.
-  Result<Taken> Call(int64_t ticket, const std::vector<TensorView>& tensors, const Wait& wait);
-  // Tells a service that this server cannot answer a batch.
-  Status Refuse(int64_t batch, std::string_view cause, const Wait& wait);
+  // Sends a call to a service, and waits for its answer. If it fails, the caller must Leave.
+  Result<Taken> Call(uint64_t ticket, const std::vector<TensorView>& tensors, const Wait& wait);
 
  private:
   struct Seated {
@@ -128,22 +104,20 @@ class Queue {
     std::shared_ptr<Seat> seat;  // It is null unless an open lane serves the call.
   };
 
-  std::string OfferRequest(const Target& target, const Plan& plan) const;
+  std::string OfferRequest(wire::Address to, const Plan& plan) const;
   Result<Taken> ReadTaken(const Client::Reply& reply) const;
 
   // These are in queue_lanes.cc. Those that return an optional leave it empty for a call that the
   // store must serve.
-  SeatKey KeyOf(const Target& target) const;
-  SeatKey KeyOf(const TakeRequest& request) const;
+  SeatKey WriterKey(wire::Address to) const;
   Seated FindSeat(const SeatKey& key) const;
   // Makes a call, and takes the seat if the store redirects it to a lane.
   Result<Client::Reply> CallStore(std::string request, const SeatKey& key, const Wait& wait);
-  Result<std::optional<Draft>> OfferInLane(const Target& target, const Plan& plan,
-                                           const Wait& wait);
-  std::optional<Status> WriteInLane(const Target& target, const Plan& plan,
+  Result<std::optional<Draft>> OfferInLane(wire::Address to, const Plan& plan, const Wait& wait);
+  std::optional<Status> WriteInLane(wire::Address to, const Plan& plan,
                                     const std::vector<Slot>& slots,
                                     const std::vector<TensorView>& tensors, const Wait& wait);
-  Result<std::optional<Taken>> TakeInLane(const TakeRequest& request, const Wait& wait);
+  Result<std::optional<Taken>> TakeInLane(wire::Selector what, const Wait& wait);
 
   Client& client_;
   const std::string_view spec_;

@@ -5,14 +5,21 @@
 
 namespace tfplasma::internal {
 
-SeatKey Queue::KeyOf(const Target& target) const {
-  return {SeatKey::kWriter, static_cast<uint64_t>(target.producer), 0, spec_};
+namespace {
+
+bool IsToSequence(wire::Address to) { return to[0] == wire::ToSequence::kTag; }
+
+// Only a sequence's lane needs a position.
+int64_t PositionOf(wire::Address to) {
+  return IsToSequence(to) ? wire::Decode<wire::ToSequence>(to.substr(1)).position : 0;
 }
 
-SeatKey Queue::KeyOf(const TakeRequest& request) const {
-  const bool iterates = request.epoch != wire::kAnyEpoch;
-  return {iterates ? SeatKey::kIterator : SeatKey::kPlainReader, request.reader, request.iterator,
-          spec_};
+}  // namespace
+
+// One seat serves all the positions of a pass, and the position comes last.
+SeatKey Queue::WriterKey(wire::Address to) const {
+  if (IsToSequence(to)) to.remove_suffix(sizeof(wire::ToSequence::position));
+  return {true, to, spec_};
 }
 
 Queue::Seated Queue::FindSeat(const SeatKey& key) const {
@@ -31,23 +38,23 @@ Result<Client::Reply> Queue::CallStore(std::string request, const SeatKey& key, 
   return reply;
 }
 
-Result<std::optional<Draft>> Queue::OfferInLane(const Target& target, const Plan& plan,
+Result<std::optional<Draft>> Queue::OfferInLane(wire::Address to, const Plan& plan,
                                                 const Wait& wait) {
-  auto [connection, seat] = FindSeat(KeyOf(target));
+  auto [connection, seat] = FindSeat(WriterKey(to));
   if (seat == nullptr) return std::optional<Draft>();
   auto planned = ParseElement(plan.metadata, plan.data_size);
   if (!planned.ok()) return planned.status();
   auto slot = seat->Claim(plan, planned->slots, wait);
   if (!slot.ok()) return slot.status();
   if (!*slot) return std::optional<Draft>();
-  SlotHold hold{std::move(seat), **slot, target.component, SlotHold::kFilling};
+  SlotHold hold{std::move(seat), **slot, PositionOf(to), SlotHold::kFilling};
   return std::optional(Draft(Buffer(std::move(connection), std::move(hold))));
 }
 
-std::optional<Status> Queue::WriteInLane(const Target& target, const Plan& plan,
+std::optional<Status> Queue::WriteInLane(wire::Address to, const Plan& plan,
                                          const std::vector<Slot>& slots,
                                          const std::vector<TensorView>& tensors, const Wait& wait) {
-  auto [connection, seat] = FindSeat(KeyOf(target));
+  auto [connection, seat] = FindSeat(WriterKey(to));
   if (seat == nullptr) return std::nullopt;
   auto claimed = seat->Claim(plan, slots, wait);
   if (!claimed.ok()) return claimed.status();
@@ -55,20 +62,20 @@ std::optional<Status> Queue::WriteInLane(const Target& target, const Plan& plan,
   const LaneSlot& slot = **claimed;
   Fill(connection->memory().writable() + slot.ref.offset, plan, slots, tensors);
   // No view outlives this call, so the usual case needs no Buffer.
-  if (seat->Publish(slot, target.component)) {
+  if (seat->Publish(slot, PositionOf(to))) {
     if (!seat->lane().LeaveSlot(slot)) {
       connection->channel().Send(wire::Frame(wire::ReleaseRequest{slot.ref.handle, 1, false}));
     }
     return Status();
   }
-  SlotHold hold{std::move(seat), slot, target.component, SlotHold::kFilling};
+  SlotHold hold{std::move(seat), slot, PositionOf(to), SlotHold::kFilling};
   Draft draft(Buffer(std::move(connection), std::move(hold)));
   return Commit(draft, wait);
 }
 
-Result<std::optional<Taken>> Queue::TakeInLane(const TakeRequest& request, const Wait& wait) {
-  auto [connection, seat] = FindSeat(KeyOf(request));
-  if (seat == nullptr || request.peek || request.count != 1) return std::optional<Taken>();
+Result<std::optional<Taken>> Queue::TakeInLane(wire::Selector what, const Wait& wait) {
+  auto [connection, seat] = FindSeat({false, what, spec_});
+  if (seat == nullptr) return std::optional<Taken>();
   auto element = seat->Take(wait);
   if (!element.ok()) return element.status();
   if (!*element) return std::optional<Taken>();
@@ -78,8 +85,7 @@ Result<std::optional<Taken>> Queue::TakeInLane(const TakeRequest& request, const
   Buffer buffer(std::move(connection), {std::move(seat), slot, position, SlotHold::kTaken});
   buffer.exclusive_ = true;
   const auto chunk = std::make_shared<const Buffer>(std::move(buffer));
-  Taken taken{
-      request.epoch == wire::kAnyEpoch ? wire::kAnyEpoch : grant.epoch, {}, {}, {}, {chunk}};
+  Taken taken{grant.epoch, {}, {}, {}, {chunk}};
   taken.values.reserve(contents.slots.size());
   for (size_t i = 0; i < contents.slots.size(); ++i) {
     Slot& tensor = contents.slots[i];

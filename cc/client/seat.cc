@@ -63,8 +63,9 @@ bool Matches(const wire::Component& component, const Slot& tensor) {
 }  // namespace
 
 Seat::Seat(const SeatKey& key, wire::Grant grant, const Memory& memory, Channel& channel)
-    : spec_(key.spec),
-      key_{key.role, key.who, key.iterator, spec_},
+    : route_(key.route),
+      spec_(key.spec),
+      key_{key.writes, route_, spec_},
       grant_(std::move(grant)),
       memory_(memory),
       channel_(channel),

@@ -22,16 +22,12 @@ class Channel;
 
 // Says which calls a seat serves: those that are like the request that the store granted it for.
 struct SeatKey {
-  enum Role { kWriter, kPlainReader, kIterator };
-
   bool operator==(const SeatKey& other) const {
-    return role == other.role && who == other.who && iterator == other.iterator &&
-           spec == other.spec;
+    return writes == other.writes && route == other.route && spec == other.spec;
   }
 
-  Role role;
-  uint64_t who;  // It is the number of the producer, the pass or the reader.
-  uint64_t iterator;
+  bool writes;
+  std::string_view route;  // It is the start of the writes' address, or the takes' selector.
   std::string_view spec;
 };
 
@@ -90,11 +86,11 @@ class Seat {
   bool StoreHasGone() const;
   Status GaveUp(Code code) const;
   void Count(const LaneSlot& slot);
-  bool is_reader() const { return key_.role != SeatKey::kWriter; }
+  bool is_reader() const { return !key_.writes; }
 
   inline static std::atomic<uint64_t> forks_{0};
 
-  const std::string spec_;
+  const std::string route_, spec_;
   const SeatKey key_;
   const wire::Grant grant_;
   const Memory& memory_;

@@ -4,7 +4,6 @@
 // asks for a version above an old one must not miss the new ones, so the process remembers which
 // versions it was given. go/plasma/versions.go does the same for Go.
 
-#include <atomic>
 #include <map>
 
 #include "cc/client/connection.h"
@@ -28,46 +27,43 @@ GivenVersions& GivenOf(const Client& client, std::string_view spec) {
   return given[{client.socket(), wire::Decode<wire::Spec>(spec).name}];
 }
 
-void NoteGiven(const Client& client, std::string_view spec, const Taken& taken) {
+void NoteGiven(const Client& client, std::string_view spec, uint64_t incarnation, int64_t version) {
   const std::lock_guard lock(ProcessMutex());
   GivenVersions& given = GivenOf(client, spec);
-  if (given.incarnation != taken.incarnation) {
-    given = {taken.incarnation, 0, std::max(given.highest, given.earlier_highest)};
+  if (given.incarnation != incarnation) {
+    given = {incarnation, 0, std::max(given.highest, given.earlier_highest)};
   }
-  given.highest = std::max(given.highest, taken.epoch);
+  given.highest = std::max(given.highest, version);
 }
 
 }  // namespace
 
 Result<int64_t> Queue::Publish(const std::vector<TensorView>& tensors, const Wait& wait) {
-  static std::atomic<int64_t> last_ticket{0};
-  const int64_t ticket = ++last_ticket;
-  if (Status status = Write({ticket, 0, {}}, tensors, wait); !status.ok()) return status;
-  TakeRequest receipt;
-  receipt.count = 0;
-  receipt.reader = ticket;
-  // A running store answers this before it sees a cancel, so the call never fails behind the value.
-  auto taken = Take(receipt, wait);
-  if (!taken.ok()) return taken.status();
-  NoteGiven(client_, spec_, *taken);
-  return taken->epoch;
+  std::vector<Slot> slots = SlotsFor(tensors);
+  auto plan = MakePlan(slots, Grouping::kElement);
+  if (!plan.ok()) return plan.status();
+  Result<Draft> draft = Offer(wire::Encode(wire::ToLatest{}), *plan, wait);
+  if (!draft.ok()) return draft.status();
+  Fill(draft->mutable_data(), *plan, slots, tensors);
+  wire::CommitReply committed;
+  if (Status status = Commit(*draft, wait, &committed); !status.ok()) return status;
+  NoteGiven(client_, spec_, committed.incarnation, committed.version);
+  return committed.version;
 }
 
 Result<Taken> Queue::Latest(int64_t after, const Wait& wait) {
-  TakeRequest request;
-  request.peek = true;
-  request.count = after;
+  wire::Newer request{after, 0};
   {
     const std::lock_guard lock(ProcessMutex());
     const GivenVersions& given = GivenOf(client_, spec_);
     if (after <= given.highest) {
       request.incarnation = given.incarnation;
     } else if (after <= given.earlier_highest) {
-      request.count = 0;
+      request.version = 0;
     }
   }
-  auto taken = Take(request, wait);
-  if (taken.ok()) NoteGiven(client_, spec_, *taken);
+  auto taken = Take(wire::Encode(request), wait);
+  if (taken.ok()) NoteGiven(client_, spec_, taken->incarnation, taken->label);
   return taken;
 }
 

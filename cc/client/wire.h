@@ -196,6 +196,14 @@ std::string Frame(const Request& request) {
   return frame;
 }
 
+// Returns one variant of a union, such as an Address, as a request carries it.
+template <typename Variant>
+std::string Encode(const Variant& variant) {
+  std::string bytes(1, Variant::kTag);
+  Write(bytes, variant);
+  return bytes;
+}
+
 // Returns the next Message of `reader`. If that is malformed, `reader.ok()` turns false.
 template <typename Message>
 Message Decode(Reader& reader) {

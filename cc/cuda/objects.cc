@@ -101,7 +101,7 @@ Status PutTensors(const DeviceAccess& gpu, Client& client, const ObjectId& id,
       [&](Draft& draft) { return draft.Seal(pin, wait); });
 }
 
-Status Write(const DeviceAccess& gpu, internal::Queue& queue, const internal::Target& target,
+Status Write(const DeviceAccess& gpu, internal::Queue& queue, internal::wire::Address target,
              const Sources& sources, const Wait& wait) {
   return Download(
       gpu, sources, Grouping::kElement, wait,

@@ -43,7 +43,7 @@ struct Sources {
 // `wait` applies only to waits for the store.
 Status PutTensors(const DeviceAccess& gpu, Client& client, const ObjectId& id,
                   const Sources& sources, bool pin, const Wait& wait);
-Status Write(const DeviceAccess& gpu, internal::Queue& queue, const internal::Target& target,
+Status Write(const DeviceAccess& gpu, internal::Queue& queue, internal::wire::Address target,
              const Sources& sources, const Wait& wait);
 
 }  // namespace tfplasma::cuda

@@ -16,6 +16,9 @@
 namespace tfplasma::cuda {
 namespace {
 
+const std::string kToArea = internal::wire::Encode(internal::wire::ToArea{});
+const std::string kOldest = internal::wire::Encode(internal::wire::Next{});
+
 using namespace std::chrono_literals;
 
 class ObjectsTest : public StoreTest {
@@ -182,18 +185,18 @@ TEST_F(ObjectsTest, AFailedWriteLeavesItsPlaceAndAReturnedElementItsTurn) {
   const std::string encoded = spec.Encode();
   internal::Queue queue(client_, encoded);
   mock_cuda_set("fail_after", 1);
-  EXPECT_EQ(Write(gpu_, queue, {}, OnDevice(1), {}).code(), Code::kInternal);
+  EXPECT_EQ(Write(gpu_, queue, kToArea, OnDevice(1), {}).code(), Code::kInternal);
   for (const std::string text : {"1", "2"}) {
     program_.Compute(text);
-    ASSERT_OK(Write(gpu_, queue, {}, OnDevice(1), Wait::Milliseconds(10'000)));
+    ASSERT_OK(Write(gpu_, queue, kToArea, OnDevice(1), Wait::Milliseconds(10'000)));
   }
-  auto returned = std::make_optional(Must(queue.Take({}, {})));
+  auto returned = std::make_optional(Must(queue.Take(kOldest, {})));
   returned->GiveBack();
-  const internal::Taken again = Must(queue.Take({}, {}));
+  const internal::Taken again = Must(queue.Take(kOldest, {}));
   returned.reset();
   Churn();
   EXPECT_EQ(again.values[0].pieces[0], "1");
-  EXPECT_EQ(Must(queue.Take({}, {})).values[0].pieces[0], "2");
+  EXPECT_EQ(Must(queue.Take(kOldest, {})).values[0].pieces[0], "2");
 }
 
 }  // namespace

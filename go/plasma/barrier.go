@@ -40,7 +40,8 @@ func (c *Client) Barrier(ctx context.Context, name string, config BarrierConfig)
 // a key already has it, with ErrQueueClosed if the barrier is closed and a key is new, and with ErrFull if no
 // reader could make enough room.
 func (b *Barrier) InsertMany(ctx context.Context, component int, keys []string, values Tensor) error {
-	return b.writeCopy(ctx, wire.Offer{Component: component, Keys: keys}, []Tensor{values})
+	to := wire.ToBarrier{Producer: b.producer, Component: component, Keys: keys}
+	return b.writeCopy(ctx, write{to: to}, []Tensor{values})
 }
 
 // TakeMany waits for count complete keys, removes them, and returns them as one Element, which the caller
@@ -49,8 +50,7 @@ func (b *Barrier) InsertMany(ctx context.Context, component int, keys []string, 
 // It fails with ErrDrained if the barrier is closed and too few keys are left, and with ErrProducerFailed if
 // that is because a producer failed. If it fails, nothing was removed.
 func (b *Barrier) TakeMany(ctx context.Context, count int, allowSmall bool) (*Element, error) {
-	element, _, err := b.take(ctx, wire.Take{Count: int64(count), AllowSmall: allowSmall, Epoch: wire.AnyEpoch})
-	return element, err
+	return b.take(ctx, wire.Next{Count: int64(count), AllowSmall: allowSmall})
 }
 
 // Epoch yields batches of batchSize keys until the epoch ends, or the barrier is closed and empty. The last
@@ -62,8 +62,8 @@ func (b *Barrier) Epoch(ctx context.Context, batchSize int) iter.Seq2[*Element, 
 
 // Sizes returns how many keys have all their components, and how many lack some.
 func (b *Barrier) Sizes(ctx context.Context) (ready, incomplete int, err error) {
-	first, second, err := b.control(ctx, wire.ActionSize, "")
-	return int(first), int(second), err
+	sizes, err := b.control(ctx, wire.ActionSize, "")
+	return int(sizes.Ready), int(sizes.Incomplete), err
 }
 
 // Close makes the barrier refuse new keys. Incomplete keys can still be completed, unless cancelPending is

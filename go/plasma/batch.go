@@ -70,7 +70,7 @@ func (b *Batch) ReplyNamed(ctx context.Context, outputs map[string]Tensor) error
 }
 
 func (b *Batch) reply(ctx context.Context, names []string, outputs []Tensor) error {
-	err := b.service.queue.writeUndeclared(ctx, uint64(b.number), wire.Offer{Component: wire.Reply}, names, outputs)
+	err := b.service.queue.writeUndeclared(ctx, write{to: wire.ToCallers{Batch: b.number}}, names, outputs)
 	if err != nil {
 		_ = b.Fail(ctx, err) // The first error is the one that explains.
 	}

@@ -26,8 +26,9 @@ type Element struct {
 
 	chunks []*Object // The objects in which the tensors lie.
 	// A server's batch has these in place of Tensors.
-	calls       [][]Tensor
-	incarnation uint64
+	calls                      [][]Tensor
+	incarnation                uint64
+	epoch, batch, version, key int64 // See wire.Taken.
 }
 
 // Release gives the element's memory back to the store. Further calls do nothing, and neither does one on nil.
@@ -44,6 +45,7 @@ func (e *Element) Release() {
 // tensors and releases the memory at once.
 func (q queue) assemble(l *link.Link, taken wire.Taken) (_ *Element, err error) {
 	e := &Element{Indices: taken.Indices, Keys: taken.Keys, incarnation: taken.Incarnation}
+	e.epoch, e.batch, e.version, e.key = taken.Epoch, taken.Batch, taken.Version, taken.Key
 	for _, ref := range taken.Chunks {
 		l.Ref()
 		e.chunks = append(e.chunks, &Object{ref: ref, link: l})

@@ -3,52 +3,41 @@ package plasma
 import (
 	"context"
 
-	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
 	"github.com/tfplasma/tfplasma/go/internal/transport/link"
-	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 func (q queue) writerKey() link.SeatKey {
 	return link.SeatKey{Queue: q.reader, Writes: true, Producer: q.producer}
 }
 
-func (q queue) readerKey(take wire.Take) link.SeatKey {
-	return link.SeatKey{Queue: q.reader, Iterator: take.Iterator}
-}
-
 // writeInLane is write without the store. If it returns false, the store must serve the call.
-func (q queue) writeInLane(
-	ctx context.Context, l *link.Link, plan layout.Plan, inPlace bool, fill func([]byte) error,
-) (bool, error) {
+func (q queue) writeInLane(ctx context.Context, l *link.Link, w write) (bool, error) {
 	seat := l.Seat(q.writerKey())
 	if seat == nil {
 		return false, nil
 	}
 	defer seat.Unref()
-	slot, err := seat.Claim(ctx, plan)
+	slot, err := seat.Claim(ctx, w.plan)
 	if slot == nil {
 		return err != nil, err
 	}
 	defer slot.Release()
-	if err := fillDraft(l, slot.Ref, inPlace, fill); err != nil {
+	if err := w.fillDraft(l, slot.Ref); err != nil {
 		return true, err
 	}
 	return true, slot.Commit(ctx)
 }
 
 // takeInLane is take without the store. If it returns no element and no error, the store must serve the call.
-func (q queue) takeInLane(ctx context.Context, l *link.Link, take wire.Take) (_ *Element, epoch int64, _ error) {
-	if take.Peek {
-		return nil, 0, nil
-	}
-	seat := l.Seat(q.readerKey(take))
+func (q queue) takeInLane(ctx context.Context, l *link.Link, key link.SeatKey) (*Element, error) {
+	seat := l.Seat(key)
 	if seat == nil {
-		return nil, 0, nil
+		return nil, nil
 	}
 	defer seat.Unref()
 	slot, tensors, err := seat.Take(ctx)
 	if slot == nil {
-		return nil, 0, err
+		return nil, err
 	}
 	l.Ref()
 	chunk := &Object{ref: slot.Ref, link: l, slot: slot}
@@ -58,5 +47,6 @@ func (q queue) takeInLane(ctx context.Context, l *link.Link, take wire.Take) (_ 
 		e.Tensors[at] = Tensor{dtype: DType(t.DType), shape: t.Shape, bytes: t.RowMajor(chunk.Data()), owner: chunk}
 		e.Names[at] = seat.Components[i].Name
 	}
-	return e, seat.Epoch, nil
+	e.epoch = seat.Epoch
+	return e, nil
 }

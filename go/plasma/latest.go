@@ -2,9 +2,7 @@ package plasma
 
 import (
 	"context"
-	"math/rand/v2"
 
-	"github.com/tfplasma/tfplasma/go/internal/transport/link"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -26,19 +24,11 @@ func (c *Client) PublishNamed(ctx context.Context, name string, tensors map[stri
 }
 
 func (q queue) publish(ctx context.Context, names []string, tensors []Tensor) (version int64, err error) {
-	ticket := rand.Uint64() | 1
-	if err := q.writeUndeclared(ctx, ticket, wire.Offer{}, names, tensors); err != nil {
-		return 0, err
+	var committed wire.CommitReply
+	if err = q.writeUndeclared(ctx, write{to: wire.ToLatest{}, committed: &committed}, names, tensors); err == nil {
+		valueName{q.client.socket, q.spec.Name}.noteGiven(committed.Incarnation, committed.Version)
 	}
-	// The value is out, so the take is sent even if ctx has ended. A running store answers it before it sees a cancel.
-	err = q.client.withLink(context.WithoutCancel(ctx), func(l *link.Link) (err error) {
-		var receipt *Element
-		if receipt, version, err = q.takeInStore(ctx, l, wire.Take{Epoch: wire.AnyEpoch, Reader: ticket}); err == nil {
-			valueName{q.client.socket, q.spec.Name}.noteGiven(receipt.incarnation, version)
-		}
-		return err
-	})
-	return version, err
+	return committed.Version, err
 }
 
 // Latest waits until the value under a name has a version above after, and returns its newest one, whole. The caller
@@ -47,10 +37,11 @@ func (q queue) publish(ctx context.Context, names []string, tensors []Tensor) (v
 // If this process got after before the value was deleted or its store restarted, any new version counts as above it.
 func (c *Client) Latest(ctx context.Context, name string, after int64) (version int64, value *Element, err error) {
 	known := valueName{c.socket, name}
-	if value, version, err = c.latestValue(name).take(ctx, known.takeAfter(after)); err == nil {
-		known.noteGiven(value.incarnation, version)
+	if value, err = c.latestValue(name).take(ctx, known.newerThan(after)); err != nil {
+		return 0, nil, err
 	}
-	return version, value, err
+	known.noteGiven(value.incarnation, value.version)
+	return value.version, value, nil
 }
 
 // DeleteLatest removes the value under a name, whose versions then count from 1 again. Calls that are waiting for it

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
@@ -63,50 +62,45 @@ func (m *MapStagingArea) Put(ctx context.Context, key int64, components map[int]
 	if err != nil {
 		return err
 	}
-	var offer wire.Offer
 	var tensors []Tensor
-	for i, index := range sorted {
-		offer.Keys = append(offer.Keys, strconv.FormatInt(index, 10))
-		tensors = append(tensors, components[indices[positions[i]]])
+	for _, position := range positions {
+		tensors = append(tensors, components[indices[position]])
 	}
-	q := m.queue
-	q.producer = uint64(key)
-	return q.writeCopy(ctx, offer, tensors)
+	return m.queue.writeCopy(ctx, write{to: wire.ToMap{Key: key, Indices: sorted}}, tensors)
 }
 
 // Get waits until a key is complete, and removes and returns its components at indices, or all if there are none. The
 // caller must release them. It fails with ErrInvalid if one has been removed already.
 func (m *MapStagingArea) Get(ctx context.Context, key int64, indices ...int) (*Element, error) {
-	_, element, err := m.take(ctx, wire.Take{ByKey: true, Key: key}, indices)
-	return element, err
+	return m.take(ctx, wire.ByKey{Key: key}, indices)
 }
 
 // GetFirst is like Get for the smallest complete key, which it also returns.
 func (m *MapStagingArea) GetFirst(ctx context.Context, indices ...int) (key int64, _ *Element, _ error) {
-	return m.take(ctx, wire.Take{}, indices)
+	element, err := m.take(ctx, wire.ByKey{Smallest: true}, indices)
+	if err != nil {
+		return 0, nil, err
+	}
+	return element.key, element, nil
 }
 
 // Peek is like Get, but removes nothing.
 func (m *MapStagingArea) Peek(ctx context.Context, key int64, indices ...int) (*Element, error) {
-	_, element, err := m.take(ctx, wire.Take{ByKey: true, Key: key, Peek: true}, indices)
-	return element, err
+	return m.take(ctx, wire.ByKey{Key: key, Peek: true}, indices)
 }
 
-func (m *MapStagingArea) take(ctx context.Context, take wire.Take, indices []int) (int64, *Element, error) {
+func (m *MapStagingArea) take(ctx context.Context, what wire.ByKey, indices []int) (_ *Element, err error) {
 	q := m.queue
-	var err error
-	if take.Indices, q.order, err = m.inStoreOrder(indices); err != nil {
-		return 0, nil, err
+	if what.Indices, q.order, err = m.inStoreOrder(indices); err != nil {
+		return nil, err
 	}
-	take.Count, take.Epoch = 1, wire.AnyEpoch
-	element, key, err := q.take(ctx, take)
-	return key, element, err
+	return q.take(ctx, what)
 }
 
 // Sizes returns the number of complete keys, and of keys that still lack a component.
 func (m *MapStagingArea) Sizes(ctx context.Context) (complete, incomplete int, err error) {
-	first, second, err := m.queue.control(ctx, wire.ActionSize, "")
-	return int(first), int(second), err
+	sizes, err := m.queue.control(ctx, wire.ActionSize, "")
+	return int(sizes.Ready), int(sizes.Incomplete), err
 }
 
 // Clear removes all keys, complete or not.

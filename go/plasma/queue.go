@@ -72,15 +72,14 @@ func (q *queue) open(ctx context.Context) error {
 	return err
 }
 
-func (q queue) control(ctx context.Context, action wire.Action, text string) (a, b int64, err error) {
+func (q queue) control(ctx context.Context, action wire.Action, text string) (wire.ControlReply, error) {
 	request := wire.ControlRequest{Spec: q.spec, Action: action, Producer: q.producer, Failure: text}
 	body, err := q.client.call(ctx, request.Frame(nil))
-	reply := wire.ReadControlReply(&body)
-	return reply.First, reply.Second, err
+	return wire.ReadControlReply(&body), err
 }
 
 func (q queue) do(ctx context.Context, action wire.Action) error {
-	_, _, err := q.control(ctx, action, "")
+	_, err := q.control(ctx, action, "")
 	return err
 }
 
@@ -95,17 +94,17 @@ func (q queue) EndEpoch(ctx context.Context) error { return q.do(ctx, wire.Actio
 
 // produce joins the queue as a producer, runs work, and tells the store whether work succeeded.
 func (q queue) produce(ctx context.Context, work func(queue) error) (err error) {
-	number, _, err := q.control(ctx, wire.ActionJoin, "")
+	joined, err := q.control(ctx, wire.ActionJoin, "")
 	if err != nil {
 		return err
 	}
-	q.producer = uint64(number)
+	q.producer = joined.Producer
 	failure := "it panicked"
 	defer func() {
 		// Readers must learn that the producer has finished, even if it did so because ctx ended.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), link.Grace)
 		defer cancel()
-		if _, _, finishErr := q.control(ctx, wire.ActionFinish, failure); err == nil {
+		if _, finishErr := q.control(ctx, wire.ActionFinish, failure); err == nil {
 			err = finishErr
 		}
 	}()
@@ -117,32 +116,38 @@ func (q queue) produce(ctx context.Context, work func(queue) error) (err error) 
 	return err
 }
 
-// write waits for room for an element, calls fill to write its data, and commits it unless fill fails. A
-// small element travels inside the request, unless inPlace is set.
-func (q queue) write(
-	ctx context.Context, offer wire.Offer, plan layout.Plan, inPlace bool, fill func([]byte) error,
-) error {
-	offer.Producer, offer.Metadata, offer.DataSize = q.producer, string(plan.Metadata), plan.DataSize
+// A write is one element on its way to a queue.
+type write struct {
+	to   wire.Address
+	plan layout.Plan
+	fill func(data []byte) error
+	// inPlace says that fill is a user's code, which must get the store's own memory.
+	inPlace bool
+	// committed gets the reply to the commit. If it is nil, a small element travels inside the request.
+	committed *wire.CommitReply
+}
+
+// write waits for room for an element, has its data filled in, and commits it unless that fails.
+func (q queue) write(ctx context.Context, w write) error {
 	return q.client.withLink(ctx, func(l *link.Link) error {
 		for {
-			if done, err := q.writeInLane(ctx, l, plan, inPlace, fill); done {
+			if done, err := q.writeInLane(ctx, l, w); done {
 				return err
 			}
-			if err := q.writeInStore(ctx, l, offer, inPlace, fill); !l.TakeSeat(q.writerKey(), err) {
+			if err := q.writeInStore(ctx, l, w); !l.TakeSeat(q.writerKey(), err) {
 				return err
 			}
 		}
 	})
 }
 
-func (q queue) writeInStore(
-	ctx context.Context, l *link.Link, offer wire.Offer, inPlace bool, fill func([]byte) error,
-) error {
+func (q queue) writeInStore(ctx context.Context, l *link.Link, w write) error {
+	offer := wire.Offer{To: w.to, Metadata: string(w.plan.Metadata), DataSize: w.plan.DataSize}
 	request := wire.OfferRequest{Spec: q.spec, Offer: offer}
-	isInline := !inPlace && offer.DataSize <= wire.InlineLimit
+	isInline := !w.inPlace && w.committed == nil && offer.DataSize <= wire.InlineLimit
 	if isInline {
 		request.Data = make([]byte, offer.DataSize)
-		if err := fill(request.Data); err != nil {
+		if err := w.fill(request.Data); err != nil {
 			return err
 		}
 	}
@@ -152,82 +157,90 @@ func (q queue) writeInStore(
 	}
 	ref := refIn(body)
 	defer l.Release(ref.Handle)
-	if err := fillDraft(l, ref, inPlace, fill); err != nil {
+	if err := w.fillDraft(l, ref); err != nil {
 		return err
 	}
-	_, err = l.Call(ctx, wire.CommitRequest{Handle: ref.Handle}.Frame(nil), nil)
+	if body, err = l.Call(ctx, wire.CommitRequest{Handle: ref.Handle}.Frame(nil), nil); w.committed != nil {
+		reply := wire.NewReader(body)
+		*w.committed = wire.ReadCommitReply(&reply)
+	}
 	return err
 }
 
-// fillDraft has fill write a draft's data. With inPlace that is a user's code, which may keep slices of it.
-func fillDraft(l *link.Link, ref wire.Ref, inPlace bool, fill func([]byte) error) error {
-	if !inPlace {
-		return fill(l.Writable(ref)[:ref.DataSize])
+// fillDraft guards the draft against a user's code, which may keep slices of it.
+func (w write) fillDraft(l *link.Link, ref wire.Ref) error {
+	if !w.inPlace {
+		return w.fill(l.Writable(ref)[:ref.DataSize])
 	}
 	guard := l.Guard(ref)
 	defer guard.Close()
-	if err := fill(guard.Bytes); err != nil {
+	if err := w.fill(guard.Bytes); err != nil {
 		return err
 	}
 	return guard.Revoke()
 }
 
-func (q queue) writeCopy(ctx context.Context, offer wire.Offer, tensors []Tensor) error {
+// writeCopy completes a write with the plan and the contents of some tensors, and makes it.
+func (q queue) writeCopy(ctx context.Context, w write, tensors []Tensor) error {
 	plan, fill, err := planFor(tensors, layout.Element)
 	if err != nil {
 		return err
 	}
-	return whileRetained(tensors, func() error {
-		return q.write(ctx, offer, plan, false, func(data []byte) error {
-			fill(data)
-			return nil
-		})
-	})
+	w.plan, w.fill = plan, func(data []byte) error {
+		fill(data)
+		return nil
+	}
+	return whileRetained(tensors, func() error { return q.write(ctx, w) })
 }
 
-func (q queue) take(ctx context.Context, take wire.Take) (element *Element, epoch int64, err error) {
+func (q queue) take(ctx context.Context, what wire.Selector) (element *Element, err error) {
+	next, mayUseLane := what.(wire.Next)
+	key := link.SeatKey{Queue: q.reader, Iterator: next.Iterator}
 	err = q.client.withLink(ctx, func(l *link.Link) error {
 		for {
-			if element, epoch, err = q.takeInLane(ctx, l, take); element != nil || err != nil {
-				return err
+			if mayUseLane {
+				if element, err = q.takeInLane(ctx, l, key); element != nil || err != nil {
+					return err
+				}
 			}
-			if element, epoch, err = q.takeInStore(ctx, l, take); !l.TakeSeat(q.readerKey(take), err) {
+			if element, err = q.takeInStore(ctx, l, what); !l.TakeSeat(key, err) {
 				return err
 			}
 		}
 	})
-	return element, epoch, err
+	return element, err
 }
 
-func (q queue) takeInStore(ctx context.Context, l *link.Link, take wire.Take) (_ *Element, epoch int64, _ error) {
-	request := wire.TakeRequest{Spec: q.spec, Take: take}.Frame(nil)
+func (q queue) takeInStore(ctx context.Context, l *link.Link, what wire.Selector) (*Element, error) {
+	request := wire.TakeRequest{Spec: q.spec, What: what}.Frame(nil)
 	body, err := l.Call(ctx, request, nil)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	reply := wire.NewReader(body)
-	taken := wire.ReadTakeReply(&reply).Taken
-	element, err := q.assemble(l, taken)
+	element, err := q.assemble(l, wire.ReadTakeReply(&reply).Taken)
 	if err != nil {
 		l.GiveUp(request)
 	}
-	return element, taken.Epoch, err
+	return element, err
+}
+
+func (q queue) leave(what wire.Selector) {
+	q.client.send(wire.LeaveRequest{Spec: q.spec, What: what}.Frame(nil))
 }
 
 // epoch takes count items at a time and yields them, until the epoch ends or it has yielded an error.
 func (q queue) epoch(ctx context.Context, count int) iter.Seq2[*Element, error] {
 	return func(yield func(*Element, error) bool) {
-		take := wire.Take{
-			Count: int64(count), Epoch: wire.CurrentEpoch,
-			Reader: q.reader, Iterator: rand.Uint64() | 1, Origin: q.spec.Incarnation,
-		}
-		defer q.client.send(wire.LeaveRequest{Spec: q.spec, Reader: take.Reader, Iterator: take.Iterator}.Frame(nil))
+		next := wire.Next{Count: int64(count), Reader: q.reader, Origin: q.spec.Incarnation}
+		next.Iterator = rand.Uint64() | 1
+		defer q.leave(next)
 		for {
-			element, epoch, err := q.take(ctx, take)
+			element, err := q.take(ctx, next)
 			if errors.Is(err, ErrDrained) || !yield(element, err) || err != nil {
 				return
 			}
-			take.Epoch = epoch
+			next.KnowsEpoch, next.Epoch = true, element.epoch
 		}
 	}
 }

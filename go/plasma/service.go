@@ -52,27 +52,24 @@ func (s *Service) CallNamed(ctx context.Context, inputs map[string]Tensor) (*Ele
 
 func (s *Service) call(ctx context.Context, names []string, inputs []Tensor) (outputs *Element, err error) {
 	ticket := rand.Uint64()
-	if err = s.queue.writeUndeclared(ctx, ticket, wire.Offer{}, names, inputs); err == nil {
-		outputs, _, err = s.queue.take(ctx, wire.Take{Count: 1, Epoch: wire.AnyEpoch, Reader: ticket})
+	if err = s.queue.writeUndeclared(ctx, write{to: wire.ToServers{Ticket: ticket}}, names, inputs); err == nil {
+		outputs, err = s.queue.take(ctx, wire.Answer{Ticket: ticket})
 	}
 	if err != nil {
-		s.queue.client.send(wire.LeaveRequest{Spec: s.queue.spec, Reader: ticket}.Frame(nil))
+		s.queue.leave(wire.Answer{Ticket: ticket})
 	}
 	return outputs, err
 }
 
 // writeUndeclared writes to a queue whose every write declares its own components. The number is the offer's producer.
-func (q queue) writeUndeclared(
-	ctx context.Context, number uint64, offer wire.Offer, names []string, tensors []Tensor,
-) error {
+func (q queue) writeUndeclared(ctx context.Context, w write, names []string, tensors []Tensor) error {
 	if len(tensors) == 0 {
 		return wire.Errorf(wire.InvalidArgument, "%s: there must be at least one tensor", q.spec)
 	}
-	q.producer = number
 	for i, t := range tensors {
 		q.spec.Components = append(q.spec.Components, wire.Component{Name: names[i], DType: layout.DType(t.dtype)})
 	}
-	return q.writeCopy(ctx, offer, tensors)
+	return q.writeCopy(ctx, w, tensors)
 }
 
 func sortByName(named map[string]Tensor) (names []string, tensors []Tensor) {
@@ -101,20 +98,17 @@ func (s *Service) batches(ctx context.Context, size int, maxWait time.Duration, 
 	return func(yield func(*Batch, error) bool) {
 		q := s.queue
 		q.serving = true
-		take := wire.Take{
-			Count: int64(size), MaxWait: int64(maxWait), WholeCalls: whole, Epoch: wire.AnyEpoch,
-			Reader: q.reader, Iterator: rand.Uint64() | 1,
-		}
-		defer q.client.send(wire.LeaveRequest{Spec: q.spec, Reader: take.Reader, Iterator: take.Iterator}.Frame(nil))
+		calls := wire.Calls{Server: rand.Uint64(), MostRows: int64(size), MaxWait: int64(maxWait), WholeCalls: whole}
+		defer q.leave(calls)
 		for {
-			inputs, number, err := q.take(ctx, take)
+			inputs, err := q.take(ctx, calls)
 			if err != nil {
 				if !errors.Is(err, ErrDrained) {
 					yield(nil, err)
 				}
 				return
 			}
-			goOn := yield(&Batch{inputs.calls, inputs.Names, s, number}, nil)
+			goOn := yield(&Batch{inputs.calls, inputs.Names, s, inputs.batch}, nil)
 			if inputs.Release(); !goOn {
 				return
 			}
@@ -124,8 +118,8 @@ func (s *Service) batches(ctx context.Context, size int, maxWait time.Duration, 
 
 // Waiting returns the number of calls that no server has yet.
 func (s *Service) Waiting(ctx context.Context) (int, error) {
-	waiting, _, err := s.queue.control(ctx, wire.ActionSize, "")
-	return int(waiting), err
+	sizes, err := s.queue.control(ctx, wire.ActionSize, "")
+	return int(sizes.Ready), err
 }
 
 // Close makes further calls fail with ErrQueueClosed. Servers get the calls that are left, and then their loops end.

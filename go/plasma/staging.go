@@ -69,7 +69,7 @@ func (a *StagingArea) Put(ctx context.Context, tensors ...Tensor) error {
 	if err != nil {
 		return err
 	}
-	return q.writeCopy(ctx, wire.Offer{}, sorted)
+	return q.writeCopy(ctx, write{to: wire.ToArea{Producer: q.producer}}, sorted)
 }
 
 // PutInPlace is like Put, but avoids the copy. It reserves an element with the types and shapes of
@@ -96,7 +96,7 @@ func (a *StagingArea) PutInPlace(ctx context.Context, components []Component, fi
 	if err != nil {
 		return err
 	}
-	return q.write(ctx, wire.Offer{}, plan, true, func(data []byte) error {
+	fillData := func(data []byte) error {
 		var isOver atomic.Bool
 		defer isOver.Store(true)
 		retain := func() (func(), error) {
@@ -109,7 +109,8 @@ func (a *StagingArea) PutInPlace(ctx context.Context, components []Component, fi
 			tensors[q.order[i]].bytes, tensors[q.order[i]].retain = spec.RowMajor(data), retain
 		}
 		return fill(tensors)
-	})
+	}
+	return q.write(ctx, write{to: wire.ToArea{Producer: q.producer}, plan: plan, fill: fillData, inPlace: true})
 }
 
 // inStoreOrder sorts the tensors as the store's components are. It also returns the queue to write them to,
@@ -135,15 +136,13 @@ func (a *StagingArea) inStoreOrder(tensors []Tensor) (q queue, sorted []Tensor, 
 // ErrDrained if the area is closed and empty, and with ErrProducerFailed if it is empty and its last producer has
 // failed. A later Get waits for a replacement, and fails again after 30 s. If it fails, nothing was removed.
 func (a *StagingArea) Get(ctx context.Context) (*Element, error) {
-	element, _, err := a.take(ctx, wire.Take{Count: 1, Epoch: wire.AnyEpoch})
-	return element, err
+	return a.take(ctx, wire.Next{Count: 1})
 }
 
 // Peek waits until the area has an element at index, where 0 is the oldest, and returns it without removing
 // it. The caller must release it. It fails as Get does.
 func (a *StagingArea) Peek(ctx context.Context, index int) (*Element, error) {
-	element, _, err := a.take(ctx, wire.Take{Count: int64(index), Peek: true, Epoch: wire.AnyEpoch})
-	return element, err
+	return a.take(ctx, wire.Peek{Index: int64(index)})
 }
 
 // Epoch yields elements until the epoch ends, or the area is closed and empty. The caller must release each
@@ -152,8 +151,8 @@ func (a *StagingArea) Epoch(ctx context.Context) iter.Seq2[*Element, error] { re
 
 // Size returns the number of elements in the area.
 func (a *StagingArea) Size(ctx context.Context) (int, error) {
-	size, _, err := a.control(ctx, wire.ActionSize, "")
-	return int(size), err
+	sizes, err := a.control(ctx, wire.ActionSize, "")
+	return int(sizes.Ready), err
 }
 
 // Clear removes all elements.

@@ -38,15 +38,15 @@ func (v valueName) noteGiven(incarnation uint64, version int64) {
 	given[v] = g
 }
 
-// takeAfter returns the take of a version that is newer than the one which this process knows as after.
-func (v valueName) takeAfter(after int64) wire.Take {
+// newerThan selects a version that is newer than the one which this process knows as after.
+func (v valueName) newerThan(after int64) wire.Newer {
 	givenMu.Lock()
 	defer givenMu.Unlock()
-	take, g := wire.Take{Count: after, Peek: true, Epoch: wire.AnyEpoch}, given[v]
+	newer, g := wire.Newer{Version: after}, given[v]
 	if after <= g.highest {
-		take.Incarnation = g.incarnation
+		newer.Incarnation = g.incarnation
 	} else if after <= g.earlierHighest {
-		take.Count = 0
+		newer.Version = 0
 	}
-	return take
+	return newer
 }

@@ -77,7 +77,7 @@ func TestGivingUpARequestUndoesNoEarlierOneOfItsNumber(t *testing.T) {
 	client := check.Must(plasma.Connect(t.Context(), running.Socket()))
 	defer client.Close()
 	area, c := check.Must(client.StagingArea(t.Context(), "a", plasma.StagingConfig{})), greet(t, running)
-	take := wire.TakeRequest{Spec: wire.Spec{Name: "a"}, Take: wire.Take{Count: 1, Epoch: wire.AnyEpoch}}
+	take := wire.TakeRequest{Spec: wire.Spec{Name: "a"}, What: wire.Next{Count: 1}}
 	sizeAfterGivingUp := func(requests ...wire.Frame) int64 {
 		check.OK(t, area.Clear(t.Context()))
 		check.OK(t, area.Put(t.Context(), check.Must(plasma.NewTensor([]int32{1}))))

@@ -35,18 +35,22 @@ func queueRequest(t *testing.T, what, a, b byte, number uint32) []byte {
 		plan, err := layout.NewPlan([]layout.Tensor{{DType: layout.Int8, Shape: []int64{2}, Size: 2}}, layout.Element)
 		check.OK(t, err)
 		keys := []string{string('a' + rune(b%3)), string('a' + rune(b/3%4))}
-		offer := wire.Offer{
-			Component: int(a / 2 % 2), Keys: keys, Metadata: string(plan.Metadata), DataSize: plan.DataSize,
+		addresses := []wire.Address{
+			wire.ToArea{}, wire.ToBarrier{Component: int(a / 2 % 2), Keys: keys},
+			wire.ToSequence{Pass: uint64(b % 4), Position: int64(b / 4 % 4)},
 		}
-		if spec.Kind == wire.Sequence {
-			offer.Producer, offer.Component = uint64(b%4), int(b/4%4)
-		}
+		offer := wire.Offer{To: addresses[spec.Kind], Metadata: string(plan.Metadata), DataSize: plan.DataSize}
 		data := make([]byte, plan.DataSize*int64(1-what))
 		return wire.OfferRequest{Spec: spec, Offer: offer, Data: data}.Frame(nil).Finish(number)
 	case 2:
-		take := wire.Take{Count: int64(b % 4), Peek: a&2 != 0, AllowSmall: a&4 != 0, Epoch: int64(b/4%4) - 2}
-		take.Iterator, take.SkipEmptyEpochs, take.AwaitIncomplete = uint64(b/16%4), b&64 != 0, b&128 != 0
-		return take.Append(start(wire.KindOfTake)).Finish(number)
+		var what wire.Selector = wire.Next{
+			Count: int64(b % 4), AllowSmall: a&4 != 0, KnowsEpoch: b&8 != 0, Epoch: int64(b / 4 % 2),
+			Iterator: uint64(b / 16 % 4), SkipEmptyEpochs: b&64 != 0, AwaitIncomplete: b&128 != 0,
+		}
+		if a&2 != 0 {
+			what = wire.Peek{Index: int64(b % 4)}
+		}
+		return wire.TakeRequest{Spec: spec, What: what}.Frame(nil).Finish(number)
 	case 3:
 		return start(wire.KindOfControl).U8(b % 9).U64(0).Text("").Finish(number)
 	case 4:
@@ -58,7 +62,7 @@ func queueRequest(t *testing.T, what, a, b byte, number uint32) []byte {
 	case 7:
 		return frame(wire.KindOfAbort).U64(uint64(b % 8)).Finish(number)
 	case 9:
-		return wire.LeaveRequest{Spec: spec, Iterator: uint64(b % 4)}.Frame(nil).Finish(0)
+		return wire.LeaveRequest{Spec: spec, What: wire.Next{Iterator: uint64(b % 4)}}.Frame(nil).Finish(0)
 	case 10:
 		plan := wire.Plan{Length: int64(b % 4), Strands: int64(b / 4 % 3), Skip: int64(b / 16 % 4)}
 		return wire.PlanRequest{Spec: spec, Plan: plan}.Frame(nil).Finish(number)

@@ -62,7 +62,7 @@ class Gpus final : public Accelerator {
   }
 
   absl::Status Write(OpKernelContext* context, internal::Queue& queue,
-                     const internal::Target& target, std::vector<TensorView> tensors,
+                     internal::wire::Address target, std::vector<TensorView> tensors,
                      const Wait& wait) override {
     auto gpu = AccessFor(context);
     if (!gpu.ok()) return ToAbsl(gpu.status());

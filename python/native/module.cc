@@ -16,12 +16,17 @@
 #include "python/native/op_hooks.h"
 #include "python/native/python_calls.h"
 #include "python/native/queues.h"
-#include "python/native/sequences.h"
 #include "python/native/view.h"
 #include "python/native/walk.h"
 
 namespace tfplasma::python {
 namespace {
+
+std::string FrameOf(uint32_t kind, const nb::bytes& body) {
+  std::string frame;
+  internal::Append(frame, internal::Header{body.size(), 0, kind});
+  return frame.append(View(body));
+}
 
 std::vector<ObjectId> ToIds(const nb::list& list) {
   std::vector<ObjectId> ids;
@@ -114,6 +119,18 @@ void BindClient(nb::module_& module) {
              new (self) Client(std::string(View(socket)));
            })
       .def("socket", [](Client& client) { return ToBytes(client.socket()); })
+      .def("request",
+           [](Client& client, uint32_t kind, const nb::bytes& body, int64_t timeout_ms) {
+             const std::string frame = FrameOf(kind, body);
+             const auto call = [&](const Wait& wait) { return client.CallForBody(frame, wait); };
+             return ToBytes(Call(call, timeout_ms));
+           })
+      .def("send",
+           [](Client& client, uint32_t kind, const nb::bytes& body) {
+             const std::string frame = FrameOf(kind, body);
+             const ReleasedGil released(-1);
+             client.Send(frame);
+           })
       .def("connect",
            [](Client& client) { Call([&](const Wait& wait) { return client.Connect(wait); }); })
       .def("disconnect",
@@ -195,7 +212,6 @@ NB_MODULE(_native, module) {
   BindClient(module);
   BindBufferSupport(module);
   BindQueues(module);
-  BindSequences(module);
   BindFork(module);
   BindItems(module);
   BindWalk(module);

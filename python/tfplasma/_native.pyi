@@ -4,6 +4,8 @@ from typing import Any, Literal, TypeVar
 
 from typing_extensions import Buffer
 
+from tfplasma._protocol import Address, Selector
+
 DTYPE_NAMES: dict[int, str]
 GUARD_HEADER: bytes
 PYTHON_MAGIC: bytes
@@ -27,6 +29,8 @@ class ObjectView:
 class Client:
     def __init__(self, socket: bytes, /) -> None: ...
     def socket(self) -> bytes: ...
+    def request(self, kind: int, body: bytes, timeout_ms: int, /) -> bytes: ...
+    def send(self, kind: int, body: bytes, /) -> None: ...
     def connect(self) -> None: ...
     def disconnect(self) -> None: ...
     def capacity(self) -> int: ...
@@ -68,68 +72,26 @@ def memory_file(name: str, /) -> int: ...
 def set_request_hook(address: int, /) -> None: ...
 def swap_fields(first: object, second: object, /) -> None: ...
 
-Component = tuple[bytes, int, list[int] | None]
-TakeRequest = tuple[int | list[int], ...]
 Tensors = list[tuple[int, tuple[int, ...], object]]
 
-def queue_spec(
-    kind: int,
-    name: bytes,
-    private: bool,
-    incarnation: int,
-    capacity: int,
-    memory_limit: int,
-    producers: int,
-    components: list[Component],
-    /,
-) -> bytes: ...
-def queue_open(
-    client: Client, spec: bytes, complete: bool, timeout_ms: int, /
-) -> tuple[int, list[Component]]: ...
-def queue_control(
-    client: Client, spec: bytes, action: int, producer: int, failure: bytes, timeout_ms: int, /
-) -> tuple[int, int]: ...
 def queue_write(
-    client: Client,
-    spec: bytes,
-    producer: int,
-    component: int,
-    keys: tuple[bytes, ...],
-    tensors: Tensors,
-    timeout_ms: int,
-    /,
+    client: Client, spec: bytes, to: Address, tensors: Tensors, timeout_ms: int, /
 ) -> None: ...
 def queue_write_if_plain(
-    client: Client,
-    spec: bytes,
-    producer: int,
-    component: int,
-    codes: bytes,
-    values: object,
-    timeout_ms: int,
-    /,
+    client: Client, spec: bytes, to: Address, codes: bytes, values: object, timeout_ms: int, /
 ) -> bool: ...
 def queue_reserve(
-    client: Client,
-    spec: bytes,
-    producer: int,
-    component: int,
-    tensors: Tensors,
-    timeout_ms: int,
-    guarded: bool,
-    /,
+    client: Client, spec: bytes, to: Address, tensors: Tensors, timeout_ms: int, guarded: bool, /
 ) -> tuple[ObjectView, list[int]]: ...
 def queue_commit(view: ObjectView, /) -> None: ...
 def queue_take(
     client: Client,
     spec: bytes,
-    request: TakeRequest,
+    what: Selector,
     timeout_ms: int,
     build: Callable[[tuple[bytes, ...], list[Any], list[int], list[bytes]], _Result] | None,
     /,
 ) -> tuple[int, _Result]: ...
-def queue_leave(client: Client, spec: bytes, reader: int, iterator: int, /) -> None: ...
-def queue_add_groups(client: Client, spec: bytes, groups: list[bytes], /) -> None: ...
 def queue_publish(client: Client, spec: bytes, tensors: Tensors, /) -> int: ...
 def queue_latest(
     client: Client,
@@ -139,9 +101,6 @@ def queue_latest(
     build: Callable[[tuple[bytes, ...], list[Any], list[int], list[bytes]], _Result],
     /,
 ) -> tuple[int, _Result]: ...
-def queue_write_by_key(
-    client: Client, spec: bytes, key: int, indices: list[int], tensors: Tensors, timeout_ms: int, /
-) -> None: ...
 def queue_call_if_plain(
     client: Client,
     spec: bytes,
@@ -152,31 +111,6 @@ def queue_call_if_plain(
     build: Callable[[tuple[bytes, ...], list[Any], list[int], list[bytes]], _Result],
     /,
 ) -> tuple[int, _Result] | None: ...
-def queue_refuse(client: Client, spec: bytes, batch: int, cause: bytes, /) -> None: ...
-def sequence_plan(
-    client: Client,
-    spec: bytes,
-    pass_number: int,
-    reader: int,
-    length: int,
-    strands: int,
-    skip: int,
-    crew: int,
-    /,
-) -> int: ...
-def sequence_supervise(client: Client, spec: bytes, crew: int, /) -> None: ...
-def sequence_lease(
-    client: Client, spec: bytes, crew: int, most: int, worker: int, workers: int, give_back: bool, /
-) -> tuple[int, int, int]: ...
-def sequence_settle(
-    client: Client, spec: bytes, pass_number: int, position: int, failure: bytes, /
-) -> None: ...
-def sequence_remark(
-    client: Client, spec: bytes, pass_number: int, position: int, remark: bytes, /
-) -> None: ...
-def sequence_progress(
-    client: Client, spec: bytes, changes: int, /
-) -> tuple[int, list[tuple[Any, ...]], tuple[int, int, int, int]]: ...
 
 CopyOther = Callable[[Any, bool], Any]
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tfplasma import _elements, _native, _tensors
+from tfplasma import _elements, _native, _protocol, _tensors
 from tfplasma._elements import Names
 from tfplasma._protocol import Action, Kind
 from tfplasma._queues.base import Build, Queue, group_name
@@ -50,7 +50,7 @@ class StagingArea(Queue):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         # What follows is worked out once, since it would be much of the cost of a small hand-off.
-        self._oldest = self._request(1)
+        self._oldest = _protocol.encode_next(1, self._reader)
         is_flat = self._names and not any(self._names)
         self._build: Build[Any] = None if is_flat else functools.partial(_rebuild, self._names)
         # The last put's names, or None for a flat list, its dtypes' numbers and its spec. An
@@ -92,12 +92,12 @@ class StagingArea(Queue):
         """
         (last_names, codes, spec), timeout_ms = self._last_put, int(timeout_ms)
         if last_names is None and _native.queue_write_if_plain(
-            self._client, spec, self._producer, 0, codes, values, timeout_ms
+            self._client, spec, self._to, codes, values, timeout_ms
         ):
             return
         names, leaves = self._flatten(values)
         if names != last_names or not _native.queue_write_if_plain(
-            self._client, spec, self._producer, 0, codes, leaves, timeout_ms
+            self._client, spec, self._to, codes, leaves, timeout_ms
         ):
             self._convert_and_put(names, leaves, timeout_ms)
 
@@ -112,7 +112,7 @@ class StagingArea(Queue):
             kind = TypeError if isinstance(error, TypeError) else ValueError
             raise kind(f"{_elements.describe(names, len(tensors))}: {error}") from None
         spec = self._spec_for(names, tensors)
-        _native.queue_write(self._client, spec, self._producer, 0, (), tensors, timeout_ms)
+        _native.queue_write(self._client, spec, self._to, tensors, timeout_ms)
         self._last_put = names if any(names) else None, bytes([t[0] for t in tensors]), spec
 
     @contextlib.contextmanager
@@ -135,8 +135,7 @@ class StagingArea(Queue):
         view, offsets = _native.queue_reserve(
             self._client,
             self._spec_for(names, tensors),
-            self._producer,
-            0,
+            self._to,
             tensors,
             int(timeout_ms),
             True,
@@ -176,7 +175,7 @@ class StagingArea(Queue):
 
     def peek(self, index: int, timeout_ms: int = -1) -> Any:
         """Wait until there is an element at `index`, and return it as `get` does, but leave it."""
-        return self._take(index, timeout_ms, self._build, peek=True)
+        return self._take(_protocol.encode_peek(index, self._reader), timeout_ms, self._build)
 
     def epoch(self, timeout_ms: int = -1) -> Iterator[Any]:
         """Return an iterator that gets elements until the epoch ends or the area is drained.
@@ -208,7 +207,7 @@ class StagingArea(Queue):
 
     def size(self) -> int:
         """Return the number of elements. With groups, it is what the slowest has left to read."""
-        return self._control(Action.SIZE)[0]
+        return self._control(Action.SIZE).ready
 
     def clear(self) -> None:
         """Drop all the elements."""

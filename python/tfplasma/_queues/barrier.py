@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from tfplasma import _native, _tensors
+from tfplasma import _native, _protocol, _tensors
 from tfplasma._protocol import Action, Kind
 from tfplasma._queues.base import Queue
 from tfplasma._tensors import Array
@@ -67,10 +67,8 @@ class Barrier(Queue):
         index = operator.index(component_index)
         code = self._components[index][1] if 0 <= index < len(self._components) else None
         tensors = [_tensors.encode(_tensors.as_array(values, code))]
-        encoded_keys = tuple(map(_tensors.to_bytes, keys))
-        _native.queue_write(
-            self._client, self._spec, self._producer, index, encoded_keys, tensors, int(timeout_ms)
-        )
+        to = _protocol.encode_to_barrier(self._producer, index, list(map(_tensors.to_bytes, keys)))
+        _native.queue_write(self._client, self._spec, to, tensors, int(timeout_ms))
 
     def take_many(
         self, num_elements: int, allow_small_batch: bool = False, timeout_ms: int = -1
@@ -87,7 +85,8 @@ class Barrier(Queue):
             ProducerFailed: The barrier has too few, and its last producer has failed.
             TimeoutError: The time ran out.
         """
-        return self._take(num_elements, timeout_ms, _build, allow_small=allow_small_batch)
+        what = _protocol.encode_next(num_elements, self._reader, allow_small=allow_small_batch)
+        return self._take(what, timeout_ms, _build)
 
     def epoch(self, batch_size: int, timeout_ms: int = -1) -> Iterator[Batch]:
         """Return an iterator that takes batches until the epoch ends or the barrier is drained.
@@ -102,11 +101,11 @@ class Barrier(Queue):
 
     def ready_size(self) -> int:
         """Return the number of complete keys."""
-        return self._control(Action.SIZE)[0]
+        return self._control(Action.SIZE).ready
 
     def incomplete_size(self) -> int:
         """Return the number of keys that lack a component."""
-        return self._control(Action.SIZE)[1]
+        return self._control(Action.SIZE).incomplete
 
     def close(self, cancel_pending_enqueues: bool = False) -> None:
         """Refuse new keys.

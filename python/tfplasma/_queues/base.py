@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import copyreg
+import functools
 import itertools
 import operator
 import os
@@ -12,9 +13,9 @@ import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from tfplasma import _elements, _native, _tensors
+from tfplasma import _elements, _native, _protocol, _tensors
 from tfplasma._errors import OutOfRange, PlasmaObjectNotFound, QueueClosed
-from tfplasma._protocol import ANY_EPOCH, CURRENT_EPOCH, GROUP_SEPARATOR, Action, Kind
+from tfplasma._protocol import GROUP_SEPARATOR, Action, Kind, Selector
 from tfplasma._tensors import Array
 
 if TYPE_CHECKING:
@@ -53,6 +54,12 @@ def _dimensions(shape: Shape | None) -> list[int] | None:
     return None if shape is None else [-1 if n is None else operator.index(n) for n in shape]
 
 
+def encode_spec(kind: Kind, name: str, components: Iterable[Component] = (), **rest: Any) -> bytes:
+    """Return what every request about a queue starts with. `rest` has a Spec's other fields."""
+    encoded = [_protocol.encode_component(*component) for component in components]
+    return _protocol.encode_spec(kind, name.encode(), components=encoded, **rest)
+
+
 def group_name(area: str, group: str) -> str:
     """Return the name under which the store has one of an area's reader groups."""
     if not isinstance(group, str) or not group:
@@ -65,8 +72,8 @@ def add_groups(client: _native.Client, area: str, groups: Iterable[str]) -> None
     names = [groups] if isinstance(groups, str) else list(groups)
     for name in names:
         group_name(area, name)
-    spec = _native.queue_spec(int(Kind.AREA), area.encode(), False, 0, 0, 0, 0, [])
-    _native.queue_add_groups(client, spec, [name.encode() for name in names])
+    encoded = [name.encode() for name in names]
+    _protocol.add_groups_request(client, encode_spec(Kind.AREA, area), encoded)
 
 
 def new_reader_id() -> int:
@@ -106,65 +113,59 @@ class Queue:
         self,
         client: _native.Client,
         name: str,
-        components: list[Component],
+        components: Sequence[Component],
         capacity: int,
         memory_limit: int,
         producers: int,
     ) -> None:
         self.name = name
         self._client = client
-        self._limits = (int(capacity), int(memory_limit), int(producers))
-        self._producer = 0
-        self._reader = new_reader_id()
-        self._incarnation = 0
-        self._incarnation, known = _native.queue_open(client, self._encode(components), False, -1)
-        self._components = components or known
+        self._limits = {
+            "capacity": int(capacity),
+            "memory_limit": int(memory_limit),
+            "producers": int(producers),
+        }
+        self._producer, self._reader, self._incarnation = 0, new_reader_id(), 0
+        self._to = _protocol.encode_to_area()
+        known = _protocol.open_request(client, self._encode(components)).spec
+        self._incarnation = known.incarnation
+        self._components: Sequence[Component] = components or known.components
         self._names = tuple(name for name, _, _ in self._components)
         self._spec = self._encode(self._components)
 
-    def _encode(self, components: list[Component]) -> bytes:
-        return _native.queue_spec(
-            int(self._KIND), self.name.encode(), False, self._incarnation, *self._limits, components
+    def _encode(self, components: Sequence[Component]) -> bytes:
+        return encode_spec(
+            self._KIND, self.name, components, incarnation=self._incarnation, **self._limits
         )
 
     def _control(
         self, action: Action, failure: bytes = b"", timeout_ms: int = -1
-    ) -> tuple[int, int]:
-        return _native.queue_control(
-            self._client, self._spec, int(action), self._producer, failure, int(timeout_ms)
+    ) -> _protocol.ControlReply:
+        return _protocol.control_request(
+            self._client, self._spec, action, self._producer, failure, timeout_ms
         )
 
-    def _request(
-        self, count: int, peek: bool = False, allow_small: bool = False
-    ) -> _native.TakeRequest:
-        return operator.index(count), peek, bool(allow_small), ANY_EPOCH, self._reader, 0, 0
-
-    def _take(
-        self,
-        count: int,
-        timeout_ms: int,
-        build: Build[Result],
-        peek: bool = False,
-        allow_small: bool = False,
-    ) -> Result:
-        request = self._request(count, peek, allow_small)
-        return _native.queue_take(self._client, self._spec, request, int(timeout_ms), build)[1]
+    def _take(self, what: Selector, timeout_ms: int, build: Build[Result]) -> Result:
+        return _native.queue_take(self._client, self._spec, what, int(timeout_ms), build)[1]
 
     def _epoch(self, count: int, timeout_ms: int, build: Build[Result]) -> Iterator[Result]:
-        number, epoch = next(_iterator_numbers), CURRENT_EPOCH
-        count, timeout_ms = operator.index(count), int(timeout_ms)
+        select = functools.partial(
+            _protocol.encode_next, count, self._reader, next(_iterator_numbers), self._incarnation
+        )
+        what, known_epoch, timeout_ms = select(), None, int(timeout_ms)
         try:
             while True:
-                request = (count, False, False, epoch, self._reader, number, self._incarnation)
                 epoch, result = _native.queue_take(
-                    self._client, self._spec, request, timeout_ms, build
+                    self._client, self._spec, what, timeout_ms, build
                 )
+                if known_epoch is None:  # A forked child's new connection must read the same epoch.
+                    what, known_epoch = select(knows_epoch=True, epoch=epoch), epoch
                 yield result
                 del result  # It would keep its memory while the next take waits.
         except OutOfRange:
             return
         except BaseException:
-            _native.queue_leave(self._client, self._spec, self._reader, number)
+            _protocol.leave_request(self._client, self._spec, what)
             raise
 
     @contextlib.contextmanager
@@ -183,7 +184,8 @@ class Queue:
             ValueError: The queue already has all its producers.
         """
         producer = copy.copy(self)
-        producer._producer = self._control(Action.JOIN)[0]
+        producer._producer = self._control(Action.JOIN).producer
+        producer._to = _protocol.encode_to_area(producer._producer)
         with finishing(
             lambda failure, timeout_ms: producer._control(Action.FINISH, failure, timeout_ms),
             lambda error: stop_quietly and isinstance(error, _NO_READER_IS_LEFT) and self._ended(),

@@ -6,8 +6,8 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from tfplasma import _native, _tensors
-from tfplasma._protocol import ANY_EPOCH, Action, Kind
+from tfplasma import _native, _protocol, _tensors
+from tfplasma._protocol import Action, Kind
 from tfplasma._queues.base import Queue, declare
 from tfplasma._queues.map_components import MapComponents
 
@@ -72,15 +72,15 @@ class MapStagingArea:
             _tensors.encode(_tensors.as_array(values[position], codes.get(index)))
             for index, position in zip(in_store, positions, strict=True)
         ]
-        _native.queue_write_by_key(
-            queue._client, queue._spec, _checked_key(key), in_store, tensors, int(timeout_ms)
-        )
+        to = _protocol.encode_to_map(_checked_key(key), in_store)
+        _native.queue_write(queue._client, queue._spec, to, tensors, int(timeout_ms))
 
     def _take(self, key: int | None, indices: Any, peek: bool, timeout_ms: int) -> tuple[int, Any]:
         queue, chosen = self._queue, self._components.to_take(indices)
         in_store, positions = self._components.for_store(chosen)
-        which = (False, 0) if key is None else (True, _checked_key(key))
-        request = (1, peek, False, ANY_EPOCH, 0, 0, 0, 0, *which, in_store)
+        request = _protocol.encode_by_key(
+            key is None, 0 if key is None else _checked_key(key), in_store, peek
+        )
         arrays: list[Any]
         key, arrays = _native.queue_take(queue._client, queue._spec, request, int(timeout_ms), None)
         return key, self._components.result(chosen, positions, arrays)
@@ -108,11 +108,11 @@ class MapStagingArea:
 
     def size(self) -> int:
         """Return the number of complete keys."""
-        return self._queue._control(Action.SIZE)[0]
+        return self._queue._control(Action.SIZE).ready
 
     def incomplete_size(self) -> int:
         """Return the number of keys that still lack a component."""
-        return self._queue._control(Action.SIZE)[1]
+        return self._queue._control(Action.SIZE).incomplete
 
     def clear(self) -> None:
         """Drop all the keys, complete or not."""

@@ -5,18 +5,17 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
-import operator
 import os
 import threading
 import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from tfplasma import _native
+from tfplasma import _native, _protocol
 from tfplasma._errors import OutOfRange
-from tfplasma._protocol import ANY_EPOCH, REPLY, Action, Kind
+from tfplasma._protocol import Action, Kind, Selector, encode_answer, encode_to_servers
 from tfplasma._queues import values
-from tfplasma._queues.base import new_reader_id
+from tfplasma._queues.base import encode_spec, new_reader_id
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -58,11 +57,11 @@ class Service:
         self.name = name
         self._client = client
         # With no incarnation in the spec, callers carry on after a restart of the store.
-        encode = functools.partial(values.encode_spec, Kind.SERVICE, name, int(capacity))
+        encode = functools.partial(encode_spec, Kind.SERVICE, name, capacity=int(capacity))
         self._spec = encode([])
         self._calls = values.RowWriter(client, encode)
         self._replies = values.RowWriter(client, encode)
-        _native.queue_open(client, self._spec, False, -1)
+        _protocol.open_request(client, self._spec)
 
     def call(self, inputs: Any, timeout_ms: int = -1) -> Any:
         """Send a copy of the inputs, and wait for a server's answer.
@@ -86,7 +85,7 @@ class Service:
         try:
             if answered := self._calls.call_if_plain(ticket, inputs, timeout_ms):
                 return answered[1]
-            self._calls.write(ticket, 0, inputs, timeout_ms)
+            self._calls.write(encode_to_servers(ticket), inputs, timeout_ms)
             return self._answer(ticket, _remaining_ms(timeout_ms, start))
         except BaseException:
             self._give_up(ticket)
@@ -100,7 +99,7 @@ class Service:
         import asyncio
 
         ticket, timeout_ms, start = next(_tickets), int(timeout_ms), time.monotonic()
-        cancelled = threading.Event()
+        cancelled, to = threading.Event(), encode_to_servers(ticket)
 
         def call() -> Any:
             try:
@@ -109,7 +108,7 @@ class Service:
                     left = _remaining_ms(timeout_ms, start)
                     is_last = 0 <= left <= _CANCEL_CHECK_MS
                     with contextlib.suppress(*() if is_last else (TimeoutError,)):
-                        self._calls.write(ticket, 0, inputs, left if is_last else _CANCEL_CHECK_MS)
+                        self._calls.write(to, inputs, left if is_last else _CANCEL_CHECK_MS)
                         break
                 if not cancelled.is_set():
                     return self._answer(ticket, _remaining_ms(timeout_ms, start))
@@ -124,11 +123,11 @@ class Service:
             raise
 
     def _answer(self, ticket: int, timeout_ms: int) -> Any:
-        request = (1, False, False, ANY_EPOCH, ticket, 0, 0)
+        request = encode_answer(ticket)
         return _native.queue_take(self._client, self._spec, request, timeout_ms, values.rebuild)[1]
 
     def _give_up(self, ticket: int) -> None:
-        _native.queue_leave(self._client, self._spec, ticket, 0)
+        _protocol.leave_request(self._client, self._spec, encode_answer(ticket))
 
     def batches(
         self, max_size: int | None = None, max_wait_ms: float = 2, timeout_ms: int = -1
@@ -146,18 +145,17 @@ class Service:
             ValueError: `max_size` is below 1, or `max_wait_ms` is negative.
             TimeoutError: The time ran out.
         """
-        server, max_wait = new_reader_id(), round(max_wait_ms * 1e6)
-        size = _USUAL_BATCH_SIZE if max_size is None else operator.index(max_size)
-        request = (size, False, False, ANY_EPOCH, server, 1, 0, max_wait, max_size is None)
+        size, max_wait = _USUAL_BATCH_SIZE if max_size is None else max_size, max_wait_ms * 1e6
+        request = _protocol.encode_calls(new_reader_id(), size, round(max_wait), max_size is None)
         try:
             while True:
                 yield self._next_batch(request, int(timeout_ms))
         except OutOfRange:
             return
         finally:
-            _native.queue_leave(self._client, self._spec, server, 1)
+            _protocol.leave_request(self._client, self._spec, request)
 
-    def _next_batch(self, request: _native.TakeRequest, timeout_ms: int) -> Batch:
+    def _next_batch(self, request: Selector, timeout_ms: int) -> Batch:
         number, (size, inputs) = _native.queue_take(
             self._client, self._spec, request, timeout_ms, values.count_and_rebuild
         )
@@ -165,11 +163,11 @@ class Service:
 
     def close(self) -> None:
         """Refuse further calls. Servers get the calls that are left, and then their loops end."""
-        _native.queue_control(self._client, self._spec, int(Action.CLOSE), 0, b"", -1)
+        _protocol.control_request(self._client, self._spec, Action.CLOSE)
 
     def delete(self) -> None:
         """Remove it, and free its name. Its waits raise `PlasmaObjectNotFound`."""
-        _native.queue_control(self._client, self._spec, int(Action.DELETE), 0, b"", -1)
+        _protocol.control_request(self._client, self._spec, Action.DELETE)
 
 
 class Batch:
@@ -198,7 +196,7 @@ class Batch:
             PlasmaStoreFull: The store has no room.
         """
         try:
-            self._service._replies.write(self._number, REPLY, outputs, -1)
+            self._service._replies.write(_protocol.encode_to_callers(self._number), outputs, -1)
         except Exception as error:
             with contextlib.suppress(Exception):  # The first error is the one that explains.
                 self.fail(error)
@@ -215,6 +213,6 @@ class Batch:
         """
         text = cause if isinstance(cause, str) else f"{type(cause).__name__}: {cause}"
         service = self._service
-        _native.queue_refuse(
+        _protocol.refuse_request(
             service._client, service._spec, self._number, text.encode(errors="replace")
         )

@@ -13,18 +13,13 @@ import numpy as np
 
 from tfplasma import _elements, _native, _paths, _records, _tensors
 from tfplasma._elements import Names
-from tfplasma._protocol import Kind
+from tfplasma._protocol import Address
 from tfplasma._queues.base import Component
 from tfplasma._tensors import Array
 
 _PLAIN = (bool, int, float, complex, bytes, str, list)
 _LONE: Names = (b"",)
 _LIST_OF_ONE: Names = ((_paths.ROOT + _paths.Step(_paths.TUPLE).spell(1)).encode(),)
-
-
-def encode_spec(kind: Kind, name: str, capacity: int, components: list[Component]) -> bytes:
-    """Return the spec of a queue whose every write declares its own components."""
-    return _native.queue_spec(int(kind), name.encode(), False, 0, capacity, 0, 0, components)
 
 
 def flatten(value: Any) -> tuple[Names, list[Any]]:
@@ -81,11 +76,11 @@ class RowWriter:
             self._client, spec, ticket, codes, leaves, timeout_ms, rebuild
         )
 
-    def write(self, number: int, component: int, value: Any, timeout_ms: int) -> None:
-        """Offer a value. `number` and `component` are the offer's producer and component."""
+    def write(self, to: Address, value: Any, timeout_ms: int) -> None:
+        """Offer a call or a reply."""
         (names, leaves), (last_names, codes, spec) = flatten(value), self._last
         if names == last_names and _native.queue_write_if_plain(
-            self._client, spec, number, component, codes, leaves, timeout_ms
+            self._client, spec, to, codes, leaves, timeout_ms
         ):
             return
         _check_dense(_paths.parse(names) or 0)
@@ -94,4 +89,4 @@ class RowWriter:
         tensors = [_tensors.encode(_tensors.as_array(leaf, None)) for leaf in leaves]
         spec = self._encode(declare(names, tensors))
         self._last = names, bytes([code for code, _, _ in tensors]), spec
-        _native.queue_write(self._client, spec, number, component, (), tensors, timeout_ms)
+        _native.queue_write(self._client, spec, to, tensors, timeout_ms)

@@ -11,8 +11,8 @@ import tensorflow as tf
 from tfplasma import _elements, _native
 from tfplasma._elements import Names
 from tfplasma._private_store import default_socket
-from tfplasma._protocol import Kind
-from tfplasma._queues.base import add_groups, group_name
+from tfplasma._protocol import Kind, open_request
+from tfplasma._queues.base import add_groups, encode_spec, group_name
 from tfplasma.tensorflow._delivery import Nesting
 from tfplasma.tensorflow._library import load_ops
 from tfplasma.tensorflow._queue import Queue, milliseconds
@@ -33,9 +33,8 @@ def _specs_from_store(
 ) -> tuple[Names, list[tf.TensorSpec]]:
     if not shared_name:
         raise ValueError("a StagingArea needs dtypes, or a shared_name from which to take them")
-    client = _client_of(store)
-    spec = _native.queue_spec(int(Kind.AREA), shared_name.encode(), False, 0, 0, 0, 0, [])
-    _, components = _native.queue_open(client, spec, True, milliseconds(timeout_ms))
+    client, spec = _client_of(store), encode_spec(Kind.AREA, shared_name)
+    components = open_request(client, spec, True, milliseconds(timeout_ms)).spec.components
     specs = [
         tf.TensorSpec(None if shape is None else [None if n < 0 else n for n in shape], code)
         for _, code, shape in components

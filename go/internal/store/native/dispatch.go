@@ -10,7 +10,7 @@ import (
 
 // handle starts one request, by calling the Handle method for its kind.
 func (p *Peer) handle(r protocol.Request) {
-	if wire.HasReply(r.Kind) {
+	if !wire.HasNoReply(r.Kind) {
 		if p.cancels[r.Number] != nil {
 			p.fail(r.Number, wire.Errorf(wire.InvalidArgument, "request number %d is in use", r.Number))
 			return
@@ -21,7 +21,7 @@ func (p *Peer) handle(r protocol.Request) {
 		return
 	}
 	body := p.newReader(r)
-	if err := wire.Dispatch(p, r.Kind, r.Number, &body); err != nil {
+	if err := wire.Dispatch(p, p.member, r.Kind, r.Number, &body); err != nil {
 		p.fail(r.Number, err)
 	}
 }
@@ -59,12 +59,8 @@ func (p *Peer) dependsOnReleases(r protocol.Request) bool {
 
 // namesBusyQueue reports whether r is for a queue that is in the middle of long work.
 func (p *Peer) namesBusyQueue(r protocol.Request) bool {
-	switch r.Kind {
-	case wire.KindOfOpen, wire.KindOfOffer, wire.KindOfTake, wire.KindOfControl, wire.KindOfLeave:
-		body := wire.NewReader(r.Body) // Each of these starts with the queue's declaration.
-		return p.Queues.AnyBusy() && p.Queues.IsBusy(wire.ReadSpec(&body).Name)
-	}
-	return false
+	body := wire.NewReader(r.Body)
+	return p.Queues.AnyBusy() && wire.NamesQueue(r.Kind) && p.Queues.IsBusy(wire.ReadSpec(&body).Name)
 }
 
 // HandleCancel ends the wait of the request with this number, if it has no reply yet.
@@ -80,6 +76,22 @@ func (p *Peer) HandleForked(_ uint32, r wire.ForkedRequest) {
 	// the child's ID would mean nothing here.
 	if r.ParentPID == p.session.PID {
 		p.session.PID = r.ChildPID
+	}
+}
+
+// Await records how to cancel a request, unless cancel is nil.
+func (p *Peer) Await(request uint32, cancel func()) {
+	if cancel != nil {
+		p.cancels[request] = cancel
+	}
+}
+
+// Answer sends err, or else the reply, which is nil if it is empty.
+func (p *Peer) Answer(request uint32, reply interface{ Append(wire.Frame) wire.Frame }, err error) {
+	if reply == nil {
+		p.answer(request, p.ok(), err)
+	} else {
+		p.answer(request, reply.Append(p.ok()), err)
 	}
 }
 

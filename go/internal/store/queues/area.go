@@ -2,70 +2,36 @@ package queues
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// area is the policy of a staging area. An element is ready as soon as it is put, and goes to the
-// reader that has waited longest.
+// area is a staging area. An element is ready as soon as it is put, and goes to the reader that has waited longest.
 type area struct {
 	stream
 	grouping
-	commonShapes commonShapes
-	newest       []layout.Tensor // They are those of the last element that came through the store.
+	newest []layout.Tensor // They are those of the last element that was added.
 }
 
-func (*area) checkShape(wire.Spec, int) error { return nil }
-
-func (*area) shapesAgree(has, wanted wire.Shape) bool { return len(wanted) == 0 || allows(has, wanted) }
-
-// knownComponents gives a component of no declared rank the shape that its elements have in common.
-func (a *area) knownComponents() ([]wire.Component, bool) {
-	components := slices.Clone(a.Components)
-	for i, c := range components {
-		if c.Shape == nil {
-			if a.commonShapes == nil {
-				return nil, false
-			}
-			components[i].Shape = a.commonShapes[i]
-		}
+func (a *area) admit(d *draft) (hasRoom bool, err error) {
+	if _, err := as[wire.ToArea](a.queue, d.To); err != nil {
+		return false, err
 	}
-	return components, len(components) > 0
-}
-
-func (*area) checkDraft(declared wire.Spec, d *draft) error {
-	for _, spec := range []wire.Spec{declared, d.spec} {
+	declared := a.merged(d.spec)
+	for _, spec := range [...]wire.Spec{declared, d.spec} {
 		if err := checkElement(spec, d.tensors); err != nil {
-			return err
+			return false, err
 		}
 	}
-	return checkMemoryLimit(declared, d)
-}
-
-func checkMemoryLimit(declared wire.Spec, d *draft) error {
-	if declared.MemoryLimit != 0 && d.limitedBytes > declared.MemoryLimit {
-		return wire.Errorf(wire.ResourceExhausted,
-			"Attempted to insert tensors with combined size of '%d' bytes into %s with a memory limit of '%d'.",
-			d.limitedBytes, declared, declared.MemoryLimit)
+	if err := checkMemoryLimit(declared, d); err != nil {
+		return false, err
 	}
-	return nil
-}
-
-func (a *area) refuses(*draft) error {
 	if a.closed {
-		return a.errClosed()
+		return false, a.errClosed()
 	}
-	return nil
+	return a.isWithinLimits(a.longestBacklog(), d), nil
 }
-
-func (a *area) hasRoom(d *draft) bool {
-	return (a.Capacity == 0 || int64(a.longestBacklog())+a.drafts+a.fedToLane() < a.Capacity) &&
-		(a.MemoryLimit == 0 || a.limitedBytes+d.limitedBytes <= a.MemoryLimit)
-}
-
-func (*area) failsWhenStuck() bool { return false }
 
 func (a *area) add(d *draft) {
 	d.rows = 1
@@ -80,13 +46,15 @@ func (a *area) add(d *draft) {
 	a.newest = d.tensors
 }
 
-func (a *area) checkTake(t *taker) (wire.Take, error) { return a.checkSingleTake(t) }
+func (a *area) checkTake(t *taker) error { return a.checkSingleTake(t) }
 
-func (s *stream) checkSingleTake(t *taker) (wire.Take, error) {
-	if !t.Peek && t.Count != 1 {
-		return t.Take, invalid("%s: cannot take %d elements at once", s.Spec, t.Count)
+func (s *stream) checkSingleTake(t *taker) error {
+	if peek, is := t.what.(wire.Peek); is {
+		t.peeks, t.Count, t.Reader, t.Origin = true, peek.Index, peek.Reader, peek.Origin
+	} else if t.Count != 1 {
+		return invalid("%s: cannot take %d elements at once", s.Spec, t.Count)
 	}
-	return t.Take, s.checkIteratorLimit(t)
+	return s.checkNext(t)
 }
 
 func (a *area) choose(t *taker) ([]*item, reason, error) {
@@ -105,34 +73,26 @@ func (s *stream) chooseDeclared(t *taker) ([]*item, reason, error) {
 	return items, waitsFor, err
 }
 
-func (a *area) describe(items []*item) (wire.Taken, []*chunk, bool) {
-	c := items[0].parts[0].chunk
-	return wire.Taken{Chunks: []wire.Ref{c.Ref}, Components: a.Components}, []*chunk{c}, true
+func (a *area) handOver(t *taker, items []*item) handover {
+	return a.withRemoval(t, items, wholeChunk(items[0].parts[0].chunk, a.Components))
 }
 
-func (a *area) errTooFew(int64, int64) error {
-	return wire.Errorf(wire.OutOfRange, "%s is closed and has insufficient elements", a.Spec)
-}
-
-func (a *area) sizes() (ready, incomplete int) { return a.longestBacklog(), 0 }
-
-func (a *area) clear() {
-	a.stream.clear()
-	for _, g := range a.groups {
-		g.clear()
-	}
-}
-
-// explain names the group that is furthest behind.
-func (a *area) explain() string {
+// status names the group that is furthest behind.
+func (a *area) status() status {
 	longest := a.longestBacklog()
 	for _, g := range a.groups {
 		if longest > 0 && len(g.ready) == longest {
-			return fmt.Sprintf("%s has %d elements to read", g.Spec, longest)
+			return status{ready: longest, cause: fmt.Sprintf("%s has %d elements to read", g.Spec, longest)}
 		}
 	}
-	return ""
+	return status{ready: longest}
 }
 
-func (*area) checkClose(bool) error { return nil }
-func (*area) cancel()               {}
+func (a *area) drop(which itemState) {
+	if which == readyItems {
+		a.discard(a.takeAll())
+		for _, g := range a.groups {
+			g.drop(which)
+		}
+	}
+}

@@ -9,74 +9,72 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// barrier is the policy of a barrier. A key is ready once each of its components has been inserted,
+// barrier collects components by key. A key is ready once each of its components has been inserted,
 // and ready keys leave in the order of their first inserts. Its errors have TensorFlow's phrases.
 type barrier struct {
 	stream
 	incomplete map[string]*item
 	inserts    int64 // It counts only the inserts that brought a new key.
-	cancelled  bool
 }
 
-func (*barrier) checkShape(spec wire.Spec, index int) error {
-	switch shape := spec.Components[index].Shape; {
-	case shape == nil || slices.Contains(shape, anySize):
-		return invalid("%s: all shapes must be fully defined, and %s is not", spec, shape)
-	case slices.Contains(shape, 0):
-		return invalid("Empty tensors are not supported, but received shape '%s' at index %d", shape, index)
+func setUpBarrier(q *queue) {
+	q.kind = &barrier{stream: stream{queue: q}, incomplete: map[string]*item{}}
+	// A store that is full of incomplete keys would hang, if inserts did not fail when they are stuck.
+	q.traits = traits{shapes: exactShapes, servesInOrder: true, failsWhenStuck: true, closesOnce: true}
+}
+
+func (b *barrier) admit(d *draft) (hasRoom bool, err error) {
+	to, err := as[wire.ToBarrier](b.queue, d.To)
+	if err == nil {
+		err = checkInsert(b.merged(d.spec), to.Component, d)
 	}
-	return nil
-}
-
-func (*barrier) shapesAgree(has, wanted wire.Shape) bool { return slices.Equal(has, wanted) }
-
-func (b *barrier) knownComponents() ([]wire.Component, bool) {
-	return b.Components, len(b.Components) > 0
-}
-
-func (*barrier) checkDraft(declared wire.Spec, d *draft) error {
-	if count := len(declared.Components); d.Component < 0 || d.Component >= count {
-		return invalid("The component ID is out of range %d > num_components (= %d)", d.Component, count)
+	if err == nil {
+		err = b.checkNewRows(to.Component, d)
 	}
-	want, got, keys := declared.Components[d.Component], d.tensors[0], len(d.Keys)
+	return true, err
+}
+
+func checkInsert(declared wire.Spec, component int, d *draft) error {
+	if count := len(declared.Components); component < 0 || component >= count {
+		return invalid("The component ID is out of range %d > num_components (= %d)", component, count)
+	}
+	want, got, keys := declared.Components[component], d.tensors[0], len(d.keys)
 	shape := wire.Shape(got.Shape)
-	isTooLong := func(key string) bool { return len(key) > wire.MaxNameSize }
 	switch {
-	case keys > wire.MaxIDs || slices.ContainsFunc(d.Keys, isTooLong):
-		return invalid("an insert may have at most %d keys, of at most %d bytes", wire.MaxIDs, wire.MaxNameSize)
 	case len(d.tensors) != 1 || got.DType != want.DType:
 		return invalid("Signature mismatch: component %d of %s is %s, not %s",
-			d.Component, declared, want.DType, got.DType)
+			component, declared, want.DType, got.DType)
 	case len(shape) == 0 || shape[0] != int64(keys):
 		return invalid("%s: values of shape %s do not have one row for each of %d keys", declared, shape, keys)
 	case keys > 0 && slices.Contains(shape, 0):
 		return invalid("Tensors with no elements are not supported %s", shape)
 	case keys > 0 && !slices.Equal(shape[1:], want.Shape):
-		return invalid("Shape mismatch in tuple component %d. Expected %s, got %s", d.Component, want.Shape, shape[1:])
+		return invalid("Shape mismatch in tuple component %d. Expected %s, got %s", component, want.Shape, shape[1:])
 	}
 	return nil
 }
 
-func (b *barrier) refuses(d *draft) error {
-	if b.cancelled || len(d.Keys) > 0 && b.drained() {
+func (b *barrier) checkNewRows(component int, d *draft) error {
+	if b.cancelled || len(d.keys) > 0 && b.drained() {
 		b.refusedWrite = true
 		return wire.Errorf(wire.Cancelled, "%s is closed.  Pending enqueues cancelled: %t.  "+
 			"Number of new insertions: %d.  Number of incomplete keys: %d.  %s",
-			b.Spec, b.cancelled, len(d.Keys), len(b.incomplete), b.howToReuseName())
+			b.Spec, b.cancelled, len(d.keys), len(b.incomplete), b.howToReuseName())
 	}
-	if d.isLong() && !d.committing { // Only its commit may take long.
+	// Only a commit may take long, and a waiting insert is tried again after each release in the store.
+	if isWaiting := d.isChecked && !d.hasPages; d.isLong() && !d.committing || isWaiting && !b.closed {
 		return nil
 	}
 	// A key may come twice in one insert if its first row completes it, for then it starts anew.
-	stillIncomplete := make(map[string]bool, min(len(d.Keys), objects.SliceSize))
+	stillIncomplete := make(map[string]bool, min(len(d.keys), objects.SliceSize))
 	components := len(b.merged(d.spec).Components)
-	for _, key := range d.Keys {
+	for _, key := range d.keys {
 		it := b.incomplete[key]
 		repeated, seen := stillIncomplete[key]
 		missing := components
 		switch {
-		case repeated || !seen && it != nil && it.parts[d.Component].chunk != nil:
-			return invalid("Key %s already has a value for component %d in %s", key, d.Component, b.Spec)
+		case repeated || !seen && it != nil && it.parts[component].chunk != nil:
+			return invalid("Key %s already has a value for component %d in %s", key, component, b.Spec)
 		case !seen && it != nil:
 			missing = it.missing
 		case b.closed:
@@ -90,17 +88,12 @@ func (b *barrier) refuses(d *draft) error {
 	return nil
 }
 
-func (*barrier) hasRoom(*draft) bool { return true }
-
-// failsWhenStuck is true because a store that is full of incomplete keys would otherwise hang.
-func (*barrier) failsWhenStuck() bool { return true }
-
 func (b *barrier) add(d *draft) {
-	insertsBefore, components := b.inserts, len(b.Components)
-	d.rows, d.incompleteRows = len(d.Keys), len(d.Keys)
-	d.insert = &insert{b, d.Component, d.Keys}
+	insertsBefore, components, component := b.inserts, len(b.Components), d.To.(wire.ToBarrier).Component
+	d.rows, d.incompleteRows = len(d.keys), len(d.keys)
+	d.insert = &insert{b, component, d.keys}
 	var completed []*item
-	for row, key := range d.Keys {
+	for row, key := range d.keys {
 		it := b.incomplete[key]
 		if it == nil {
 			it = &item{
@@ -109,7 +102,7 @@ func (b *barrier) add(d *draft) {
 			}
 			b.incomplete[key], b.inserts = it, insertsBefore+1
 		}
-		it.parts[d.Component] = part{d.chunk, row}
+		it.parts[component] = part{d.chunk, row}
 		if it.missing--; it.missing == 0 {
 			b.removeIncomplete(it)
 			it.epoch, completed = b.writeEpoch, appendAside(b.queue, completed, it)
@@ -133,30 +126,31 @@ func (b *barrier) removeIncomplete(it *item) {
 
 // checkTake judges a take from a closed barrier by the keys that it has now, as TensorFlow does.
 // An iterator, or a take that asks for it, waits for the incomplete keys instead.
-func (b *barrier) checkTake(t *taker) (wire.Take, error) {
-	take := t.Take
-	if take.Peek || take.Count > wire.MaxIDs {
-		return take, invalid("%s: a take removes its keys, and at most %d", b.Spec, wire.MaxIDs)
+func (b *barrier) checkTake(t *taker) error {
+	if t.Count > wire.MaxIDs {
+		return invalid("%s: a take may have at most %d keys", b.Spec, wire.MaxIDs)
 	}
-	if !b.closed || take.Epoch != wire.AnyEpoch || take.AwaitIncomplete {
-		return take, b.checkIteratorLimit(t)
+	if err := b.checkNext(t); err != nil || !b.closed || t.iterates() || t.AwaitIncomplete {
+		return err
 	}
 	available := int64(len(b.ready))
-	if take.AllowSmall {
-		take.Count = min(take.Count, available)
+	if t.AllowSmall {
+		t.Count = min(t.Count, available)
 	} else {
 		available += int64(len(b.incomplete))
 	}
 	switch {
-	case available >= max(take.Count, 1):
-		return take, nil
+	case available >= max(t.Count, 1):
+		return nil
 	case t.hasFailed(true):
-		return take, t.hearFailure()
+		return t.hearFailure()
 	}
-	return take, b.errInsufficient(take.Count, "total", available)
+	return b.errTooFew(t.Count, "total", available)
 }
 
-func (b *barrier) describe(items []*item) (taken wire.Taken, chunks []*chunk, lendable bool) {
+func (b *barrier) handOver(t *taker, items []*item) handover {
+	var taken wire.Taken
+	var chunks []*chunk
 	taken.Components, taken.Runs = b.Components, make([][]wire.Run, len(b.Components))
 	b.aside(len(items), func() {
 		taken.Indices, taken.Keys = make([]int64, 0, len(items)), make([]string, 0, len(items))
@@ -181,36 +175,23 @@ func (b *barrier) describe(items []*item) (taken wire.Taken, chunks []*chunk, le
 	isPartial := func(c *chunk) bool {
 		return len(chunks) != len(b.Components) || c.tensors[0].Shape[0] != int64(len(items))
 	}
-	return taken, chunks, !slices.ContainsFunc(chunks, isPartial)
+	lendable := !slices.ContainsFunc(chunks, isPartial)
+	return b.withRemoval(t, items, handover{Taken: taken, chunks: chunks, lendable: lendable})
 }
 
-func (b *barrier) errTooFew(wanted, available int64) error {
-	return b.errInsufficient(wanted, "current", available)
-}
-
-func (b *barrier) errInsufficient(wanted int64, which string, available int64) error {
-	return wire.Errorf(wire.OutOfRange, "%s is closed and has insufficient elements (requested %d, %s size %d)",
-		b.Spec, wanted, which, available)
-}
-
-func (b *barrier) sizes() (ready, incomplete int) { return len(b.ready), len(b.incomplete) }
-
-func (b *barrier) explain() string {
-	if len(b.incomplete) == 0 {
-		return ""
+func (b *barrier) status() status {
+	s := status{ready: len(b.ready), incomplete: len(b.incomplete)}
+	if s.incomplete > 0 {
+		s.cause = fmt.Sprintf("%d keys lack a component", s.incomplete)
 	}
-	return fmt.Sprintf("%d keys lack a component", len(b.incomplete))
+	return s
 }
 
-func (b *barrier) checkClose(cancel bool) error {
-	if b.closed && (b.cancelled || !cancel) {
-		return wire.Errorf(wire.Cancelled, "%s is already closed.", b.Spec)
+func (b *barrier) drop(which itemState) {
+	if which == readyItems {
+		b.discard(b.takeAll())
+		return
 	}
-	return nil
-}
-
-func (b *barrier) cancel() {
-	b.cancelled = true
 	dropped := b.incomplete
 	b.incomplete = map[string]*item{}
 	b.inTurn(len(dropped), func() {

@@ -32,7 +32,7 @@ func itemsCost(keys, components int) int64 { return int64(keys * (keyCost + part
 
 // requestCost is the heap that a draft keeps of its request, but for any data that came with that.
 func (d *draft) requestCost() int64 {
-	return int64(2*len(d.Metadata)+componentCost*len(d.tensors)) + keysCost(d.Keys) + declarationCost(d.spec)
+	return int64(2*len(d.Metadata)+componentCost*len(d.tensors)) + keysCost(d.keys) + declarationCost(d.spec)
 }
 
 // recordDeclaration counts the queue's declaration, which may have grown, against the budget.

@@ -97,7 +97,7 @@ func (c *chunk) releaseRow() {
 // cache would starve the writers, because they keep elements while they wait for more.
 func (r *Registry) mayLend(size int64) bool {
 	for q := range r.needRoom {
-		if q.policy.failsWhenStuck() { // Its write counts on this take to free the memory.
+		if q.failsWhenStuck { // Its write counts on this take to free the memory.
 			return false
 		}
 	}

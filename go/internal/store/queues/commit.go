@@ -7,40 +7,46 @@ import (
 
 // Commit adds the draft with this handle to its queue. The member's hold stays. If the queue refuses the draft, Commit
 // discards it and passes done the cause.
-func (m *Member) Commit(handle wire.Handle, done func(error)) {
-	d := m.drafts[handle]
+func (m *Member) Commit(_ uint32, r wire.CommitRequest, done func(wire.CommitReply, error)) Cancel {
+	handle, d := r.Handle, m.drafts[r.Handle]
 	if d == nil || !d.hasPages || d.committing {
-		done(wire.Errorf(wire.FailedPrecondition, "this connection is not filling handle %d", handle))
-		return
+		done(wire.CommitReply{}, errNotFilling(handle))
+		return nil
 	}
-	if !d.isLong() && (!d.queue.busy || len(d.Keys) == 0) {
-		done(d.commit(m.session))
-		return
+	finish := func(err error) { done(wire.CommitReply{Incarnation: d.queue.Incarnation, Version: d.version}, err) }
+	if !d.isLong() && (!d.queue.busy || len(d.keys) == 0) {
+		finish(d.commit(m.session))
+		return nil
 	}
 	// The writer may die meanwhile, so the registry holds the draft for it.
 	keeper := m.registry.keeper
 	m.session.Share(handle, keeper)
 	d.committing = true
-	d.queue.inTurn(len(d.Keys), func() {
+	d.queue.inTurn(len(d.keys), func() {
 		err := d.commit(keeper)
 		keeper.Release(handle, 1)
-		done(err)
+		finish(err)
 	})
+	return nil
 }
 
-func (d *draft) isLong() bool { return len(d.Keys) > objects.SliceSize }
+func errNotFilling(handle wire.Handle) error {
+	return wire.Errorf(wire.FailedPrecondition, "this connection is not filling handle %d", handle)
+}
+
+func (d *draft) isLong() bool { return len(d.keys) > objects.SliceSize }
 
 // commit adds the draft, which holder holds, to its queue.
 func (d *draft) commit(holder *objects.Session) error {
 	q := d.queue
-	if err := d.checkAgain(); err != nil {
+	if _, err := d.admitAgain(); err != nil {
 		d.committing = false
 		d.discard()
 		return err
 	}
 	d.stopDrafting()
 	q.adopt(d.spec)
-	q.policy.add(d)
+	q.kind.add(d)
 	if d.rows > 0 {
 		holder.Share(d.Handle, q.registry.keeper)
 	} else { // It is an insert of no keys.
@@ -51,9 +57,7 @@ func (d *draft) commit(holder *objects.Session) error {
 	if p, joined := d.writer.(*producer); joined {
 		p.written += int64(d.rows)
 	}
-	if q.lane != nil && !q.lane.rules.feed(q.lane) {
-		q.closeLane()
-	}
+	q.gate(committed{})
 	q.advance()
 	return nil
 }

@@ -7,34 +7,31 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// Open creates the queue if need be, and passes done its declaration. With waitForComponents, it
-// first waits until the components and their shapes are known.
-func (m *Member) Open(spec wire.Spec, request uint32, waitForComponents bool, done func(wire.Spec, error)) Cancel {
-	fail := func(err error) { done(wire.Spec{}, err) }
-	q, err := m.registry.lookUp(spec)
+// Open creates the queue if need be, and passes done its declaration. It may first wait until the components and their
+// shapes are known.
+func (m *Member) Open(request uint32, r wire.OpenRequest, done func(wire.OpenReply, error)) Cancel {
+	fail := func(err error) { done(wire.OpenReply{}, err) }
+	q, err := m.registry.lookUp(r.Spec)
 	if err = cmp.Or(err, m.checkWaitLimit(0)); err != nil {
 		fail(err)
 		return nil
 	}
-	m.declare(q, spec)
-	if dependent, is := q.policy.(dependentRules); is {
-		dependent.noteOpened(m)
-	}
-	if _, known := q.policy.knownComponents(); waitForComponents && !known {
-		q.closeLane()
+	m.enter(q, r.Spec, r)
+	if g, isGroup := q.kind.(*group); isGroup {
+		g.noteOpened(m)
 	}
 	try := func() reason {
 		declared, known := q.Spec, true
-		if waitForComponents {
-			declared.Components, known = q.policy.knownComponents()
+		if r.WaitForComponents {
+			declared.Components, known = q.knownComponents()
 		}
 		switch {
 		case known:
-			done(declared, nil)
+			done(wire.OpenReply{Spec: declared}, nil)
 		case q.isDeserted() || q.closed && q.vacancies > 0:
 			fail(cmp.Or(q.damage, q.failure))
 		case q.closed:
-			fail(q.policy.errTooFew(1, 0))
+			fail(q.errTooFew(1, "current", 0))
 		default:
 			return forFirstElement
 		}
@@ -43,7 +40,7 @@ func (m *Member) Open(spec wire.Spec, request uint32, waitForComponents bool, do
 	return q.await(&wait{member: m, request: request, list: &q.others, try: try, fail: fail})
 }
 
-// Control carries out an action, and passes done the two numbers that answer it.
+// Control carries out an action.
 func (m *Member) Control(request uint32, c wire.ControlRequest, done func(wire.ControlReply, error)) Cancel {
 	var reply wire.ControlReply
 	fail := func(err error) { done(reply, err) }
@@ -56,22 +53,19 @@ func (m *Member) Control(request uint32, c wire.ControlRequest, done func(wire.C
 		fail(err)
 		return nil
 	}
-	m.declare(q, c.Spec)
-	if c.Action != wire.ActionSize && c.Action != wire.ActionCheckOpen {
-		q.closeLane()
-	}
+	m.enter(q, c.Spec, c)
 	switch c.Action {
 	case wire.ActionSize:
-		ready, incomplete := q.sizes()
-		reply.First, reply.Second = int64(ready), int64(incomplete)
+		now := q.status()
+		reply.Ready, reply.Incomplete = int64(now.ready), int64(now.incomplete)
 	case wire.ActionClear:
-		q.policy.clear()
+		q.kind.drop(readyItems)
 	case wire.ActionClose, wire.ActionCloseAndCancel:
 		q.close(c.Action == wire.ActionCloseAndCancel)
 	case wire.ActionDelete:
 		q.delete()
 	case wire.ActionJoin:
-		reply.First = int64(q.join(m).number)
+		reply.Producer = q.join(m).number
 	case wire.ActionFinish:
 		w.(*producer).finish(describeFailure(c.Failure))
 	case wire.ActionEndEpoch:
@@ -89,7 +83,7 @@ func (m *Member) checkControl(q *queue, c wire.ControlRequest) (writer, error) {
 	case wire.ActionSize, wire.ActionClear, wire.ActionDelete:
 		return nil, nil
 	case wire.ActionClose, wire.ActionCloseAndCancel:
-		return nil, q.policy.checkClose(c.Action == wire.ActionCloseAndCancel)
+		return nil, q.checkClose(c.Action == wire.ActionCloseAndCancel)
 	case wire.ActionJoin:
 		return nil, q.checkJoin(m, q.merged(c.Spec))
 	case wire.ActionFinish:

@@ -10,7 +10,7 @@ import (
 )
 
 // checkDeclaration is the rule for what any client may declare.
-func checkDeclaration(spec wire.Spec, p policy) error {
+func checkDeclaration(spec wire.Spec, shapes shapeRule) error {
 	switch {
 	case spec.Name == "" || len(spec.Name) > wire.MaxNameSize:
 		return invalid("a name must have from 1 to %d bytes, not %d", wire.MaxNameSize, len(spec.Name))
@@ -32,8 +32,12 @@ func checkDeclaration(spec wire.Spec, p policy) error {
 		if _, err := layout.ByteSize(c.DType, knownDimensions(c.Shape)); err != nil {
 			return err
 		}
-		if err := p.checkShape(spec, i); err != nil {
-			return err
+		switch {
+		case shapes != exactShapes:
+		case c.Shape == nil || slices.Contains(c.Shape, anySize):
+			return invalid("%s: all shapes must be fully defined, and %s is not", spec, c.Shape)
+		case slices.Contains(c.Shape, 0):
+			return invalid("Empty tensors are not supported, but received shape '%s' at index %d", c.Shape, i)
 		}
 	}
 	return nil
@@ -56,7 +60,10 @@ func (q *queue) agreesWith(spec wire.Spec) error {
 		return nil
 	}
 	sameType := func(a, b wire.Component) bool { return a.DType == b.DType }
-	sameShape := func(a, b wire.Component) bool { return q.policy.shapesAgree(a.Shape, b.Shape) }
+	sameShape := func(a, b wire.Component) bool {
+		return slices.Equal(a.Shape, b.Shape) ||
+			q.shapes == looseShapes && (len(b.Shape) == 0 || allows(a.Shape, b.Shape))
+	}
 	switch {
 	case !slices.EqualFunc(has, wanted, sameType):
 		return q.errDisagrees(spec, "types", func(c wire.Component) any { return c.DType })
@@ -102,10 +109,24 @@ func (q *queue) merged(spec wire.Spec) wire.Spec {
 	return merged
 }
 
+// knownComponents returns the components with their shapes, or false if those are not known yet. A component of no
+// declared rank gets the shape that the elements have in common.
+func (q *queue) knownComponents() ([]wire.Component, bool) {
+	components := slices.Clone(q.Components)
+	for i, c := range components {
+		if c.Shape == nil && q.commonShapes == nil {
+			return nil, false
+		} else if c.Shape == nil {
+			components[i].Shape = q.commonShapes[i]
+		}
+	}
+	return components, len(components) > 0 || q.shapes == undeclared
+}
+
 // adopt fills the gaps in the queue's declaration from spec.
 func (q *queue) adopt(spec wire.Spec) {
 	hadComponents := len(q.Components) > 0
-	if q.Spec = q.merged(spec); !q.policy.fixesComponents() {
+	if q.Spec = q.merged(spec); q.shapes == undeclared {
 		q.Components = nil
 	}
 	if q.bookkeeping == 0 || !hadComponents && len(q.Components) > 0 {
@@ -121,13 +142,11 @@ func (m *Member) declare(q *queue, spec wire.Spec) {
 			q.owner, m.owned[q] = m, struct{}{}
 		}
 	}
-	if dependent, is := q.policy.(dependentRules); is {
-		dependent.declareSource(m, spec)
+	if g, isGroup := q.kind.(*group); isGroup {
+		g.declareSource(m, spec)
 	}
-	before, after := q.Spec, q.merged(spec)
-	if after.Capacity != q.Capacity || after.MemoryLimit != q.MemoryLimit || after.Producers != q.Producers {
-		q.closeLane()
-	}
+	before := q.Spec
+	q.gate(&spec)
 	if q.adopt(spec); q.Producers != before.Producers || len(q.Components) != len(before.Components) {
 		q.advance()
 	}

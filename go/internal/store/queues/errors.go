@@ -32,6 +32,12 @@ func (q *queue) errClosed() error {
 	return wire.Errorf(wire.Cancelled, "%s is closed. %s", q.Spec, q.howToReuseName())
 }
 
+// errTooFew is the error of a take that wants more than a closed queue has. It has TensorFlow's phrases.
+func (q *queue) errTooFew(wanted int64, which string, available int64) error {
+	return wire.Errorf(wire.OutOfRange, "%s is closed and has insufficient elements (requested %d, %s size %d)",
+		q.Spec, wanted, which, available)
+}
+
 func (q *queue) howToReuseName() string {
 	quoted := "'" + strings.ReplaceAll(q.Name, "'", `'\''`) + "'"
 	return "To use its name again, first call delete() on it, or run: tfplasma rm " + quoted

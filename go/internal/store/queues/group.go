@@ -1,6 +1,7 @@
 package queues
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,7 +11,7 @@ import (
 
 const maxGroups = 1024
 
-// group is the policy of a reader group. It is a staging area in its own right, with its own name, iterators and
+// group is a reader group. It is a staging area in its own right, with its own name, iterators and
 // epochs to read. But its elements, and all that it knows of producers, come from its source, which is the area that
 // writers use. All the groups of a source share each element's chunk.
 type group struct {
@@ -28,11 +29,14 @@ type grouping struct {
 	gone   map[string]bool // It has the names of those that have left, or whose readers have died.
 }
 
-func newAreaOrGroup(q *queue) policy {
-	if strings.Contains(q.Name, wire.GroupSeparator) {
-		return &group{stream: stream{queue: q}, members: map[*Member]bool{}}
+func setUpAreaOrGroup(q *queue) {
+	if q.traits = (traits{shapes: looseShapes, servesInOrder: true}); strings.Contains(q.Name, wire.GroupSeparator) {
+		g := &group{stream: stream{queue: q}, members: map[*Member]bool{}}
+		q.kind, q.afterChange, q.whyNotClosed = g, g.follow, "is a reader group, so close its staging area"
+	} else {
+		a := &area{stream: stream{queue: q}}
+		q.kind, q.afterChange = a, a.follow
 	}
-	return &area{stream: stream{queue: q}}
 }
 
 // sourceOf keeps the incarnation, which a group shares with its source. So a reader can join a released group again.
@@ -48,7 +52,7 @@ func (g *group) findSource(spec wire.Spec) error {
 	if err != nil {
 		return err
 	}
-	if g.source = source.policy.(*area); g.Incarnation == 0 && len(g.source.groups) >= maxGroups {
+	if g.source = source.kind.(*area); g.Incarnation == 0 && len(g.source.groups) >= maxGroups {
 		return wire.Errorf(wire.ResourceExhausted, "%s may have at most %d groups", source.Spec, maxGroups)
 	}
 	return nil
@@ -70,7 +74,7 @@ func (g *group) declareSource(m *Member, spec wire.Spec) {
 
 // addGroups also hands the groups what was put while the area had none.
 func (a *area) addGroups(groups ...*group) {
-	a.closeLane()
+	a.gate(wire.AddGroupsRequest{})
 	a.groups = append(a.groups, groups...)
 	for _, g := range groups {
 		g.Incarnation = a.Incarnation
@@ -95,14 +99,11 @@ func (a *area) share(it *item) {
 }
 
 // AddGroups gives an area the groups with these names, but for those that it has or once had.
-func (m *Member) AddGroups(spec wire.Spec, names []string) error {
-	q, err := m.registry.lookUp(spec)
-	if err != nil {
-		return err
-	}
-	a, isArea := q.policy.(*area)
-	if !isArea || len(names)+len(a.groups) > maxGroups || slices.Contains(names, "") {
-		return invalid("%s: only a staging area has groups, each with a name, and at most %d", spec, maxGroups)
+func (m *Member) AddGroups(r wire.AddGroupsRequest) error {
+	spec, names := r.Spec, r.Groups
+	a, err := lookUpKind[*area](m, spec)
+	if err != nil || len(names)+len(a.groups) > maxGroups || slices.Contains(names, "") {
+		return cmp.Or(err, invalid("%s may have at most %d groups, each with a name", spec, maxGroups))
 	}
 	var added []*group
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
@@ -112,10 +113,10 @@ func (m *Member) AddGroups(spec wire.Spec, names []string) error {
 			return err
 		}
 		if its.Incarnation == 0 && (!a.gone[its.Name] || len(a.groups) == 0) {
-			added = append(added, its.policy.(*group))
+			added = append(added, its.kind.(*group))
 		}
 	}
-	m.declare(q, spec)
+	m.declare(a.queue, spec)
 	for _, g := range added {
 		g.source = a
 		delete(a.gone, g.Name)
@@ -136,7 +137,7 @@ func (a *area) follow() {
 			continue
 		}
 		g.Components, g.Capacity, g.closed = a.Components, a.Capacity, a.closed
-		g.writeEpoch, g.failing = a.writeEpoch, a.failing
+		g.writeEpoch, g.failing, g.commonShapes = a.writeEpoch, a.failing, a.commonShapes
 		if a.warnings > 0 && g.lastWarning != a.lastWarning {
 			g.warnReaders(a.lastWarning)
 		}
@@ -166,16 +167,6 @@ func (g *group) follow() {
 	}
 }
 
-func (g *group) remove(t *taker, items []*item) {
-	g.madeRoom = true
-	g.stream.remove(t, items)
-}
-
-func (g *group) clear() {
-	g.madeRoom = true
-	g.source.discard(g.takeAll())
-}
-
 func (g *group) noteOpened(m *Member) {
 	if !g.wasRead {
 		g.visitOf(m)
@@ -202,40 +193,35 @@ func (g *group) forget(m *Member) {
 	}
 }
 
-// cancel follows the group's deletion.
-func (g *group) cancel() {
+func (g *group) admit(*draft) (hasRoom bool, err error) {
+	return false, invalid("%s is a reader group: write to %s", g.Spec, g.source.Spec)
+}
+
+func (*group) add(*draft) {}
+
+func (g *group) checkTake(t *taker) error                 { return g.checkSingleTake(t) }
+func (g *group) choose(t *taker) ([]*item, reason, error) { return g.chooseDeclared(t) }
+
+func (g *group) handOver(t *taker, items []*item) handover {
+	g.madeRoom = true
+	return g.withRemoval(t, items, wholeChunk(items[0].parts[0].chunk, g.source.Components))
+}
+
+func (g *group) status() status {
+	return status{ready: len(g.ready), cause: fmt.Sprintf("it gets what is put into %s", g.source.Spec)}
+}
+
+func (g *group) drop(which itemState) {
 	a := g.source
-	if !g.deleted {
+	if which == readyItems {
+		g.madeRoom = true
+		a.discard(g.takeAll())
 		return
 	}
+	// A group cannot be closed, so it is being deleted.
 	a.groups = slices.DeleteFunc(a.groups, func(other *group) bool { return other == g })
 	if a.gone == nil || len(a.gone) >= maxGroups {
 		a.gone = map[string]bool{}
 	}
 	a.gone[g.Name] = true
 }
-
-func (g *group) errReadOnly() error {
-	return invalid("%s is a reader group: write to %s, or close that", g.Spec, g.source.Spec)
-}
-
-func (g *group) checkDraft(wire.Spec, *draft) error { return g.errReadOnly() }
-func (g *group) refuses(*draft) error               { return g.errReadOnly() }
-func (g *group) checkClose(bool) error              { return g.errReadOnly() }
-func (*group) hasRoom(*draft) bool                  { return false }
-func (*group) failsWhenStuck() bool                 { return false }
-func (*group) add(*draft)                           {}
-
-func (*group) checkShape(wire.Spec, int) error             { return nil }
-func (g *group) shapesAgree(has, wanted wire.Shape) bool   { return g.source.shapesAgree(has, wanted) }
-func (g *group) knownComponents() ([]wire.Component, bool) { return g.source.knownComponents() }
-
-func (g *group) checkTake(t *taker) (wire.Take, error)    { return g.checkSingleTake(t) }
-func (g *group) choose(t *taker) ([]*item, reason, error) { return g.chooseDeclared(t) }
-func (g *group) errTooFew(wanted, available int64) error {
-	return g.source.errTooFew(wanted, available)
-}
-func (g *group) sizes() (ready, incomplete int) { return len(g.ready), 0 }
-func (g *group) explain() string                { return fmt.Sprintf("it gets what is put into %s", g.source.Spec) }
-
-func (g *group) describe(items []*item) (wire.Taken, []*chunk, bool) { return g.source.describe(items) }

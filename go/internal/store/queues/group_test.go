@@ -26,7 +26,7 @@ func TestEveryGroupGetsWhatWasPutWhileItWasThere(t *testing.T) {
 			"put": func(*rapid.T) {
 				puts, waiting = puts+1, waiting+1
 				number := puts
-				writer.write(source, wire.Offer{}, layout.Tensor{DType: layout.Int32}, []int{number}, func(err error) {
+				writer.write(source, wire.ToArea{}, layout.Tensor{DType: layout.Int32}, []int{number}, func(err error) {
 					check.OK(t, err)
 					if waiting--; len(readers) == 0 {
 						due[""] = append(due[""], number)
@@ -42,7 +42,7 @@ func TestEveryGroupGetsWhatWasPutWhileItWasThere(t *testing.T) {
 					readers[name], due[name], due[""] = r.connect(2), due[""], nil
 				}
 				keep := waiting > 0 || rapid.Bool().Draw(t, "keep")
-				take := wire.Take{Count: 1, Epoch: wire.AnyEpoch}
+				take := wire.Next{Count: 1}
 				cancel := readers[name].read(spec, take, func(got []int, err error) bool {
 					if check.Equal(t, err != nil, len(due[name]) == 0); err == nil {
 						if check.Equal(t, got, due[name][:1]); keep {

@@ -12,6 +12,8 @@ import (
 //     and its next iterator must then read the next epoch.
 //  2. Readers that share a stream count the same epochs. One that comes too late for an epoch gets it empty.
 
+const noEpoch = -1
+
 // A connection is what a stream remembers of the readers of one Member.
 type connection struct {
 	readers       map[uint64]*reader
@@ -20,10 +22,10 @@ type connection struct {
 
 // A reader is a client's object for a queue, such as a dataset. It makes one iterator after another.
 type reader struct {
-	lastEpoch int64 // It last took from this epoch, which is AnyEpoch until it has taken anything.
+	lastEpoch int64 // It last took from this epoch, which is noEpoch until it has taken anything.
 	// sharing says that it has read an epoch beside another reader. From then on it skips no epoch.
 	sharing bool
-	// dueEpoch is where its next iterator starts, even if others have used that up, or else AnyEpoch.
+	// dueEpoch is where its next iterator starts, even if others have used that up, or else noEpoch.
 	dueEpoch     int64
 	toldFinished bool // It has been warned that an earlier run finished the stream.
 }
@@ -71,30 +73,22 @@ func (c *connection) readerOf(id uint64) *reader {
 		if len(c.readers) >= perConnectionLimit {
 			clear(c.readers)
 		}
-		r = &reader{lastEpoch: wire.AnyEpoch, dueEpoch: wire.AnyEpoch}
+		r = &reader{lastEpoch: noEpoch, dueEpoch: noEpoch}
 		c.readers[id] = r
 	}
 	return r
 }
 
-func (s *stream) checkIteratorLimit(t *taker) error {
-	c := s.connections[t.member]
-	if t.iterates() && c != nil && c.openIterators >= perConnectionLimit && s.iterators[t.iteratorID()] == nil {
-		return errTooManyIterators(s.Spec, perConnectionLimit)
-	}
-	return nil
-}
-
 // openIterator returns the iterator that a take belongs to, which it starts if need be.
-func (s *stream) openIterator(id iteratorID, take wire.Take) *iterator {
+func (s *stream) openIterator(id iteratorID, take wire.Next) *iterator {
 	if it := s.iterators[id]; it != nil {
 		return it
 	}
 	c := s.connectionOf(id.member)
 	it := &iterator{id: id, reader: c.readerOf(id.reader), epoch: take.Epoch}
 	switch {
-	case take.Epoch != wire.CurrentEpoch:
-	case it.reader.dueEpoch != wire.AnyEpoch && !take.SkipEmptyEpochs:
+	case take.KnowsEpoch:
+	case it.reader.dueEpoch != noEpoch && !take.SkipEmptyEpochs:
 		it.epoch = it.reader.dueEpoch
 	default:
 		it.epoch = s.readEpoch

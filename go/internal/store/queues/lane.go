@@ -27,7 +27,7 @@ type laning struct {
 // A lane lets one reader take elements, and writers add them, without the store.
 //
 // It is only a short cut, and the store still owns the queue. While a lane is open, the store's picture of the
-// queue is out of date. So any request that the lane cannot serve first closes it, which brings that picture up to
+// queue is out of date. So the gate closes it before any request that it cannot serve, which brings that picture up to
 // date. Clients too close it whenever they are not sure what the store would do, and then ask the store.
 type lane struct {
 	*lanes.Lane
@@ -60,14 +60,14 @@ type laneSlot struct {
 
 // A seat is one client's part in a lane.
 type seat struct {
-	member   *Member
-	writer   writer // It is nil in the reader's seat.
-	producer uint64
-	spec     wire.Spec
+	member *Member
+	writer writer // It is nil in the reader's seat.
+	to     wire.Address
+	spec   wire.Spec
 	seatTally
 }
 
-// A lanePlan is what a policy decides about a new lane.
+// A lanePlan is what laneRules decide about a new lane.
 type lanePlan struct {
 	first, end int64 // The reader takes the positions from first up to end.
 	epoch      int64
@@ -88,14 +88,14 @@ const (
 	afterLane             // The store serves it, once it has closed the lane.
 )
 
-// laneRules is the part of a policy that lets its queue have a lane.
+// laneRules fit a lane to one kind of queue. The kind itself knows nothing of them.
 type laneRules interface {
 	// planLane returns the lane that could serve the takes like t, or false if none could now.
 	planLane(t *taker) (lanePlan, bool)
 	// feed moves to the lane the ready items that belong there. If it returns false, the lane must close.
 	feed(l *lane) bool
-	// admit says which way a write goes. For throughLane it also returns what that writer's elements must match.
-	admit(l *lane, d *draft) (admission, []wire.Component)
+	// route says which way a write goes. For throughLane it also returns what that writer's elements must match.
+	route(l *lane, d *draft) (admission, []wire.Component)
 	// nudgeAfter returns how many takes it needs to help the writers that wait in the store, or 0 if none would.
 	nudgeAfter(l *lane) int64
 	// noteTaken accounts for takes from the lane. It returns false if there cannot have been so many.
@@ -108,7 +108,7 @@ type laneRules interface {
 }
 
 func (q *queue) countTake(t *taker) {
-	if id := t.iteratorID(); id != q.steadyReader {
+	if id := t.id; id != q.steadyReader {
 		q.steadyReader, q.streak = id, 0
 	}
 	q.streak++
@@ -117,11 +117,11 @@ func (q *queue) countTake(t *taker) {
 // openLane opens a lane if the take's reader is steady and alone, and then answers the take with a grant.
 func (q *queue) openLane(t *taker) bool {
 	r, m := q.registry, t.member
-	rules, hasLanes := q.policy.(laneRules)
+	rules := laneRulesOf(q.kind)
 	switch {
-	case !hasLanes || !m.mayJoinLane() || t.Peek || len(q.takes) > 0 || len(r.needRoom) > 0:
+	case rules == nil || !m.mayJoinLane() || t.peeks || len(q.takes) > 0 || len(r.needRoom) > 0:
 		return false
-	case t.iteratorID() != q.steadyReader || q.streak < max(q.neededStreak, leastStreak):
+	case t.id != q.steadyReader || q.streak < max(q.neededStreak, leastStreak):
 		return false
 	}
 	for _, w := range q.others {
@@ -137,7 +137,7 @@ func (q *queue) openLane(t *taker) bool {
 	if err != nil {
 		return false
 	}
-	l.queue, l.rules, l.reader, l.readerID = q, rules, t, t.iteratorID()
+	l.queue, l.rules, l.reader, l.readerID = q, rules, t, t.id
 	l.seats = []*seat{{member: m, spec: t.spec}}
 	if q.lane = l; !rules.feed(l) {
 		q.closeLane()
@@ -226,8 +226,8 @@ func (q *queue) askForNudge() {
 }
 
 // Nudge has the store catch up with a lane. An unknown one is ignored.
-func (m *Member) Nudge(number uint64) {
-	if l := m.registry.lanes[number]; m.lanes[l] > 0 {
+func (m *Member) Nudge(r wire.NudgeRequest) {
+	if l := m.registry.lanes[r.Lane]; m.lanes[l] > 0 {
 		l.queue.advance()
 	}
 }

@@ -134,7 +134,7 @@ func (l *lane) describe(c *chunk, dataSize, metadataSize int64) error {
 func (l *lane) makeDraft(c *chunk, s *seat) {
 	q := l.queue
 	s.member.drafts[c.Handle] = &draft{
-		chunk: c, Offer: wire.Offer{Producer: s.producer}, spec: s.spec, member: s.member, writer: s.writer,
+		chunk: c, Offer: wire.Offer{To: s.to}, spec: s.spec, member: s.member, writer: s.writer,
 	}
 	c.limitedBytes, c.wasLent = l.elementBytes, false
 	c.setState(filling)
@@ -173,11 +173,12 @@ func (m *Member) closedLane(number uint64) *lane {
 }
 
 // CommitSlot is Commit for an element that the member could not publish in a lane.
-func (m *Member) CommitSlot(e wire.Laned) error {
+func (m *Member) CommitSlot(r wire.CommitSlotRequest) error {
+	e := r.Element
 	l := m.closedLane(e.Lane)
 	d := m.drafts[e.Ref.Handle]
 	if l == nil || d == nil || d.hasPages || d.done != nil || d.queue != l.queue {
-		return wire.Errorf(wire.FailedPrecondition, "this connection is not filling handle %d", e.Ref.Handle)
+		return errNotFilling(e.Ref.Handle)
 	}
 	q, counted := d.queue, d.limitedBytes
 	if err := l.describe(d.chunk, e.Ref.DataSize, e.Ref.MetadataSize); err != nil {
@@ -185,13 +186,17 @@ func (m *Member) CommitSlot(e wire.Laned) error {
 		return err
 	}
 	q.limitedBytes += d.limitedBytes - counted
-	d.Component, d.hasPages = int(e.Position), true
+	if to, is := d.To.(wire.ToSequence); is {
+		d.To = wire.ToSequence{Pass: to.Pass, Position: e.Position}
+	}
+	d.hasPages, d.components = true, d.spec.Components
 	q.registry.laneWrites++
 	return d.commit(m.session)
 }
 
 // ReturnSlot undoes the member's take of an element from a lane, and ends its hold. Anything else is ignored.
-func (m *Member) ReturnSlot(e wire.Laned) {
+func (m *Member) ReturnSlot(r wire.ReturnSlotRequest) {
+	e := r.Element
 	l := m.closedLane(e.Lane)
 	c := m.takenSlots[e.Ref.Handle]
 	if l == nil || c == nil || c.queue != l.queue {

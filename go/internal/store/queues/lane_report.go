@@ -26,23 +26,24 @@ func growth[T ~int64](seen *T, now T) T {
 	return grown
 }
 
-// sizes counts the ready items and the incomplete ones, in the store and in the lane.
-func (q *queue) sizes() (ready, incomplete int) {
+// status counts the items in the lane too.
+func (q *queue) status() status {
 	const attempts = 8
 	for i := 0; q.lane != nil; i++ {
 		if _, inLane, exact := q.lane.CountReady(); exact {
-			ready, incomplete = q.policy.sizes()
-			return ready + int(inLane), max(incomplete-int(inLane), 0)
+			now := q.kind.status()
+			now.ready, now.incomplete = now.ready+int(inLane), max(now.incomplete-int(inLane), 0)
+			return now
 		}
 		if i == attempts {
 			q.closeLane()
 		}
 	}
-	return q.policy.sizes()
+	return q.kind.status()
 }
 
-// tallyLane brings the queue's counts up to date.
-func (q *queue) tallyLane() {
+// updateCounts brings the queue's counts up to date.
+func (q *queue) updateCounts() {
 	if q.lane == nil {
 		return
 	}

@@ -122,8 +122,8 @@ func unlessItWaits(err error) error {
 }
 
 // draft returns a filled element that is not committed yet.
-func (c *laneClient) draft(offer wire.Offer, value int) (v view, err error) {
-	offer.Metadata, offer.DataSize = string(c.plan.Metadata), c.plan.DataSize
+func (c *laneClient) draft(to wire.Address, value int) (v view, err error) {
+	offer := wire.Offer{To: to, Metadata: string(c.plan.Metadata), DataSize: c.plan.DataSize}
 	for v.Handle == 0 && (err == nil || c.sit(err)) {
 		if v, err = c.draftInLane(); v.Handle == 0 && err == nil {
 			orGiveUp(c.Offer(c.spec, c.nextRequest(), offer, func(ref wire.Ref, e error) { v.Ref, err = ref, e }))
@@ -131,7 +131,8 @@ func (c *laneClient) draft(offer wire.Offer, value int) (v view, err error) {
 	}
 	if err == nil {
 		c.fill(v.Ref, value)
-		v.value, v.position = value, int64(offer.Component)
+		inSequence, _ := to.(wire.ToSequence)
+		v.value, v.position = value, inSequence.Position
 	}
 	return v, unlessItWaits(err)
 }
@@ -147,7 +148,7 @@ func (c *laneClient) draftInLane() (view, error) {
 			if found {
 				return view{Slot: slot, grantedSeat: c.grantedSeat}, nil
 			}
-			c.AddSlot(c.Lane, c.plan.DataSize+metadataSize, func(error) {})
+			c.AddSlot(0, wire.AddSlotRequest{Lane: c.Lane, Size: c.plan.DataSize + metadataSize}, func(error) {})
 		}
 	} else if c.FullQueue {
 		return view{}, errWouldWait
@@ -168,12 +169,12 @@ func (c *laneClient) commit(v view) error {
 	switch {
 	case v.lane == nil:
 		result := errors.New("the commit has not ended")
-		c.Commit(v.Handle, func(err error) { result = err })
+		c.Commit(0, wire.CommitRequest{Handle: v.Handle}, func(_ wire.CommitReply, err error) { result = err })
 		return result
 	case v.lane.Publish(v.Slot, position):
 		return nil
 	}
-	return c.CommitSlot(v.describe())
+	return c.CommitSlot(wire.CommitSlotRequest{Element: v.describe()})
 }
 
 // drop ends a view with one of the lane's steps.
@@ -189,11 +190,11 @@ func abortSlot(lane *lanes.Lane, slot lanes.Slot) bool {
 }
 
 // take calls interfere just before the step that takes an element from a lane.
-func (c *laneClient) take(take wire.Take, interfere func()) (v view, request uint32, err error) {
+func (c *laneClient) take(take wire.Selector, interfere func()) (v view, request uint32, err error) {
 	for v.Handle == 0 && (err == nil || c.sit(err)) {
 		if v, err = c.takeInLane(interfere); v.Handle == 0 && err == nil {
 			request = c.nextRequest()
-			orGiveUp(c.Take(c.spec, request, take, func(taken wire.Taken, e error) {
+			orGiveUp(c.Take(request, wire.TakeRequest{Spec: c.spec, What: take}, func(taken wire.Taken, e error) {
 				if err = e; err == nil {
 					v.Ref = taken.Chunks[0]
 				}
@@ -218,7 +219,7 @@ func (c *laneClient) takeInLane(interfere func()) (view, error) {
 	if head < c.End && listed && slot.DataSize == c.plan.DataSize && c.lane.MarkTaken(slot) {
 		if interfere(); c.lane.Take(head, c.Places) {
 			if c.lane.ClaimNudge(head + 1) {
-				c.Nudge(c.Lane)
+				c.Nudge(wire.NudgeRequest{Lane: c.Lane})
 			}
 			return view{Slot: slot, grantedSeat: c.grantedSeat, position: head}, nil
 		}
@@ -231,6 +232,6 @@ func (c *laneClient) giveBack(v view, request uint32) {
 	if v.lane == nil {
 		c.Undo(request)
 	} else {
-		c.ReturnSlot(v.describe())
+		c.ReturnSlot(wire.ReturnSlotRequest{Element: v.describe()})
 	}
 }

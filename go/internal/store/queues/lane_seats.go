@@ -28,28 +28,24 @@ func (l *lane) readerGrant(t *taker) error {
 
 // readmit answers a take that one of the reader's threads sent before the grant had arrived.
 func (l *lane) readmit(t *taker) bool {
-	sameKind := t.iterates() == l.reader.iterates() && !t.Peek && sameComponents(t.spec, l.reader.spec)
-	if l.Closed() || t.iteratorID() != l.readerID || !sameKind {
+	sameKind := t.iterates() == l.reader.iterates() && !t.peeks && sameComponents(t.spec, l.reader.spec)
+	if l.Closed() || t.id != l.readerID || !sameKind {
 		return false
 	}
 	t.done(wire.Taken{}, l.readerGrant(t))
 	return true
 }
 
-// redirect answers a write with a grant if it belongs in the lane. Otherwise it closes the lane if need be.
-func (l *lane) redirect(d *draft) bool {
-	way, components := l.rules.admit(l, d)
-	if way == besideLane {
-		return false
-	}
+// redirect answers a write with a grant if it belongs in the lane. Otherwise it says whether the lane may stay open.
+func (l *lane) redirect(d *draft) (redirected, staysOpen bool) {
+	way, components := l.rules.route(l, d)
 	if way == throughLane && d.member.mayJoinLane() && !l.Closed() {
 		if seat, seated := l.seatFor(d); seated {
 			d.fail(l.grant(d.member, seat, components))
-			return true
+			return true, true
 		}
 	}
-	l.queue.closeLane()
-	return false
+	return false, way == besideLane
 }
 
 func (l *lane) seatFor(d *draft) (index int, seated bool) {
@@ -61,13 +57,13 @@ func (l *lane) seatFor(d *draft) (index int, seated bool) {
 	if len(l.seats) == wire.LaneSeats {
 		return 0, false
 	}
-	l.seats = append(l.seats, &seat{member: d.member, writer: d.writer, producer: d.Producer, spec: d.spec})
+	l.seats = append(l.seats, &seat{member: d.member, writer: d.writer, to: d.To, spec: d.spec})
 	return len(l.seats) - 1, true
 }
 
 // LeaveLane takes back one grant. An unknown lane is ignored.
-func (m *Member) LeaveLane(number uint64) {
-	l := m.registry.lanes[number]
+func (m *Member) LeaveLane(r wire.LeaveLaneRequest) {
+	l := m.registry.lanes[r.Lane]
 	if m.lanes[l] > 1 {
 		m.lanes[l]--
 	} else if m.lanes[l] == 1 {

@@ -56,12 +56,12 @@ func (s laneSlot) wasFed() bool { return s.fed != nil }
 
 // AddSlot gives an open lane a free slot of this size, and then calls done. A lane never makes the store evict
 // anything, or lend more than it would without one. It fails with ResourceExhausted instead.
-func (m *Member) AddSlot(number uint64, size int64, done func(error)) {
-	r := m.registry
+func (m *Member) AddSlot(_ uint32, request wire.AddSlotRequest, done func(error)) Cancel {
+	r, number, size := m.registry, request.Lane, request.Size
 	l := r.lanes[number]
 	if m.lanes[l] == 0 || l.queue.lane != l {
 		done(wire.Errorf(wire.FailedPrecondition, "lane %d is not open to this connection", number))
-		return
+		return nil
 	}
 	canSpare := func() bool { return size > 0 && r.keeper.Fits(size) && r.mayLend(size) }
 	if l.freeSlots(laneSlot.wasFed); !canSpare() || len(l.slots) == wire.LaneSlots {
@@ -70,7 +70,7 @@ func (m *Member) AddSlot(number uint64, size int64, done func(error)) {
 	errNoRoom := wire.Errorf(wire.ResourceExhausted, "the lane cannot have another %s", bytesize.Format(size))
 	if !canSpare() {
 		done(errNoRoom)
-		return
+		return nil
 	}
 	c := &chunk{queue: l.queue, state: freed, size: size, wasLent: true}
 	list := func(ref wire.Ref, err error) {
@@ -96,4 +96,5 @@ func (m *Member) AddSlot(number uint64, size int64, done func(error)) {
 	if err != nil || hasPages {
 		list(ref, err)
 	}
+	return nil
 }

@@ -40,7 +40,7 @@ func (u *laneUser) dropViews() {
 // leaveOldLanes is for a user that has no view of them.
 func (u *laneUser) leaveOldLanes() {
 	for ; len(u.grants) > 1; u.grants = u.grants[1:] {
-		u.LeaveLane(u.grants[0])
+		u.LeaveLane(wire.LeaveLaneRequest{Lane: u.grants[0]})
 	}
 }
 
@@ -129,7 +129,7 @@ func TestAnAreaWithLanesAgreesWithAModel(t *testing.T) {
 			if used >= 300 { // More would not fit in the store.
 				return
 			}
-			v, err := w.draft(wire.Offer{}, written+len(w.drafts)+1000*int(w.session.PID))
+			v, err := w.draft(wire.ToArea{}, written+len(w.drafts)+1000*int(w.session.PID))
 			if check.Equal(t, errors.Is(err, errWouldWait), used == limit && limit > 0); err == nil {
 				w.drafts = append(w.drafts, v)
 			}
@@ -145,7 +145,7 @@ func TestAnAreaWithLanesAgreesWithAModel(t *testing.T) {
 		take := func(t *rapid.T, keep bool, interfere func()) {
 			reader := m.users[0]
 			m.encourageLane()
-			v, request, err := reader.take(wire.Take{Count: 1, Epoch: wire.AnyEpoch}, interfere)
+			v, request, err := reader.take(wire.Next{Count: 1}, interfere)
 			if len(ready) == 0 {
 				check.Fails(t, err, errWouldWait)
 				return
@@ -192,7 +192,7 @@ func TestAnAreaWithLanesAgreesWithAModel(t *testing.T) {
 			"kill":       func(t *rapid.T) { m.replace(rapid.IntRange(0, 3).Draw(t, "user")) },
 			"": func(t *rapid.T) {
 				var report stats.Store
-				check.Equal(t, int(m.do(wire.ActionSize).First), len(ready))
+				check.Equal(t, int(m.do(wire.ActionSize).Ready), len(ready))
 				m.Report(&report)
 				q := report.Queues[0]
 				check.Equal(t, []any{q.Failure, q.Writers.Elements, q.Readers.Elements},
@@ -226,12 +226,12 @@ func TestAPassThroughLanesIsWholeAndInOrder(t *testing.T) {
 				w.drafts, lease.First, lease.Count = nil, lease.First+1, lease.Count-1
 			case lease.Count == 0:
 				request := wire.LeaseRequest{Spec: m.spec, Crew: 1, Most: 3, Workers: 1}
-				orGiveUp(w.Lease(0, request, func(l wire.Lease, _ error) { *lease = l }))
+				orGiveUp(w.Lease(0, request, func(r wire.LeaseReply, _ error) { *lease = r.Lease }))
 			default:
 				if seatedPass[w] != lease.Pass {
 					seatedPass[w], w.grantedSeat = lease.Pass, grantedSeat{}
 				}
-				offer := wire.Offer{Producer: lease.Pass, Component: int(lease.First)}
+				offer := wire.ToSequence{Pass: lease.Pass, Position: lease.First}
 				w.drafts = []view{check.Must(w.draft(offer, int(lease.Pass-1)*length+int(lease.First)))}
 			}
 		}
@@ -239,7 +239,7 @@ func TestAPassThroughLanesIsWholeAndInOrder(t *testing.T) {
 		read := func(t *rapid.T, keep bool, interfere func()) {
 			reader := m.users[0]
 			m.encourageLane()
-			take := wire.Take{Count: 1, Epoch: wire.CurrentEpoch, Iterator: 1}
+			take := wire.Next{Count: 1, Iterator: 1}
 			switch v, request, err := reader.take(take, interfere); {
 			case errors.Is(err, errEndOfEpoch):
 				check.Equal(t, next%length, 0)
@@ -297,21 +297,21 @@ func FuzzScribblesOnALane(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, scribbles []byte, isSequence bool) {
 		m := newLaneModel(wire.Spec{Capacity: 8})
-		reader, writer, take := m.users[0], m.users[1], wire.Take{Count: 1, Epoch: wire.AnyEpoch}
+		reader, writer, take := m.users[0], m.users[1], wire.Next{Count: 1}
 		if isSequence {
-			m.spec.Kind, take = wire.Sequence, wire.Take{Count: 1, Epoch: wire.CurrentEpoch, Iterator: 1}
+			m.spec.Kind, take = wire.Sequence, wire.Next{Count: 1, Iterator: 1}
 			m.planFirstPass(100)
 			request := wire.LeaseRequest{Spec: m.spec, Crew: 1, Most: 4, Workers: 1}
-			orGiveUp(writer.Lease(0, request, func(wire.Lease, error) {}))
+			orGiveUp(writer.Lease(0, request, func(wire.LeaseReply, error) {}))
 		}
 		written := 0
 		step := func(puts, takes int) {
 			for range puts {
-				offer := wire.Offer{}
+				var offer wire.Address = wire.ToArea{}
 				if isSequence {
 					request := wire.LeaseRequest{Spec: m.spec, Crew: 1, Most: 1, Workers: 1}
-					orGiveUp(writer.Lease(0, request, func(wire.Lease, error) {}))
-					offer = wire.Offer{Producer: 1, Component: written}
+					orGiveUp(writer.Lease(0, request, func(wire.LeaseReply, error) {}))
+					offer = wire.ToSequence{Pass: 1, Position: int64(written)}
 				}
 				if v, err := writer.draft(offer, written); err == nil && writer.commit(v) == nil {
 					writer.drop(v, (*lanes.Lane).LeaveSlot)

@@ -21,7 +21,8 @@ func TestAReaderGetsTheNewestVersionAsSoonAsItIsNewEnough(t *testing.T) {
 			"publish": func(*rapid.T) {
 				version++
 				published := false
-				writer.write(spec, wire.Offer{}, layout.Tensor{DType: layout.Int32}, []int{version}, func(err error) {
+				tensor := layout.Tensor{DType: layout.Int32}
+				writer.write(spec, wire.ToLatest{}, tensor, []int{version}, func(err error) {
 					published = err == nil
 				})
 				check.Equal(t, published, true)
@@ -29,7 +30,7 @@ func TestAReaderGetsTheNewestVersionAsSoonAsItIsNewEnough(t *testing.T) {
 			"read": func(t *rapid.T) {
 				after := rapid.IntRange(0, version+2).Draw(t, "after")
 				waiting[&after] = true
-				take := wire.Take{Count: int64(after), Peek: true, Epoch: wire.AnyEpoch}
+				take := wire.Newer{Version: int64(after)}
 				reader.read(spec, take, func(got []int, err error) bool {
 					check.OK(t, err)
 					check.Equal(t, got, []int{version})

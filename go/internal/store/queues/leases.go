@@ -18,14 +18,14 @@ const (
 
 // Supervise starts a crew of workers, which lasts as long as the member.
 func (m *Member) Supervise(r wire.SuperviseRequest) error {
-	s, err := m.findSequence(r.Spec)
+	s, err := lookUpKind[*sequence](m, r.Spec)
 	if err != nil {
 		return err
 	}
 	if r.Crew == 0 || s.supervisors[r.Crew] != nil || len(s.supervisors) >= perConnectionLimit {
 		return invalid("%s cannot start crew %d", r.Spec, r.Crew)
 	}
-	m.declare(s.queue, r.Spec)
+	m.enter(s.queue, r.Spec, r)
 	s.visitOf(m)
 	s.supervisors[r.Crew] = m
 	return nil
@@ -41,7 +41,7 @@ func (s *sequence) dismiss(crew uint64) {
 	}
 }
 
-// assign gives a pass to another crew, or to none. No lane may be open.
+// assign gives a pass to another crew, or to none.
 func (s *sequence) assign(p *pass, crew uint64) {
 	p.crew, p.stalled = crew, false
 	p.endLeases(func(*Member) bool { return true })
@@ -107,9 +107,9 @@ func (s *sequence) wanted(crew uint64) iter.Seq2[*pass, int64] {
 }
 
 // Lease waits until a sequence has positions for this worker, and passes them to done.
-func (m *Member) Lease(request uint32, r wire.LeaseRequest, done func(wire.Lease, error)) Cancel {
-	fail := func(err error) { done(wire.Lease{}, err) }
-	s, err := m.findSequence(r.Spec)
+func (m *Member) Lease(request uint32, r wire.LeaseRequest, done func(wire.LeaseReply, error)) Cancel {
+	fail := func(err error) { done(wire.LeaseReply{}, err) }
+	s, err := lookUpKind[*sequence](m, r.Spec)
 	if err == nil && (r.Crew == 0 || r.Most < 1 || r.Worker < 0 || r.Worker >= r.Workers) {
 		err = invalid("%s: worker %d of %d cannot lease %d positions", r.Spec, r.Worker, r.Workers, r.Most)
 	}
@@ -117,11 +117,10 @@ func (m *Member) Lease(request uint32, r wire.LeaseRequest, done func(wire.Lease
 		fail(err)
 		return nil
 	}
-	m.declare(s.queue, r.Spec)
+	m.enter(s.queue, r.Spec, r)
 	s.visitOf(m)
 	s.workers[m] = r.Crew
 	if r.GiveBack {
-		s.closeLane()
 		s.endLeasesOf(m)
 	}
 	s.writers.note(m.session.PID)
@@ -133,7 +132,7 @@ func (m *Member) Lease(request uint32, r wire.LeaseRequest, done func(wire.Lease
 		for position := first; position < first+count; position++ {
 			p.setEntry(position, entry{worker: m})
 		}
-		done(wire.Lease{Pass: p.number, First: first, Count: count}, nil)
+		done(wire.LeaseReply{Lease: wire.Lease{Pass: p.number, First: first, Count: count}}, nil)
 		return answered
 	}
 	return s.await(&wait{member: m, request: request, list: &s.offers, try: try, fail: fail})
@@ -170,11 +169,11 @@ func (s *sequence) choosePositions(r wire.LeaseRequest) (chosen *pass, first, co
 // Settle records that a position gets no element: it has failed, or its strand has ended. A position that is no
 // longer wanted, or is settled already, is ignored.
 func (m *Member) Settle(r wire.SettleRequest) error {
-	s, err := m.findSequence(r.Spec)
+	s, err := lookUpKind[*sequence](m, r.Spec)
 	if err != nil {
 		return err
 	}
-	s.closeLane()
+	s.gate(r)
 	switch p, position := s.passNumbered(r.Pass), r.Position; {
 	case p == nil || !p.has(position) || p.entry(position).settled():
 	case position-p.head >= int64(max(len(p.entries), 1)):
@@ -192,10 +191,11 @@ func (m *Member) Settle(r wire.SettleRequest) error {
 
 // Remark records why a leased position is slow to come. Any other position is ignored.
 func (m *Member) Remark(r wire.RemarkRequest) error {
-	s, err := m.findSequence(r.Spec)
+	s, err := lookUpKind[*sequence](m, r.Spec)
 	if err != nil {
 		return err
 	}
+	s.gate(r)
 	if p := s.passNumbered(r.Pass); p != nil && p.has(r.Position) && p.entry(r.Position).worker != nil {
 		p.entries[r.Position-p.head].remark = fmt.Sprintf("%.*s", wire.MaxNameSize, r.Text)
 		s.renewNotices(forBatch)

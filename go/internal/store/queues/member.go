@@ -63,10 +63,12 @@ func (m *Member) Close() {
 	}
 	m.leaveLanes()
 	for q := range m.visited {
-		q.closeLane()
+		q.gate(connectionEnd{})
 		q.inTurn(0, func() {
 			delete(q.visits, m)
-			q.policy.forget(m)
+			if tracker, is := q.kind.(readerTracker); is {
+				tracker.forget(m)
+			}
 		})
 		changed = append(changed, q)
 	}
@@ -76,6 +78,7 @@ func (m *Member) Close() {
 	for p := range m.producers {
 		p.queue.inTurn(0, func() {
 			if _, active := m.producers[p]; active {
+				p.queue.gate(connectionEnd{})
 				p.finish("died or disconnected before it finished")
 			}
 		})
@@ -83,6 +86,7 @@ func (m *Member) Close() {
 	for q := range m.owned {
 		q.inTurn(0, func() {
 			if !q.deleted {
+				q.gate(connectionEnd{})
 				q.delete()
 			}
 		})

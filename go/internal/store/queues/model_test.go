@@ -44,13 +44,13 @@ func (m *model) do(action wire.Action) (reply wire.ControlReply, err error) {
 	return reply, err
 }
 
-func (m *model) write(offer wire.Offer, values ...int) (err error) {
+func (m *model) write(to wire.Address, values ...int) (err error) {
 	tensor := layout.Tensor{DType: layout.Int8, Shape: []int64{int64(len(values))}}
-	orGiveUp(m.writer.write(m.spec, offer, tensor, values, func(e error) { err = e }))
+	orGiveUp(m.writer.write(m.spec, to, tensor, values, func(e error) { err = e }))
 	return err
 }
 
-func (m *model) read(c client, take wire.Take, keep bool) (values []int, err error) {
+func (m *model) read(c client, take wire.Selector, keep bool) (values []int, err error) {
 	orGiveUp(c.read(m.spec, take, func(v []int, e error) bool {
 		values, err = v, e
 		return keep
@@ -73,7 +73,7 @@ func (m *model) checkFreed(t *rapid.T, clients ...client) {
 
 func (m *model) put(t *rapid.T) {
 	m.written++
-	switch err := m.write(wire.Offer{}, m.written); {
+	switch err := m.write(wire.ToArea{}, m.written); {
 	case m.closed:
 		check.Fails(t, err, wire.Cancelled)
 	case m.spec.Capacity != 0 && len(m.ready) >= int(m.spec.Capacity):
@@ -100,16 +100,16 @@ func TestAnAreaAgreesWithAModel(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"put": m.put, "put again": m.put, "end epoch": m.endEpoch,
 			"take": func(t *rapid.T) {
-				take, index := wire.Take{Count: 1, Epoch: wire.AnyEpoch}, 0
-				if take.Peek = rapid.Bool().Draw(t, "peek"); take.Peek {
+				take, index, peeks := wire.Selector(wire.Next{Count: 1}), 0, rapid.Bool().Draw(t, "peek")
+				if peeks {
 					index = rapid.IntRange(0, 2).Draw(t, "index")
-					take.Count = int64(index)
+					take = wire.Peek{Index: int64(index)}
 				}
 				keep := rapid.Bool().Draw(t, "keep")
 				switch values, err := m.read(reader, take, keep); {
 				case index < len(m.ready):
 					check.Equal(t, values, []int{m.ready[index].value})
-					if keep && !take.Peek {
+					if keep && !peeks {
 						m.ready = m.ready[1:]
 					}
 				case m.closed:
@@ -127,7 +127,7 @@ func TestAnAreaAgreesWithAModel(t *testing.T) {
 				}
 				check.OK(t, check.ErrorOf(m.do(action)))
 			},
-			"": func(t *rapid.T) { check.Equal(t, int(check.Must(m.do(wire.ActionSize)).First), len(m.ready)) },
+			"": func(t *rapid.T) { check.Equal(t, int(check.Must(m.do(wire.ActionSize)).Ready), len(m.ready)) },
 		})
 		m.checkFreed(t, reader)
 	})
@@ -151,7 +151,7 @@ func TestIteratorsReadEachEpochExactly(t *testing.T) {
 		anyReader := func(t *rapid.T) *progress { return &readers[rapid.IntRange(0, len(readers)-1).Draw(t, "reader")] }
 		next := func(t *rapid.T) {
 			r := anyReader(t)
-			values, err := m.read(r.client, wire.Take{Count: 1, Epoch: wire.CurrentEpoch, Iterator: r.number}, true)
+			values, err := m.read(r.client, wire.Next{Count: 1, Iterator: r.number}, true)
 			switch {
 			case err == nil:
 				check.Equal(t, values, []int{m.ready[0].value})
@@ -186,7 +186,7 @@ func TestIteratorsReadEachEpochExactly(t *testing.T) {
 			},
 			"drop": func(t *rapid.T) {
 				r := anyReader(t)
-				r.Leave("q", 0, r.number)
+				r.leaveIterator("q", 0, r.number)
 				r.number, r.epochs = r.number+1, nil
 			},
 		})
@@ -201,7 +201,7 @@ func TestABarrierAgreesWithAModel(t *testing.T) {
 		reader, incomplete := m.connect(2), map[int]partialKey{}
 		var ready [][2]int // Each is an arrival and a key.
 		insert := func(t *rapid.T) {
-			offer := wire.Offer{Component: rapid.IntRange(0, 1).Draw(t, "component")}
+			offer := wire.ToBarrier{Component: rapid.IntRange(0, 1).Draw(t, "component")}
 			keys := rapid.SliceOfNDistinct(rapid.IntRange(0, 5), 0, 3, rapid.ID).Draw(t, "keys")
 			for _, key := range keys {
 				offer.Keys = append(offer.Keys, fmt.Sprint(key))
@@ -230,7 +230,7 @@ func TestABarrierAgreesWithAModel(t *testing.T) {
 			"insert": insert, "insert again": insert,
 			"take": func(t *rapid.T) {
 				count, keep := rapid.IntRange(1, 3).Draw(t, "count"), rapid.Bool().Draw(t, "keep")
-				values, err := m.read(reader, wire.Take{Count: int64(count), Epoch: wire.AnyEpoch}, keep)
+				values, err := m.read(reader, wire.Next{Count: int64(count)}, keep)
 				if count > len(ready) {
 					check.Fails(t, err, wire.WaitEnded)
 					return
@@ -243,7 +243,7 @@ func TestABarrierAgreesWithAModel(t *testing.T) {
 				}
 			},
 			"": func(t *rapid.T) {
-				want := wire.ControlReply{First: int64(len(ready)), Second: int64(len(incomplete))}
+				want := wire.ControlReply{Ready: int64(len(ready)), Incomplete: int64(len(incomplete))}
 				check.Equal(t, check.Must(m.do(wire.ActionSize)), want)
 			},
 		})
@@ -267,9 +267,9 @@ func TestEveryPassOverASequenceIsWhole(t *testing.T) {
 		work := func(w int) {
 			if lease := &leases[w]; lease.Count == 0 {
 				request := wire.LeaseRequest{Spec: m.spec, Crew: 1, Most: 2, Workers: 1}
-				orGiveUp(workers[w].Lease(0, request, func(l wire.Lease, _ error) { *lease = l }))
+				orGiveUp(workers[w].Lease(0, request, func(r wire.LeaseReply, _ error) { *lease = r.Lease }))
 			} else {
-				offer := wire.Offer{Producer: lease.Pass, Component: int(lease.First)}
+				offer := wire.ToSequence{Pass: lease.Pass, Position: lease.First}
 				tensor := layout.Tensor{DType: layout.Int8, Shape: []int64{1}}
 				value := int(lease.Pass-1)*10 + int(lease.First)
 				orGiveUp(workers[w].write(m.spec, offer, tensor, []int{value}, func(error) {}))
@@ -286,7 +286,7 @@ func TestEveryPassOverASequenceIsWhole(t *testing.T) {
 			}
 			values, err := m.read(
 				reader,
-				wire.Take{Count: 1, Epoch: wire.CurrentEpoch, Iterator: uint64(it.number)},
+				wire.Next{Count: 1, Iterator: uint64(it.number)},
 				keep,
 			)
 			switch {
@@ -322,7 +322,7 @@ func TestEveryPassOverASequenceIsWhole(t *testing.T) {
 			},
 			"drop": func(t *rapid.T) {
 				it := &iterators[which.Draw(t, "iterator")]
-				reader.Leave("q", 0, uint64(it.number))
+				reader.leaveIterator("q", 0, uint64(it.number))
 				*it = progress{}
 			},
 		})

@@ -33,7 +33,7 @@ type visit struct {
 	heardFailures map[uint64]int
 }
 
-// visitOf returns the member's visit. From then on, the queue's policy learns of the member's end.
+// visitOf returns the member's visit. From then on, the queue's kind learns of the member's end.
 func (q *queue) visitOf(m *Member) *visit {
 	v := q.visits[m]
 	if v == nil {
@@ -135,8 +135,9 @@ func remedyFor(waitsFor reason) string {
 // explain adds to a reason what the queue knows of the cause.
 func (q *queue) explain(waitsFor reason) string {
 	var causes []string
+	cause := q.kind.status().cause
 	switch {
-	case waitsFor == forReader && q.readers.elements == 0 && q.policy.explain() == "":
+	case waitsFor == forReader && q.readers.elements == 0 && cause == "":
 		causes = append(causes, "nothing has been read yet")
 	case waitsFor == forReader || waitsFor == forStoreRoom:
 	case q.vacancies > 0 && !q.hasProducers:
@@ -145,13 +146,13 @@ func (q *queue) explain(waitsFor reason) string {
 		causes = append(causes, fmt.Sprintf("1 of %d producers has joined", q.Producers))
 	case q.joined() < q.Producers:
 		causes = append(causes, fmt.Sprintf("%d of %d producers have joined", q.joined(), q.Producers))
-	case q.policy.explain() != "":
+	case cause != "":
 	case len(q.active) > 0:
 		causes = append(causes, "the epoch is still being written by process "+q.unendedProducers())
 	case q.writers.elements == 0:
 		causes = append(causes, "no producer has joined, and nothing has been written")
 	}
-	if cause := q.policy.explain(); cause != "" {
+	if cause != "" {
 		causes = append(causes, cause)
 	}
 	if len(causes) == 0 {

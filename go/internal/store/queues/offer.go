@@ -1,6 +1,8 @@
 package queues
 
 import (
+	"slices"
+
 	"github.com/tfplasma/tfplasma/go/internal/store/objects"
 	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
 	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
@@ -12,19 +14,20 @@ import (
 type draft struct {
 	*chunk
 	wire.Offer
+	keys    []string  // They are those of a barrier's insert.
 	spec    wire.Spec // It is the writer's own declaration.
 	member  *Member
 	writer  writer
 	request uint32
 	done    func(wire.Ref, error)
 	// declares says that the queue had no components when the draft was checked.
-	declares bool
-	hasPages bool
+	declares            bool
+	isChecked, hasPages bool
 	// committing says that the commit is long work, or waits for some. The writer can no longer discard the draft.
 	committing bool
 	// bookkeeping is the heap that it takes once it has memory, and carries what it takes while it waits.
 	bookkeeping, carries int64
-	waitsForStore        bool
+	version              int64 // A latest value sets it at the commit.
 }
 
 // Offer waits until the queue and the store have room, and passes done an object that the member
@@ -38,6 +41,7 @@ func (m *Member) Offer(spec wire.Spec, request uint32, offer wire.Offer, done fu
 	// The write may still fail, so only its commit declares the components.
 	q := d.queue
 	spec.Components = nil
+	d.isChecked = true
 	m.declare(q, spec)
 	q.writers.note(m.session.PID)
 	m.registry.largestChunk = max(m.registry.largestChunk, d.size)
@@ -69,17 +73,26 @@ func (d *draft) check() error {
 		return wire.Errorf(wire.ResourceExhausted, "%s: %s can never fit in a store of %s",
 			q.Spec, bytesize.Format(size), bytesize.Format(capacity))
 	}
-	if err := q.policy.checkDraft(declared, d); err != nil {
+	if to, isInsert := d.To.(wire.ToBarrier); isInsert {
+		d.keys = to.Keys
+	}
+	if err := checkKeys(d.keys); err != nil {
 		return err
 	}
-	if d.writer, err = q.policy.writerOf(d); err != nil {
+	if q.shapes == undeclared {
+		d.components = d.spec.Components
+	}
+	if _, err := q.kind.admit(d); err != nil {
+		return err
+	}
+	if d.writer, err = q.writerOf(d); err != nil {
 		return err
 	}
 	d.carries = d.requestCost()
-	d.bookkeeping = chunkCost + d.carries + itemsCost(len(d.Keys), len(declared.Components))
+	d.bookkeeping = chunkCost + d.carries + itemsCost(len(d.keys), len(declared.Components))
 	if !q.registry.table.CouldEverKeep(d.bookkeeping) {
 		return wire.Errorf(wire.ResourceExhausted, "%s: the bookkeeping for %d keys can never fit in a store of %s",
-			q.Spec, len(d.Keys), bytesize.Format(capacity))
+			q.Spec, len(d.keys), bytesize.Format(capacity))
 	}
 	if d.DataSize <= wire.InlineLimit {
 		d.carries += d.DataSize
@@ -87,40 +100,52 @@ func (d *draft) check() error {
 	return d.member.checkWaitLimit(d.carries)
 }
 
-// checkAgain returns the error of a draft that the queue can no longer accept.
-func (d *draft) checkAgain() error {
+func checkKeys(keys []string) error {
+	isTooLong := func(key string) bool { return len(key) > wire.MaxNameSize }
+	if len(keys) > wire.MaxIDs || slices.ContainsFunc(keys, isTooLong) {
+		return invalid("a request may have at most %d keys, of at most %d bytes", wire.MaxIDs, wire.MaxNameSize)
+	}
+	return nil
+}
+
+func checkMemoryLimit(declared wire.Spec, d *draft) error {
+	if declared.MemoryLimit != 0 && d.limitedBytes > declared.MemoryLimit {
+		return wire.Errorf(wire.ResourceExhausted,
+			"Attempted to insert tensors with combined size of '%d' bytes into %s with a memory limit of '%d'.",
+			d.limitedBytes, declared, declared.MemoryLimit)
+	}
+	return nil
+}
+
+// admitAgain is kind.admit for a queue that may have changed since the draft was checked.
+func (d *draft) admitAgain() (hasRoom bool, err error) {
 	q := d.queue
 	if q.deleted {
-		return errDeleted(q.Spec)
+		return false, errDeleted(q.Spec)
 	}
-	if d.declares && len(q.Components) > 0 { // Another client has declared them since.
+	if d.declares { // Another client may have declared the components since.
 		if err := q.agreesWith(d.spec); err != nil {
-			return err
-		}
-		if err := q.policy.checkDraft(q.Spec, d); err != nil {
-			return err
+			return false, err
 		}
 	}
-	return q.policy.refuses(d)
+	return q.kind.admit(d)
 }
 
 func (d *draft) try() reason {
-	q, registry := d.queue, d.queue.registry
-	// A write is tried again after each release in the store, and to check many keys each time would slow everyone.
-	if len(d.Keys) == 0 || !d.waitsForStore || q.closed || d.fitsInStore() {
-		if err := d.checkAgain(); err != nil {
-			d.fail(err)
-			return answered
-		}
-	}
-	if q.ended[d.writer] {
+	q, registry, lane := d.queue, d.queue.registry, d.queue.lane
+	hasRoom, err := d.admitAgain()
+	switch {
+	case err != nil:
+		d.fail(err)
+		return answered
+	case q.ended[d.writer]:
 		return forProducers
-	}
-	if q.lane != nil && q.lane.redirect(d) {
+	case q.gate(d):
 		registry.largestAccepted = max(registry.largestAccepted, d.size)
 		return answered
-	}
-	if !q.policy.hasRoom(d) {
+	case q.lane != lane: // The queue now has the lane's elements.
+		return d.try()
+	case !hasRoom:
 		return forReader
 	}
 	if !d.member.session.Fits(d.size) || registry.table.CheckBookkeeping(d.bookkeeping) != nil {
@@ -131,13 +156,13 @@ func (d *draft) try() reason {
 		return answered
 	}
 	registry.table.SpillFor(d.size)
-	if q.policy.failsWhenStuck() && q.releasesSeen {
+	if q.failsWhenStuck && q.releasesSeen {
 		if err := d.checkNotStuck(); err != nil {
 			d.fail(err)
 			return answered
 		}
 	}
-	d.waitsForStore, registry.needRoom[q] = true, struct{}{}
+	registry.needRoom[q] = struct{}{}
 	if !q.releasesSeen {
 		registry.retrySoon()
 	}
@@ -205,7 +230,7 @@ func (d *draft) discard() {
 	if d.member.drafts[d.Handle] == nil || d.committing {
 		return
 	}
-	d.queue.closeLane() // The lane has counted the draft's place.
+	d.queue.gate(wire.AbortRequest{})
 	d.stopDrafting()
 	d.queue.limitedBytes -= d.limitedBytes
 	if d.state == filling {

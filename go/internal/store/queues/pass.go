@@ -28,14 +28,14 @@ type pass struct {
 
 // An entry is the state of one position.
 type entry struct {
-	worker  *Member
-	item    *item
-	failure error
-	remark  string // It says why the worker is slow.
-	inLane  bool   // The store has moved its element to the lane.
+	worker   *Member
+	item     *item
+	failure  error
+	remark   string // It says why the worker is slow.
+	onItsWay bool   // The core has its element, and will give that to the reader.
 }
 
-func (s entry) settled() bool { return s.item != nil || s.failure != nil || s.inLane }
+func (s entry) settled() bool { return s.item != nil || s.failure != nil || s.onItsWay }
 func (s entry) free() bool    { return s.worker == nil && !s.settled() }
 
 func (p *pass) setPlan(plan wire.Plan) {

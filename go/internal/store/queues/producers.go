@@ -85,10 +85,20 @@ func (q *queue) findWriter(m *Member, number uint64) (writer, error) {
 	return only, nil
 }
 
+// writerOf returns who a write counts for when an epoch ends.
+func (q *queue) writerOf(d *draft) (writer, error) {
+	switch to := d.To.(type) {
+	case wire.ToArea:
+		return q.findWriter(d.member, to.Producer)
+	case wire.ToBarrier:
+		return q.findWriter(d.member, to.Producer)
+	}
+	return d.member, nil
+}
+
 // finish ends the producer. It has failed unless how is empty.
 func (p *producer) finish(how string) {
 	q := p.queue
-	q.closeLane()
 	if how != "" {
 		q.noteFailure(p, how)
 	} else {

@@ -8,8 +8,11 @@ import (
 type queue struct {
 	wire.Spec
 	registry *Registry
-	policy   policy
+	kind     kind
 	owner    *Member // A private queue ends with this member.
+
+	// commonShapes are those of an area's elements so far.
+	commonShapes commonShapes
 
 	drafts       int64
 	limitedBytes int64 // This is how much of MemoryLimit the drafts and the ready items use.
@@ -17,10 +20,11 @@ type queue struct {
 	chunksGone   int64 // This many chunks have left the queue.
 	bookkeeping  int64 // This is what the queue itself uses of the table's budget.
 
-	closed, deleted bool
+	closed, cancelled, deleted bool
 	// refusedWrite says that something has tried to write since the queue was closed.
 	refusedWrite bool
 
+	traits
 	writing
 	warning
 	waiting
@@ -39,7 +43,7 @@ type item struct {
 	parts   []part
 	missing int     // This many parts have not been written yet.
 	indices []int64 // What is taken from a map has the components at these, one for each part.
-	// A service's item is a batch or an answer. It has these in place of parts, and its policy releases them.
+	// A service's item is a batch or an answer. It has these in place of parts, and its kind releases them.
 	pieces []piece
 }
 
@@ -50,19 +54,32 @@ type part struct {
 }
 
 // drained reports whether no item will become ready any more.
-func (q *queue) drained() bool {
-	_, incomplete := q.policy.sizes()
-	return q.closed && incomplete == 0
+func (q *queue) drained() bool { return q.closed && q.kind.status().incomplete == 0 }
+
+// isWithinLimits reports whether a queue that has this many ready items has room for a draft.
+func (q *queue) isWithinLimits(ready int, d *draft) bool {
+	return (q.Capacity == 0 || int64(ready)+q.placesPromised() < q.Capacity) &&
+		(q.MemoryLimit == 0 || q.limitedBytes+d.limitedBytes <= q.MemoryLimit)
+}
+
+func (q *queue) checkClose(cancel bool) error {
+	switch {
+	case q.whyNotClosed != "":
+		return invalid("%s %s", q.Spec, q.whyNotClosed)
+	case q.closesOnce && q.closed && (q.cancelled || !cancel):
+		return wire.Errorf(wire.Cancelled, "%s is already closed.", q.Spec)
+	}
+	return nil
 }
 
 func (q *queue) close(cancel bool) {
 	if q.closed = true; cancel {
-		q.policy.cancel()
+		q.cancelled = true
+		q.kind.drop(incompleteItems)
 	}
 }
 
 func (q *queue) delete() {
-	q.closeLane()
 	q.registry.remove(q)
 	if q.owner != nil {
 		delete(q.owner.owned, q)
@@ -71,7 +88,7 @@ func (q *queue) delete() {
 		delete(m.visited, q)
 	}
 	q.deleted = true
-	q.policy.clear()
+	q.kind.drop(readyItems)
 	q.close(true)
 	q.advance()
 }

@@ -2,8 +2,8 @@
 // the other kinds of queue: reader groups, maps, latest values, services, and the sequences under a Loader.
 // It knows nothing of sockets, and callers must serialize access.
 //
-// A queue is a core and a policy. The core has producers, epochs, room in the store and waiting
-// requests. The policy says when an item is ready and who gets it. Each request is checked whole
+// A queue is a core and a kind. The core has producers, epochs, room in the store and waiting
+// requests. The kind says when an item is ready and who gets it; see kind.go. Each request is checked whole
 // before any of it takes effect, so one that fails has changed nothing.
 //
 // A queue with one steady reader opens a lane, through which clients hand over elements without the store.
@@ -86,7 +86,7 @@ func (r *Registry) retrySoon() {
 // lookUp returns the queue that spec names, if spec agrees with it. It changes nothing: a queue
 // that does not exist yet is returned empty, and exists only once Member.declare has added it.
 func (r *Registry) lookUp(spec wire.Spec) (*queue, error) {
-	newPolicy, known := policies[spec.Kind]
+	setUp, known := kinds[spec.Kind]
 	if !known {
 		return nil, invalid("there is no queue of kind %d", spec.Kind)
 	}
@@ -94,13 +94,13 @@ func (r *Registry) lookUp(spec wire.Spec) (*queue, error) {
 	q := existing
 	if q == nil || q.Kind != spec.Kind {
 		q = &queue{Spec: wire.Spec{Kind: spec.Kind, Name: spec.Name}, registry: r}
-		q.policy = newPolicy(q)
+		setUp(q)
 	}
-	if err := checkDeclaration(spec, q.policy); err != nil {
+	if err := checkDeclaration(spec, q.shapes); err != nil {
 		return nil, err
 	}
-	dependent, isDependent := q.policy.(dependentRules)
-	if spec.Incarnation != 0 && !isDependent && (existing == nil || existing.Incarnation != spec.Incarnation) {
+	g, isGroup := q.kind.(*group)
+	if spec.Incarnation != 0 && !isGroup && (existing == nil || existing.Incarnation != spec.Incarnation) {
 		return nil, errDeleted(spec)
 	}
 	if existing != nil && existing != q {
@@ -111,12 +111,25 @@ func (r *Registry) lookUp(spec wire.Spec) (*queue, error) {
 			return nil, err
 		}
 	}
-	if isDependent {
-		if err := dependent.findSource(spec); err != nil {
+	if isGroup {
+		if err := g.findSource(spec); err != nil {
 			return nil, err
 		}
 	}
 	return q, q.agreesWith(spec)
+}
+
+// lookUpKind is Registry.lookUp for a request that only one kind of queue serves.
+func lookUpKind[K kind](m *Member, spec wire.Spec) (k K, err error) {
+	q, err := m.registry.lookUp(spec)
+	if err != nil {
+		return k, err
+	}
+	k, is := q.kind.(K)
+	if !is {
+		return k, invalid("%s does not serve this request", spec)
+	}
+	return k, nil
 }
 
 func (r *Registry) add(q *queue) {

@@ -92,10 +92,11 @@ func (s *side) report(waits []*wait, connected map[int32]bool) stats.Side {
 }
 
 func (q *queue) report(connected map[int32]bool) stats.Queue {
-	ready, incomplete := q.sizes()
+	now := q.status()
 	report := stats.Queue{
 		Name: printable.Text(q.Name), Barrier: q.Kind == wire.Barrier, Kind: uint8(q.Kind),
-		Ready: ready, Incomplete: incomplete, Capacity: q.Capacity, Closed: q.closed, Lane: q.lane != nil,
+		Ready: now.ready, Incomplete: now.incomplete, Version: now.version,
+		Capacity: q.Capacity, Closed: q.closed, Lane: q.lane != nil,
 		Writers: q.writers.report(q.offers, connected),
 		Readers: q.readers.report(slices.Concat(q.takes, q.others), connected),
 
@@ -103,9 +104,6 @@ func (q *queue) report(connected map[int32]bool) stats.Queue {
 	}
 	if q.lane != nil {
 		q.lane.reportWaits(&report)
-	}
-	if reporter, is := q.policy.(reportRules); is {
-		reporter.addToReport(&report)
 	}
 	if q.damage != nil || q.vacancies > 0 {
 		report.Failure = printable.Text(cmp.Or(q.damage, q.failure).Error())
@@ -122,7 +120,7 @@ func (q *queue) report(connected map[int32]bool) stats.Queue {
 // Report fills in what the registry and its table know of the store.
 func (r *Registry) Report(store *stats.Store) {
 	for _, q := range r.queues {
-		q.tallyLane()
+		q.updateCounts()
 	}
 	r.table.Report(store, r.keeper)
 	for l := range r.openLanes {

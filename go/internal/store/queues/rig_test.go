@@ -81,17 +81,17 @@ func (c client) nextRequest() uint32 {
 }
 
 // write offers and commits one tensor, whose rows are values.
-func (c client) write(spec wire.Spec, offer wire.Offer, tensor layout.Tensor, values []int, done func(error)) Cancel {
+func (c client) write(spec wire.Spec, to wire.Address, tensor layout.Tensor, values []int, done func(error)) Cancel {
 	tensor.Size = check.Must(layout.ByteSize(tensor.DType, tensor.Shape))
 	plan := check.Must(layout.NewPlan([]layout.Tensor{tensor}, layout.Element))
-	offer.Metadata, offer.DataSize = string(plan.Metadata), plan.DataSize
+	offer := wire.Offer{To: to, Metadata: string(plan.Metadata), DataSize: plan.DataSize}
 	return c.Offer(spec, c.nextRequest(), offer, func(ref wire.Ref, err error) {
 		if err != nil {
 			done(err)
 			return
 		}
 		c.rig.values[ref.Handle] = values
-		c.Commit(ref.Handle, func(err error) {
+		c.Commit(0, wire.CommitRequest{Handle: ref.Handle}, func(_ wire.CommitReply, err error) {
 			c.release(ref.Handle)
 			done(err)
 		})
@@ -100,9 +100,9 @@ func (c client) write(spec wire.Spec, offer wire.Offer, tensor layout.Tensor, va
 
 // read takes items, and passes done the value of each one's first component. Unless done returns
 // true, the take is then undone.
-func (c client) read(spec wire.Spec, take wire.Take, done func([]int, error) (keep bool)) Cancel {
+func (c client) read(spec wire.Spec, take wire.Selector, done func([]int, error) (keep bool)) Cancel {
 	request := c.nextRequest()
-	return c.Take(spec, request, take, func(taken wire.Taken, err error) {
+	return c.Take(request, wire.TakeRequest{Spec: spec, What: take}, func(taken wire.Taken, err error) {
 		var values []int
 		if len(taken.Runs) > 0 {
 			for _, run := range taken.Runs[0] {
@@ -122,6 +122,10 @@ func (c client) read(spec wire.Spec, take wire.Take, done func([]int, error) (ke
 			}
 		})
 	})
+}
+
+func (c client) leaveIterator(name string, reader, iterator uint64) {
+	c.Leave(wire.LeaveRequest{Spec: wire.Spec{Name: name}, What: wire.Next{Reader: reader, Iterator: iterator}})
 }
 
 func (c client) control(spec wire.Spec, action wire.Action, done func(wire.ControlReply, error)) Cancel {

@@ -143,7 +143,7 @@ var actions = map[string]wire.Action{
 func (s *scenario) start(who, verb string, arguments []string, answer func(any, error)) Cancel {
 	connection, iterator, _ := strings.Cut(who, ".")
 	c, set, spec := s.client(connection), settings(arguments), s.spec
-	number := uint64(crc32.ChecksumIEEE([]byte(iterator)))
+	number := uint64(crc32.ChecksumIEEE([]byte(iterator))) + 1
 	acknowledge := func(err error) { answer("ok", err) }
 	switch verb {
 	case "put":
@@ -153,12 +153,15 @@ func (s *scenario) start(who, verb string, arguments []string, answer func(any, 
 		}
 		spec.Components = []wire.Component{{DType: tensor.DType}}
 		value := check.Must(strconv.Atoi(arguments[0]))
-		offer := wire.Offer{Producer: uint64(set["pass"]), Component: value}
+		var offer wire.Address = wire.ToArea{}
+		if spec.Kind == wire.Sequence {
+			offer = wire.ToSequence{Pass: uint64(set["pass"]), Position: int64(value)}
+		}
 		return c.write(spec, offer, tensor, []int{value}, acknowledge)
 	case "supervise", "plan", "lease", "fail", "end-strand", "remark", "progress", "withdraw":
 		return s.startInSequence(c, verb, arguments, answer)
 	case "insert":
-		offer := wire.Offer{Component: check.Must(strconv.Atoi(arguments[0])), Keys: arguments[1:]}
+		offer := wire.ToBarrier{Component: check.Must(strconv.Atoi(arguments[0])), Keys: arguments[1:]}
 		var values []int
 		for _, key := range offer.Keys {
 			values = append(values, check.Must(strconv.Atoi(key)))
@@ -172,19 +175,19 @@ func (s *scenario) start(who, verb string, arguments []string, answer func(any, 
 		)
 	case "get", "next":
 		has := func(flag string) bool { return slices.Contains(arguments, flag) }
-		take := wire.Take{
-			Count: cmp.Or(set["count"], 1), Epoch: wire.AnyEpoch, Origin: uint64(set["origin"]),
+		take := wire.Next{
+			Count: cmp.Or(set["count"], 1), Origin: uint64(set["origin"]),
 			AllowSmall: has("small"), SkipEmptyEpochs: has("skip-empty"), AwaitIncomplete: has("await-incomplete"),
 		}
 		if verb == "next" {
-			take.Epoch, take.Reader, take.Iterator = wire.CurrentEpoch, 1, number
+			take.Reader, take.Iterator = 1, number
 		}
 		return c.read(spec, take, func(values []int, err error) bool {
 			answer(strings.Trim(fmt.Sprint(values), "[]"), err)
 			return !has("undo")
 		})
 	case "leave":
-		c.Leave(spec.Name, 1, number)
+		c.leaveIterator(spec.Name, 1, number)
 	case "cancel":
 		s.cancels[who]()
 		return nil
@@ -205,15 +208,15 @@ func (s *scenario) startInSequence(c client, verb string, arguments []string, an
 		answer("ok", c.Supervise(wire.SuperviseRequest{Spec: s.spec, Crew: crew}))
 	case "plan":
 		plan := wire.Plan{Reader: 1, Length: cmp.Or(set["length"], 1<<62), Strands: set["strands"], Skip: set["skip"]}
-		number, err := c.Plan(wire.PlanRequest{Spec: s.spec, Pass: pass, Plan: plan, Crew: crew})
-		answer(fmt.Sprint("pass ", number), err)
+		reply, err := c.Plan(wire.PlanRequest{Spec: s.spec, Pass: pass, Plan: plan, Crew: crew})
+		answer(fmt.Sprint("pass ", reply.Pass), err)
 	case "lease":
 		request := wire.LeaseRequest{
 			Spec: s.spec, Crew: crew, Most: cmp.Or(set["most"], 1), Worker: set["worker"],
 			Workers: cmp.Or(set["workers"], 1), GiveBack: slices.Contains(arguments, "give-back"),
 		}
-		return c.Lease(c.nextRequest(), request, func(l wire.Lease, err error) {
-			answer(fmt.Sprintf("pass %d: %d+%d", l.Pass, l.First, l.Count), err)
+		return c.Lease(c.nextRequest(), request, func(r wire.LeaseReply, err error) {
+			answer(fmt.Sprintf("pass %d: %d+%d", r.Lease.Pass, r.Lease.First, r.Lease.Count), err)
 		})
 	case "fail":
 		answer("ok", c.Settle(wire.SettleRequest{Spec: s.spec, Pass: pass, Position: position, Failure: "bad item"}))
@@ -222,12 +225,12 @@ func (s *scenario) startInSequence(c client, verb string, arguments []string, an
 	case "remark":
 		answer("ok", c.Remark(wire.RemarkRequest{Spec: s.spec, Pass: pass, Position: position, Text: "slow item"}))
 	case "withdraw":
-		c.Leave(s.spec.Name, 1, 0)
+		c.leaveIterator(s.spec.Name, 1, 0)
 		answer("ok", nil)
 	default:
 		request := wire.ProgressRequest{Spec: s.spec, Changes: uint64(set["changes"])}
-		return c.Progress(c.nextRequest(), request, func(progress wire.Progress, err error) {
-			answer(describePasses(progress.Passes), err)
+		return c.Progress(c.nextRequest(), request, func(r wire.ProgressReply, err error) {
+			answer(describePasses(r.Progress.Passes), err)
 		})
 	}
 	return nil
@@ -255,10 +258,10 @@ func (s *scenario) control(c client, who, verb string, answer func(any, error)) 
 	request := wire.ControlRequest{Spec: s.spec, Action: action, Producer: s.producers[who]}
 	return c.Control(c.nextRequest(), request, func(reply wire.ControlReply, err error) {
 		if action == wire.ActionJoin {
-			s.producers[who] = uint64(reply.First)
+			s.producers[who] = reply.Producer
 		}
 		if action == wire.ActionSize {
-			answer(fmt.Sprintf("%d ready, %d incomplete", reply.First, reply.Second), err)
+			answer(fmt.Sprintf("%d ready, %d incomplete", reply.Ready, reply.Incomplete), err)
 		} else {
 			answer("ok", err)
 		}

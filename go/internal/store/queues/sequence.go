@@ -1,6 +1,7 @@
 package queues
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -10,7 +11,7 @@ import (
 
 const maxPasses = 64
 
-// sequence implements policy for the queue that feeds a Loader. Each iterator gets a pass of its own, and receives
+// sequence is the queue that feeds a Loader. Each iterator gets a pass of its own, and receives
 // that pass's elements in the order of their positions. No one else sees an element, so its reader may write to it.
 //
 // The queue's owner is the Loader. It plans each pass, and gives it to a crew: the workers of one supervisor. They
@@ -29,8 +30,9 @@ type sequence struct {
 	timing      readTiming
 }
 
-func newSequence(q *queue) policy {
-	return &sequence{queue: q, supervisors: map[uint64]*Member{}, workers: map[*Member]uint64{}}
+func setUpSequence(q *queue) {
+	q.traits = traits{whyNotClosed: endsWithDeletion}
+	q.kind = &sequence{queue: q, supervisors: map[uint64]*Member{}, workers: map[*Member]uint64{}}
 }
 
 // readTiming measures how much of its time the reader spends waiting. It runs from the first take to the latest,
@@ -84,28 +86,23 @@ func (s *sequence) dropPasses(matches func(*pass) bool) {
 	})
 }
 
-func (*sequence) checkShape(wire.Spec, int) error  { return nil }
-func (*sequence) shapesAgree(_, _ wire.Shape) bool { return true }
-func (*sequence) fixesComponents() bool            { return false }
-
-func (*sequence) knownComponents() ([]wire.Component, bool) { return nil, true }
-
-func (*sequence) checkDraft(_ wire.Spec, d *draft) error { return checkElement(d.spec, d.tensors) }
-func (*sequence) writerOf(d *draft) (writer, error)      { return d.member, nil }
-func (*sequence) failsWhenStuck() bool                   { return false }
-
-// destination returns where a draft goes. An Offer to a sequence has the pass's number in its Producer field, and
-// the position in its Component field. The pass is nil if it has been dropped.
-func (s *sequence) destination(d *draft) (p *pass, position int64) {
-	return s.passNumbered(d.Producer), int64(d.Component)
+func (s *sequence) hasCrew(pass uint64) bool {
+	p := s.passNumbered(pass)
+	return p != nil && p.crew != 0
 }
 
-func (s *sequence) refuses(d *draft) error {
-	p, position := s.destination(d)
-	if p == nil || !s.isMaking(d.member, p, position) || !d.hasPages && s.mustYield(p) {
-		return wire.Errorf(wire.Cancelled, "%s no longer wants position %d from this worker", s.Spec, position)
+// admit keeps room in the store for an element that an iterator waits for. Others could otherwise fill it.
+func (s *sequence) admit(d *draft) (hasRoom bool, err error) {
+	to, err := as[wire.ToSequence](s.queue, d.To)
+	if err = cmp.Or(err, checkElement(d.spec, d.tensors)); err != nil {
+		return false, err
 	}
-	return nil
+	p := s.passNumbered(to.Pass)
+	if p == nil || !s.isMaking(d.member, p, to.Position) || !d.hasPages && s.mustYield(p) {
+		return false, wire.Errorf(wire.Cancelled, "%s no longer wants position %d from this worker",
+			s.Spec, to.Position)
+	}
+	return to.Position == p.head && s.isAwaited(p) || s.registry.room() >= d.size+s.registry.largestChunk, nil
 }
 
 // isMaking reports whether a position is the member's to write.
@@ -117,10 +114,7 @@ func (s *sequence) isMaking(m *Member, p *pass, position int64) bool {
 	return standsIn || p.entry(position).worker == m
 }
 
-// isAwaited reports whether a pass's iterator may be waiting. The store does not see the waits in a lane.
-func (s *sequence) isAwaited(p *pass) bool {
-	return p.awaited || s.lane != nil && s.lane.readerID == p.iterator
-}
+func (s *sequence) isAwaited(p *pass) bool { return p.awaited || s.mayWaitUnseen(p.iterator) }
 
 // mustYield reports whether a pass is to be left alone, because its workers would wait for room in the store while
 // another pass needs them.
@@ -131,35 +125,30 @@ func (s *sequence) mustYield(p *pass) bool {
 	return slices.ContainsFunc(s.passes, func(other *pass) bool { return other.crew == p.crew && other.awaited })
 }
 
-// hasRoom keeps room in the store for an element that an iterator waits for. Others could otherwise fill it.
-func (s *sequence) hasRoom(d *draft) bool {
-	p, position := s.destination(d)
-	return position == p.head && s.isAwaited(p) || s.registry.room() >= d.size+s.registry.largestChunk
-}
-
 func (s *sequence) add(d *draft) {
-	d.rows, d.components = 1, d.spec.Components
+	to := d.To.(wire.ToSequence)
+	d.rows = 1
 	d.updateState()
-	p, position := s.destination(d)
+	p := s.passNumbered(to.Pass)
 	p.components = d.components
-	p.setEntry(position, entry{item: &item{index: position, parts: []part{{chunk: d.chunk}}}})
+	p.setEntry(to.Position, entry{item: &item{index: to.Position, parts: []part{{chunk: d.chunk}}}})
 }
 
-func (s *sequence) checkTake(t *taker) (wire.Take, error) {
+func (s *sequence) checkTake(t *taker) error {
 	switch {
 	case s.owner == nil:
-		return t.Take, wire.Errorf(wire.FailedPrecondition, "%s is closed", s.Spec)
-	case t.Count != 1 || t.Iterator == 0 || t.Epoch != wire.CurrentEpoch:
-		return t.Take, invalid("%s gives single elements to numbered iterators", s.Spec)
+		return wire.Errorf(wire.FailedPrecondition, "%s is closed", s.Spec)
+	case t.Count != 1 || !t.iterates():
+		return invalid("%s gives single elements to iterators", s.Spec)
 	case len(s.passes) >= maxPasses && s.passFor(t) == nil:
-		return t.Take, errTooManyIterators(s.Spec, maxPasses)
+		return errTooManyIterators(s.Spec, maxPasses)
 	}
-	return t.Take, nil
+	return nil
 }
 
 // passFor returns the pass that the take's iterator has, or else one that is planned for its reader, or else nil.
 func (s *sequence) passFor(t *taker) *pass {
-	if p := s.passReadBy(t.iteratorID()); p != nil {
+	if p := s.passReadBy(t.id); p != nil {
 		return p
 	}
 	return s.findPass(func(p *pass) bool { return !p.started() && p.Reader == t.Reader })
@@ -172,7 +161,7 @@ func (s *sequence) begin(t *taker) {
 	}
 	if !p.started() {
 		s.visitOf(t.member)
-		p.iterator, s.newest = t.iteratorID(), p
+		p.iterator, s.newest = t.id, p
 		s.noteChange()
 	}
 }
@@ -181,19 +170,16 @@ func (s *sequence) begin(t *taker) {
 func (s *sequence) noteChange() { s.changes, s.changed = s.changes+1, true }
 
 func (s *sequence) abandon(t *taker, err error) {
-	if p := s.passReadBy(t.iteratorID()); p != nil {
+	if p := s.passReadBy(t.id); p != nil {
 		p.awaited, p.stalled = false, false
 	}
 	if wire.CodeOf(err) == wire.OutOfRange {
-		s.leave(t.iteratorID())
+		s.leave(t.id)
 	}
 }
 
-// servesInOrder is false because each iterator has its own pass, and need not wait for another.
-func (*sequence) servesInOrder() bool { return false }
-
 func (s *sequence) choose(t *taker) ([]*item, reason, error) {
-	p := s.passReadBy(t.iteratorID())
+	p := s.passReadBy(t.id)
 	if p == nil {
 		return nil, answered, wire.Errorf(wire.Cancelled, "%s: the iterator was dropped", s.Spec)
 	}
@@ -227,16 +213,18 @@ func checkBatch(reader wire.Spec, c *chunk, number int64) error {
 	return nil
 }
 
-// describe lets the reader keep the chunk only if another still fits in the store, and otherwise has it make a
+// handOver lets the reader keep the chunk only if another still fits in the store, and otherwise has it make a
 // copy. A reader that kept the last room would wait for its next element for ever.
-func (s *sequence) describe(items []*item) (wire.Taken, []*chunk, bool) {
+func (s *sequence) handOver(t *taker, items []*item) handover {
 	c := items[0].parts[0].chunk
-	lendable := s.registry.room() >= s.registry.largestChunk
-	return wire.Taken{Chunks: []wire.Ref{c.Ref}, Components: c.components}, []*chunk{c}, lendable
+	h := wholeChunk(c, c.components)
+	h.lendable = s.registry.room() >= s.registry.largestChunk
+	h.remove, h.restore = func() { s.removeHead(t) }, func() { s.restore(t, items[0]) }
+	return h
 }
 
-func (s *sequence) remove(t *taker, _ []*item) {
-	p := s.passReadBy(t.iteratorID())
+func (s *sequence) removeHead(t *taker) {
+	p := s.passReadBy(t.id)
 	p.awaited = false
 	p.moveHead()
 	p.counted++
@@ -244,11 +232,11 @@ func (s *sequence) remove(t *taker, _ []*item) {
 	s.timing.noteTake(time.Now(), s.readers.waited.elapsed())
 }
 
-func (s *sequence) restore(t *taker, items []*item) {
-	if p := s.passReadBy(t.iteratorID()); p != nil {
-		p.putBack(items[0].index, items[0])
+func (s *sequence) restore(t *taker, it *item) {
+	if p := s.passReadBy(t.id); p != nil {
+		p.putBack(it.index, it)
 	} else {
-		s.releaseParts(items[0])
+		s.releaseParts(it)
 	}
 }
 
@@ -259,21 +247,18 @@ func (s *sequence) leave(id iteratorID) {
 	s.changed = true
 }
 
-func (s *sequence) errTooFew(_, _ int64) error {
-	return wire.Errorf(wire.OutOfRange, "%s is closed", s.Spec)
-}
-
-func (s *sequence) sizes() (ready, incomplete int) {
+func (s *sequence) status() status {
+	now := status{cause: s.explain()}
 	for _, p := range s.passes {
 		for _, entry := range p.entries {
 			if entry.item != nil {
-				ready++
+				now.ready++
 			} else if entry.worker != nil {
-				incomplete++
+				now.incomplete++
 			}
 		}
 	}
-	return ready, incomplete
+	return now
 }
 
 func (s *sequence) explain() string {
@@ -288,9 +273,8 @@ func (s *sequence) explain() string {
 	return "its workers are starting, and importing what the source needs"
 }
 
-func (s *sequence) checkClose(bool) error { return invalid("%s ends when it is deleted", s.Spec) }
-func (s *sequence) cancel()               { s.dropPasses(func(*pass) bool { return true }) }
-func (*sequence) clear()                  {} // Dropping ready elements would leave gaps in a pass.
+// drop waits for the deletion, because to drop only ready elements would leave gaps in a pass.
+func (s *sequence) drop(itemState) { s.dropPasses(func(*pass) bool { return s.deleted }) }
 
 func (s *sequence) forget(m *Member) {
 	s.dropPasses(func(p *pass) bool { return p.iterator.member == m })

@@ -1,6 +1,7 @@
 package queues
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -12,9 +13,8 @@ import (
 
 const defaultServiceCapacity = 1024
 
-// service is the policy of a service. A caller offers its inputs, and then takes its answer. A server takes the
-// inputs of several calls as one batch, and offers all their outputs as one reply. docs/protocol.md says how the
-// requests tell these four apart.
+// service gathers calls into batches. A caller offers its inputs, and then takes its answer. A server takes the inputs
+// of several calls as one batch, and offers all their outputs as one reply.
 type service struct {
 	*queue
 	calls    map[iteratorID]*call
@@ -47,8 +47,9 @@ type piece struct {
 	takesAll bool
 }
 
-func newService(q *queue) policy {
-	return &service{
+func setUpService(q *queue) {
+	q.traits = traits{failsWhenStuck: true} // A call keeps its inputs until its reply has found room.
+	q.kind = &service{
 		queue: q, calls: map[iteratorID]*call{},
 		// A late reply to a service that had this name before must not find its number here.
 		serving: serving{
@@ -68,27 +69,27 @@ func formOf(c *chunk) string {
 	return strings.TrimSuffix(form.String(), "; ")
 }
 
-func (*service) checkShape(wire.Spec, int) error           { return nil }
-func (*service) shapesAgree(_, _ wire.Shape) bool          { return true }
-func (*service) knownComponents() ([]wire.Component, bool) { return nil, true }
-func (*service) fixesComponents() bool                     { return false }
-func (*service) writerOf(d *draft) (writer, error)         { return d.member, nil }
-
-// failsWhenStuck is true because a call keeps its inputs until its reply has found room.
-func (*service) failsWhenStuck() bool { return true }
-
-func isReply(d *draft) bool { return d.Component == wire.Reply }
-
-func callOf(d *draft) iteratorID { return iteratorID{d.member, d.Producer, 0} }
-
-func (s *service) checkDraft(_ wire.Spec, d *draft) error {
+// admit keeps most of the store free of calls, so that their replies fit.
+func (s *service) admit(d *draft) (hasRoom bool, err error) {
 	if err := checkElement(d.spec, d.tensors); err != nil {
-		return err
+		return false, err
 	}
-	if isReply(d) {
-		return s.checkReply(d)
+	if reply, isReply := d.To.(wire.ToCallers); isReply {
+		return true, s.checkReply(reply.Batch, d)
 	}
-	return s.checkRows(d)
+	call, err := as[wire.ToServers](s.queue, d.To)
+	switch err = cmp.Or(err, s.checkRows(d)); {
+	case err != nil:
+		return false, err
+	case s.closed:
+		return false, s.errClosed()
+	case s.calls[d.member.idOf(wire.Answer(call))] != nil:
+		return false, invalid("%s already has call %d of this connection", s.Spec, call.Ticket)
+	}
+	underWay := int64(len(s.calls)) + s.drafts
+	fits := underWay < cmp.Or(s.Capacity, defaultServiceCapacity) &&
+		s.limitedBytes+d.limitedBytes <= s.registry.table.Capacity()/3
+	return underWay == 0 || fits, nil
 }
 
 func (s *service) checkRows(d *draft) error {
@@ -101,39 +102,17 @@ func (s *service) checkRows(d *draft) error {
 	return nil
 }
 
-func (s *service) refuses(d *draft) error {
-	switch {
-	case isReply(d):
-		return s.checkReply(d)
-	case s.closed:
-		return s.errClosed()
-	case s.calls[callOf(d)] != nil:
-		return invalid("%s already has call %d of this connection", s.Spec, d.Producer)
-	}
-	return nil
-}
-
-// hasRoom keeps most of the store free of calls, so that their replies fit.
-func (s *service) hasRoom(d *draft) bool {
-	underWay, capacity := int64(len(s.calls))+s.drafts, s.Capacity
-	if capacity == 0 {
-		capacity = defaultServiceCapacity
-	}
-	return isReply(d) || underWay == 0 ||
-		underWay < capacity && s.limitedBytes+d.limitedBytes <= s.registry.table.Capacity()/3
-}
-
 func (s *service) add(d *draft) {
-	d.components = d.spec.Components
 	d.updateState()
-	if isReply(d) {
-		s.addReply(d)
+	if reply, isReply := d.To.(wire.ToCallers); isReply {
+		s.addReply(s.batches[reply.Batch], d)
 		return
 	}
 	s.visitOf(d.member)
 	d.rows = 1
 	c := &call{
-		id: callOf(d), inputs: d.chunk, form: formOf(d.chunk), arrived: s.registry.now(), unanswered: rowsOf(d.chunk),
+		id: d.member.idOf(wire.Answer(d.To.(wire.ToServers))), inputs: d.chunk, form: formOf(d.chunk),
+		arrived: s.registry.now(), unanswered: rowsOf(d.chunk),
 	}
 	s.calls[c.id] = c
 	s.unserved = append(s.unserved, piece{call: c, count: c.unanswered, chunk: d.chunk})
@@ -141,43 +120,39 @@ func (s *service) add(d *draft) {
 	s.expectServer(c)
 }
 
-func isServer(t *taker) bool { return t.Iterator != 0 }
+func isServer(t *taker) bool { _, is := t.what.(wire.Calls); return is }
 
-func (s *service) checkTake(t *taker) (wire.Take, error) {
-	_, known := s.servers[t.iteratorID()]
-	switch {
-	case t.Peek || t.iterates():
-		return t.Take, invalid("%s has no epochs, and allows no peek", s.Spec)
-	case !isServer(t):
-	case t.Count < 1 || t.Count > wire.MaxIDs || t.MaxWait < 0:
-		return t.Take, invalid("%s: a batch's size must be from 1 to %d, and its wait cannot be negative",
-			s.Spec, wire.MaxIDs)
+func (s *service) checkTake(t *taker) error {
+	want, isServer := t.what.(wire.Calls)
+	switch _, known := s.servers[t.id]; {
+	case !isServer:
+		_, err := as[wire.Answer](s.queue, t.what)
+		return err
+	case want.MostRows < 1 || want.MostRows > wire.MaxIDs || want.MaxWait < 0:
+		return invalid("%s: a batch's size must be from 1 to %d, and its wait cannot be negative", s.Spec, wire.MaxIDs)
 	case !known && len(s.servers) >= perConnectionLimit:
-		return t.Take, errTooManyIterators(s.Spec, perConnectionLimit)
+		return errTooManyIterators(s.Spec, perConnectionLimit)
 	}
-	return t.Take, nil
+	return nil
 }
 
 func (s *service) begin(t *taker) {
 	if isServer(t) {
-		s.admitServer(t.iteratorID())
+		s.admitServer(t.id)
 	}
 }
 
 func (s *service) abandon(t *taker, _ error) {
 	if !isServer(t) {
-		s.leave(t.iteratorID())
+		s.leave(t.id)
 	}
 }
 
-// servesInOrder is false because each caller waits for its own answer, and a reply must not wait behind calls.
-func (*service) servesInOrder() bool { return false }
-
 func (s *service) choose(t *taker) ([]*item, reason, error) {
-	if isServer(t) {
-		return s.chooseBatch(t)
+	if want, isServer := t.what.(wire.Calls); isServer {
+		return s.chooseBatch(want)
 	}
-	switch c := s.calls[t.iteratorID()]; {
+	switch c := s.calls[t.id]; {
 	case c == nil:
 		return nil, answered, wire.Errorf(wire.Unavailable,
 			"%s has lost the call: it was cancelled, or the store was restarted", s.Spec)
@@ -190,39 +165,42 @@ func (s *service) choose(t *taker) ([]*item, reason, error) {
 	}
 }
 
-// describe lends a chunk only if the reader gets all of it, and nothing else.
-func (*service) describe(items []*item) (taken wire.Taken, chunks []*chunk, lendable bool) {
+func (s *service) handOver(t *taker, items []*item) handover {
 	pieces := items[0].pieces
-	if c := pieces[0].chunk; pieces[0].takesAll {
-		return wire.Taken{Chunks: []wire.Ref{c.Ref}, Components: c.components}, []*chunk{c}, true
+	h := rowsIn(pieces)
+	if !isServer(t) {
+		h.remove, h.restore = func() { s.leave(t.id) }, func() {} // A caller that undoes its take has given up.
+		return h
+	}
+	number := s.lastBatch + 1
+	h.Batch, h.remove = number, func() { s.startBatch(t, pieces) }
+	h.restore = func() {
+		if b := s.batches[number]; b != nil {
+			s.endBatch(b)
+			s.waitAgain(b.pieces)
+		}
+	}
+	return h
+}
+
+// rowsIn lends a chunk only if the reader gets all of it, and nothing else.
+func rowsIn(pieces []piece) (h handover) {
+	first := pieces[0].chunk
+	if pieces[0].takesAll {
+		return wholeChunk(first, first.components)
 	}
 	var runs []wire.Run
 	for i, p := range pieces {
-		chunks, taken.Chunks = append(chunks, p.chunk), append(taken.Chunks, p.chunk.Ref)
+		h.chunks, h.Chunks = append(h.chunks, p.chunk), append(h.Chunks, p.chunk.Ref)
 		runs = append(runs, wire.Run{Chunk: uint32(i), First: uint32(p.first), Count: uint32(p.count)})
 	}
-	for i, t := range chunks[0].tensors {
-		name := chunks[0].components[i].Name
-		taken.Components = append(taken.Components, wire.Component{Name: name, DType: t.DType, Shape: t.Shape[1:]})
-		taken.Runs = append(taken.Runs, runs)
+	for i, t := range first.tensors {
+		name := first.components[i].Name
+		h.Components = append(h.Components, wire.Component{Name: name, DType: t.DType, Shape: t.Shape[1:]})
+		h.Runs = append(h.Runs, runs)
 	}
-	return taken, chunks, len(pieces) == 1 && pieces[0].count == rowsOf(chunks[0])
-}
-
-func (s *service) remove(t *taker, items []*item) {
-	if isServer(t) {
-		s.startBatch(t, items[0].pieces)
-	} else {
-		s.leave(t.iteratorID())
-	}
-}
-
-// restore does nothing for a caller, who has given up.
-func (s *service) restore(t *taker, _ []*item) {
-	if b := s.batches[t.Epoch]; b != nil && isServer(t) {
-		s.endBatch(b)
-		s.waitAgain(b.pieces)
-	}
+	h.lendable = len(pieces) == 1 && pieces[0].count == rowsOf(first)
+	return h
 }
 
 func (s *service) leave(id iteratorID) {
@@ -251,28 +229,19 @@ func (s *service) failWaiting(err error) {
 	}
 }
 
-func (s *service) errTooFew(_, _ int64) error {
-	return wire.Errorf(wire.OutOfRange, "%s is closed", s.Spec)
-}
-
-func (s *service) sizes() (ready, incomplete int) {
-	return len(s.unserved), max(len(s.calls)-len(s.unserved), 0)
-}
-
-func (s *service) explain() string {
-	if len(s.servers) == 0 {
-		return "it has no server"
+func (s *service) status() status {
+	now := status{ready: len(s.unserved), incomplete: max(len(s.calls)-len(s.unserved), 0), cause: "it has no server"}
+	if len(s.servers) > 0 {
+		now.cause = fmt.Sprintf("%d calls are waiting for a server", len(s.unserved))
 	}
-	return fmt.Sprintf("%d calls are waiting for a server", len(s.unserved))
+	return now
 }
 
-func (s *service) clear() {
-	s.failWaiting(wire.Errorf(wire.Cancelled, "%s has dropped its waiting calls", s.Spec))
-}
-
-func (*service) checkClose(bool) error { return nil }
-
-func (s *service) cancel() {
+func (s *service) drop(which itemState) {
+	if which == readyItems {
+		s.failWaiting(wire.Errorf(wire.Cancelled, "%s has dropped its waiting calls", s.Spec))
+		return
+	}
 	s.unserved = nil
 	for _, c := range s.calls {
 		s.fail(c, s.errClosed())

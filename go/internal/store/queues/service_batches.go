@@ -3,6 +3,8 @@ package queues
 import (
 	"slices"
 	"time"
+
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // gathering is what a service needs to decide when a batch is complete.
@@ -28,18 +30,18 @@ func (g *gathering) expectsMore(underWay int) bool {
 }
 
 // chooseBatch returns the oldest waiting call, with the later ones that can join it.
-func (s *service) chooseBatch(t *taker) ([]*item, reason, error) {
+func (s *service) chooseBatch(want wire.Calls) ([]*item, reason, error) {
 	if len(s.unserved) == 0 {
 		if s.drained() {
-			return nil, answered, s.errTooFew(0, 0)
+			return nil, answered, wire.Errorf(wire.OutOfRange, "%s is closed", s.Spec)
 		}
 		return nil, forCalls, nil
 	}
 	oldest := s.unserved[0]
-	if !t.WholeCalls {
-		oldest.count = min(oldest.count, t.Count)
+	if !want.WholeCalls {
+		oldest.count = min(oldest.count, want.MostRows)
 	}
-	pieces, room := []piece{oldest}, t.Count-oldest.count
+	pieces, room := []piece{oldest}, want.MostRows-oldest.count
 	full := room <= 0 || oldest.alone
 	for _, p := range s.unserved[1:] {
 		if full {
@@ -54,11 +56,10 @@ func (s *service) chooseBatch(t *taker) ([]*item, reason, error) {
 		room -= p.count
 		full = room <= 0
 	}
-	due := oldest.arrived.Add(time.Duration(t.MaxWait))
+	due := oldest.arrived.Add(time.Duration(want.MaxWait))
 	if !full && !s.closed && s.expectsMore(len(s.calls)) && s.wakeBy(due) {
 		return nil, forCalls, nil
 	}
-	t.Epoch = s.lastBatch + 1 // The server learns the batch's number as the epoch.
 	return []*item{{pieces: pieces}}, answered, nil
 }
 

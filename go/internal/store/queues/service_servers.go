@@ -110,8 +110,9 @@ func (s *service) startBatch(t *taker, pieces []piece) {
 	s.stopWaiting(pieces)
 	s.noteBatch(len(s.calls))
 	s.lastBatch++
-	b := &batch{number: s.lastBatch, server: t.iteratorID(), pieces: pieces}
-	b.isOneCall = t.WholeCalls && t.Count == 1 && pieces[0].count == rowsOf(pieces[0].chunk)
+	b := &batch{number: s.lastBatch, server: t.id, pieces: pieces}
+	want := t.what.(wire.Calls)
+	b.isOneCall = want.WholeCalls && want.MostRows == 1 && pieces[0].count == rowsOf(pieces[0].chunk)
 	for _, p := range pieces {
 		b.rows += p.count
 	}
@@ -163,25 +164,22 @@ func (s *service) findBatch(m *Member, number int64) (*batch, error) {
 
 // Refuse says that the member, as a server, cannot answer a batch.
 func (m *Member) Refuse(r wire.RefuseRequest) error {
-	q, err := m.registry.lookUp(r.Spec)
+	s, err := lookUpKind[*service](m, r.Spec)
 	if err != nil {
 		return err
-	}
-	s, isService := q.policy.(*service)
-	if !isService {
-		return invalid("%s is not a service", r.Spec)
 	}
 	b, err := s.findBatch(m, r.Batch)
 	if err != nil {
 		return err
 	}
+	m.enter(s.queue, r.Spec, r)
 	s.refuse(b, invalid("%s refused the call: %.*s", s.Spec, wire.MaxNameSize, r.Cause))
 	s.advance()
 	return nil
 }
 
-func (s *service) checkReply(d *draft) error {
-	b, err := s.findBatch(d.member, int64(d.Producer))
+func (s *service) checkReply(batch int64, d *draft) error {
+	b, err := s.findBatch(d.member, batch)
 	if err != nil || b.isOneCall {
 		return err
 	}
@@ -192,8 +190,7 @@ func (s *service) checkReply(d *draft) error {
 }
 
 // addReply gives each call of the batch its rows of the reply.
-func (s *service) addReply(d *draft) {
-	b := s.batches[int64(d.Producer)]
+func (s *service) addReply(b *batch, d *draft) {
 	s.endBatch(b)
 	var first int64
 	for _, p := range b.pieces {

@@ -26,14 +26,14 @@ type outcome struct {
 	cancel    Cancel
 }
 
-func (c client) sendRows(number uint64, component int, rows []int, done func(error)) Cancel {
+func (c client) sendRows(to wire.Address, rows []int, done func(error)) Cancel {
 	tensor := layout.Tensor{DType: layout.Int32, Shape: []int64{int64(len(rows))}}
-	return c.write(serviceSpec, wire.Offer{Producer: number, Component: component}, tensor, rows, done)
+	return c.write(serviceSpec, to, tensor, rows, done)
 }
 
 func (c client) call(rows ...int) *outcome {
 	o, ticket := &outcome{sent: rows}, uint64(c.nextRequest())
-	o.cancel = c.sendRows(ticket, 0, rows, func(err error) {
+	o.cancel = c.sendRows(wire.ToServers{Ticket: ticket}, rows, func(err error) {
 		if err != nil {
 			o.err, o.over = err, true
 			return
@@ -42,7 +42,7 @@ func (c client) call(rows ...int) *outcome {
 			if o.over {
 				return
 			}
-			o.cancel = c.read(serviceSpec, wire.Take{Count: 1, Epoch: wire.AnyEpoch, Reader: ticket},
+			o.cancel = c.read(serviceSpec, wire.Answer{Ticket: ticket},
 				func(got []int, err error) bool {
 					o.got, o.err, o.over = slices.Clone(got), err, true
 					return true
@@ -65,10 +65,10 @@ type testServer struct {
 
 func (s *testServer) ask(maxWait time.Duration) {
 	s.taking = true
-	take := wire.Take{Count: s.size, MaxWait: int64(maxWait), Epoch: wire.AnyEpoch, Iterator: 1}
+	take := wire.Calls{MostRows: s.size, MaxWait: int64(maxWait)}
 	s.read(serviceSpec, take, func(rows []int, err error) bool {
 		check.Must(0, err)
-		s.taking, s.rows, s.number = false, slices.Clone(rows), s.rig.queues["s"].policy.(*service).lastBatch
+		s.taking, s.rows, s.number = false, slices.Clone(rows), s.rig.queues["s"].kind.(*service).lastBatch
 		s.batches = append(s.batches, s.rows)
 		return true
 	})
@@ -83,7 +83,7 @@ func (s *testServer) answer() {
 		for i := range rows {
 			rows[i] = -rows[i]
 		}
-		s.sendRows(uint64(s.number), wire.Reply, rows, func(err error) { check.Must(0, err) })
+		s.sendRows(wire.ToCallers{Batch: s.number}, rows, func(err error) { check.Must(0, err) })
 	}
 	s.rig.sleep(0)
 }

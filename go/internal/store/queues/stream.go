@@ -9,7 +9,7 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// A stream is the part of a policy that hands each item to one reader, first in first out, and epoch
+// A stream is the part of a kind that hands each item to one reader, first in first out, and epoch
 // by epoch. Staging areas and barriers share it.
 type stream struct {
 	*queue
@@ -51,21 +51,31 @@ func (s *stream) addReady(items ...*item) {
 	}
 }
 
-func (s *stream) clear() { s.discard(s.takeAll()) }
-
 func (s *stream) takeAll() (items []*item) {
 	items, s.ready = s.ready, nil
 	return items
 }
 
-func (*stream) fixesComponents() bool { return true }
-func (*stream) servesInOrder() bool   { return true }
-
-func (s *stream) writerOf(d *draft) (writer, error) { return s.findWriter(d.member, d.Producer) }
+// checkNext checks a take that has a Next, or a peek that has been turned into one.
+func (s *stream) checkNext(t *taker) error {
+	if _, err := as[wire.Next](s.queue, t.what); err != nil && !t.peeks {
+		return err
+	}
+	t.recallFailures()
+	switch c := s.connections[t.member]; {
+	case t.Count < 0:
+		return invalid("%s: a count or an index cannot be %d", t.spec, t.Count)
+	case t.iterates() && (t.Epoch < 0 || t.Count == 0):
+		return invalid("%s: cannot take %d elements of epoch %d", t.spec, t.Count, t.Epoch)
+	case t.iterates() && c != nil && c.openIterators >= perConnectionLimit && s.iterators[t.id] == nil:
+		return errTooManyIterators(s.Spec, perConnectionLimit)
+	}
+	return nil
+}
 
 func (s *stream) begin(t *taker) {
 	if t.iterates() {
-		t.iterator = s.openIterator(t.iteratorID(), t.Take)
+		t.iterator = s.openIterator(t.id, t.Next)
 		s.warnIfFinished(t)
 	}
 }
@@ -73,7 +83,7 @@ func (s *stream) begin(t *taker) {
 // warnIfFinished tells a new reader that the queue is left over from an earlier run.
 func (s *stream) warnIfFinished(t *taker) {
 	r := t.iterator.reader
-	isNew := r.lastEpoch == wire.AnyEpoch && !r.sharing && !r.toldFinished
+	isNew := r.lastEpoch == noEpoch && !r.sharing && !r.toldFinished
 	if isNew && s.drained() && s.readers.elements > 0 && (len(s.ready) == 0 || s.refusedWrite) {
 		r.toldFinished = true
 		t.notify("%s was finished before this reader came: others have read %d of its elements, and %d are left. %s",
@@ -101,7 +111,7 @@ func (s *stream) choose(t *taker) ([]*item, reason, error) {
 }
 
 func (s *stream) chooseInEpoch(t *taker) ([]*item, reason, error) {
-	available, iterating := s.ready, t.Epoch != wire.AnyEpoch
+	available, iterating := s.ready, t.iterates()
 	if iterating {
 		if t.Epoch < s.readEpoch {
 			return nil, answered, errEndOfEpoch
@@ -111,27 +121,33 @@ func (s *stream) chooseInEpoch(t *taker) ([]*item, reason, error) {
 	epochIsWhole := iterating && t.Epoch < s.writeEpoch
 	isOver := epochIsWhole || s.drained()
 	switch size := int64(len(available)); {
-	case t.Peek && t.Count < size:
+	case t.peeks && t.Count < size:
 		return available[t.Count:][:1], answered, nil
-	case !t.Peek && t.Count <= size:
+	case !t.peeks && t.Count <= size:
 		return available[:t.Count], answered, nil
 	case !isOver && !t.hasFailed(false):
 		return nil, forElements, nil
-	case !t.Peek && size > 0 && (t.AllowSmall || iterating):
+	case !t.peeks && size > 0 && (t.AllowSmall || iterating):
 		return available, answered, nil
 	case t.hasFailed(isOver):
 		return nil, answered, t.hearFailure()
 	case epochIsWhole:
 		return nil, answered, errEndOfEpoch
 	default:
-		return nil, answered, s.policy.errTooFew(t.Count, size)
+		return nil, answered, s.errTooFew(t.Count, "current", size)
 	}
 }
 
-func (s *stream) remove(t *taker, items []*item) {
-	s.countTaken(t.iterator, items[0].epoch, int64(len(items)))
-	clear(s.ready[:len(items)])
-	s.ready = s.ready[len(items):]
+// withRemoval completes the handover of the oldest items.
+func (s *stream) withRemoval(t *taker, items []*item, h handover) handover {
+	h.Epoch = t.Epoch
+	h.remove = func() {
+		s.countTaken(t.iterator, items[0].epoch, int64(len(items)))
+		clear(s.ready[:len(items)])
+		s.ready = s.ready[len(items):]
+	}
+	h.restore = func() { s.addReady(items...) }
+	return h
 }
 
 // countTaken records a take of items from an epoch. The iterator is nil if the take ignored epochs.
@@ -140,8 +156,6 @@ func (s *stream) countTaken(it *iterator, epoch, count int64) {
 	s.takenFromEpoch += count
 	if it != nil {
 		it.taken += count
-		it.reader.lastEpoch, it.reader.dueEpoch = it.epoch, wire.AnyEpoch
+		it.reader.lastEpoch, it.reader.dueEpoch = it.epoch, noEpoch
 	}
 }
-
-func (s *stream) restore(_ *taker, items []*item) { s.addReady(items...) }

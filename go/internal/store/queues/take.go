@@ -1,6 +1,7 @@
 package queues
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
@@ -8,7 +9,11 @@ import (
 
 // A taker is a take that has passed its checks.
 type taker struct {
-	wire.Take
+	what wire.Selector
+	// Next is what a stream needs of the selector. For any other kind it has only a count of 1.
+	wire.Next
+	peeks    bool // The kind sets it if the items are to stay in the queue.
+	id       iteratorID
 	queue    *queue
 	member   *Member
 	request  uint32
@@ -21,82 +26,85 @@ type taker struct {
 
 // Take waits for items, and hands them to done in the same step in which it removes them. The member
 // then has one more hold on each chunk. An iterator's take gets OutOfRange at its epoch's end.
-func (m *Member) Take(spec wire.Spec, request uint32, take wire.Take, done func(wire.Taken, error)) Cancel {
-	t := &taker{Take: take, member: m, request: request, spec: spec, done: done}
+func (m *Member) Take(request uint32, r wire.TakeRequest, done func(wire.Taken, error)) Cancel {
+	t := &taker{what: r.What, id: m.idOf(r.What), member: m, request: request, spec: r.Spec, done: done}
 	if err := t.check(); err != nil {
 		done(wire.Taken{}, err)
 		return nil
 	}
 	q := t.queue
-	m.declare(q, spec)
+	m.declare(q, r.Spec)
 	q.readers.note(m.session.PID)
-	t.warnOfRestart()
-	if q.lane != nil && q.lane.readmit(t) {
+	if t.warnOfRestart(); q.gate(t) {
 		return nil
 	}
-	q.closeLane()
-	q.policy.begin(t)
+	if tracker, is := q.kind.(readerTracker); is {
+		tracker.begin(t)
+	}
 	if q.openLane(t) {
 		return nil
 	}
 	list := &q.takes
-	if t.Peek || t.Count == 0 {
+	if t.peeks || t.Count == 0 {
 		list = &q.others
 	}
 	return q.await(&wait{member: m, request: request, list: list, try: t.try, fail: t.fail})
 }
 
-// Leave says that the client has dropped an iterator before its end. An unknown one is ignored.
-func (m *Member) Leave(name string, reader, number uint64) {
-	if q := m.registry.queues[name]; q != nil {
-		id := iteratorID{m, reader, number}
-		if q.lane != nil && q.lane.readerID == id {
-			q.closeLane()
+// Leave says that an iterator, a caller or a server has stopped. An unknown one is ignored.
+func (m *Member) Leave(r wire.LeaveRequest) {
+	if q := m.registry.queues[r.Spec.Name]; q != nil {
+		if tracker, is := q.kind.(readerTracker); is {
+			q.gate(m.idOf(r.What))
+			tracker.leave(m.idOf(r.What))
+			q.advance()
 		}
-		q.policy.leave(id)
-		q.advance()
 	}
 }
 
-func (t *taker) iterates() bool { return t.Epoch != wire.AnyEpoch }
+// idOf returns who makes the takes that have this selector.
+func (m *Member) idOf(what wire.Selector) iteratorID {
+	switch what := what.(type) {
+	case wire.Next:
+		return iteratorID{m, what.Reader, what.Iterator}
+	case wire.Answer:
+		return iteratorID{m, what.Ticket, 0}
+	case wire.Calls:
+		return iteratorID{m, what.Server, 1}
+	}
+	return iteratorID{member: m}
+}
 
-func (t *taker) iteratorID() iteratorID { return iteratorID{t.member, t.Reader, t.Iterator} }
+func (t *taker) iterates() bool { return t.Iterator != 0 }
 
 func (t *taker) followsRestart() bool { return t.Origin != 0 && !t.member.registry.issued(t.Origin) }
 
-func (t *taker) isOfEarlierQueue() bool {
-	return t.Incarnation != 0 && t.Incarnation != t.queue.Incarnation
-}
-
 func (t *taker) check() (err error) {
+	var isNext bool
+	if t.Next, isNext = t.what.(wire.Next); !isNext {
+		t.Count = 1
+	}
 	if t.iterates() && t.followsRestart() {
 		return wire.Errorf(wire.Unavailable, "%s", restartText(t.spec))
 	}
 	if t.queue, err = t.member.registry.lookUp(t.spec); err != nil {
 		return err
 	}
-	t.recallFailures()
-	switch {
-	case t.iterates() && t.isOfEarlierQueue():
+	if t.iterates() && t.Incarnation != 0 && t.Incarnation != t.queue.Incarnation {
 		return errDeleted(t.spec)
-	case t.Count < 0:
-		return invalid("%s: a count or an index cannot be %d", t.spec, t.Count)
-	case t.Epoch < wire.CurrentEpoch || t.iterates() && (t.Peek || t.Count == 0):
-		return invalid("%s: cannot take %d elements of epoch %d", t.spec, t.Count, t.Epoch)
 	}
-	if t.Take, err = t.queue.policy.checkTake(t); err != nil {
-		return err
-	}
-	return t.member.checkWaitLimit(0)
+	return cmp.Or(t.queue.kind.checkTake(t), t.member.checkWaitLimit(0))
 }
 
 func (t *taker) fail(err error) {
-	t.queue.policy.abandon(t, err)
+	if tracker, is := t.queue.kind.(readerTracker); is {
+		tracker.abandon(t, err)
+	}
 	t.done(wire.Taken{}, err)
 }
 
 func (t *taker) try() reason {
-	items, waitsFor, err := t.queue.policy.choose(t)
+	items, waitsFor, err := t.queue.kind.choose(t)
 	if err != nil {
 		t.fail(err)
 		return answered
@@ -110,8 +118,10 @@ func (t *taker) try() reason {
 
 func (t *taker) deliver(items []*item) wire.Taken {
 	q, registry := t.queue, t.queue.registry
-	taken, chunks, lendable := q.policy.describe(items)
-	taken.Epoch, taken.Incarnation = t.Epoch, q.Incarnation
+	q.aside(len(items), func() { items = slices.Clone(items) })
+	h := q.kind.handOver(t, items)
+	taken, chunks, lendable := h.Taken, h.chunks, h.lendable
+	taken.Incarnation = q.Incarnation
 	var size int64
 	for i, c := range chunks {
 		if registry.keeper.Share(c.Handle, t.member.session); i == 0 || c != chunks[i-1] {
@@ -125,7 +135,7 @@ func (t *taker) deliver(items []*item) wire.Taken {
 	taken.Lent = lendable && registry.mayLend(size)
 	taken.Exclusive = taken.Lent
 	for _, c := range chunks {
-		c.wasLent, c.wasPeeked = c.wasLent || taken.Lent, c.wasPeeked || t.Peek
+		c.wasLent, c.wasPeeked = c.wasLent || taken.Lent, c.wasPeeked || t.peeks
 		taken.Exclusive = taken.Exclusive && !c.wasPeeked
 	}
 	if len(items) == 0 {
@@ -133,15 +143,15 @@ func (t *taker) deliver(items []*item) wire.Taken {
 	}
 	registry.takes++
 	registry.takenBytes += size
-	q.aside(len(items), func() { items = slices.Clone(items) })
+	restore := h.restore
 	t.member.allowUndo(t.request, chunks[0].Handle, func() {
-		q.inTurn(len(items), func() { t.giveBack(items, chunks) })
+		q.inTurn(len(items), func() { t.giveBack(items, chunks, restore) })
 	})
-	if t.Peek {
+	if t.peeks {
 		t.member.forgetOldPeeks(chunks[0].Handle)
 		return taken
 	}
-	q.policy.remove(t, items)
+	h.remove()
 	q.countTake(t)
 	q.readers.elements += int64(len(items))
 	for _, it := range items {
@@ -156,13 +166,13 @@ func (t *taker) deliver(items []*item) wire.Taken {
 }
 
 // giveBack undoes a delivery that the client could not use.
-func (t *taker) giveBack(items []*item, chunks []*chunk) {
+func (t *taker) giveBack(items []*item, chunks []*chunk, restore func()) {
 	q, m := t.queue, t.member
 	if slices.ContainsFunc(chunks, func(c *chunk) bool { return !m.session.Holds(c.Handle) }) {
 		return // The client has released a chunk, so it has used the items after all.
 	}
-	q.closeLane()
-	if !t.Peek && !q.deleted {
+	q.gate(wire.GiveUpRequest{})
+	if !t.peeks && !q.deleted {
 		// The client may die during the long work below, so the queue first takes its holds.
 		for _, c := range chunks {
 			m.session.Share(c.Handle, q.registry.keeper)
@@ -177,7 +187,7 @@ func (t *taker) giveBack(items []*item, chunks []*chunk) {
 			}
 			q.step()
 		}
-		q.policy.restore(t, items)
+		restore()
 		for _, c := range chunks {
 			q.registry.keeper.Release(c.Handle, 1)
 		}

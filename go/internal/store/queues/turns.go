@@ -18,8 +18,8 @@ type turns struct {
 // AnyBusy reports whether any queue is in the middle of long work.
 func (r *Registry) AnyBusy() bool { return r.busyQueues > 0 }
 
-// IsBusy reports whether the queue with this name is in the middle of long work. Until that ends, no Open, Offer, Take,
-// Control or Leave may name it.
+// IsBusy reports whether the queue with this name is in the middle of long work. Until that ends, no request may name
+// it.
 func (r *Registry) IsBusy(name string) bool {
 	q := r.queues[name]
 	return q != nil && q.busy

@@ -67,7 +67,7 @@ func runBulkCalls(t *rapid.T, calls []bulkCall, sliced bool) (answers []string, 
 			keys, values = append(keys, strconv.Itoa(number)), append(values, number)
 		}
 		tensor := layout.Tensor{DType: layout.Uint8, Shape: []int64{int64(call.count)}}
-		c.write(spec, wire.Offer{Component: component, Keys: keys}, tensor, values, func(err error) { note(err) })
+		c.write(spec, wire.ToBarrier{Component: component, Keys: keys}, tensor, values, func(err error) { note(err) })
 	}
 	for i, call := range calls {
 		c := r.connect(int32(i + 1))
@@ -79,7 +79,7 @@ func runBulkCalls(t *rapid.T, calls []bulkCall, sliced bool) (answers []string, 
 		case "insert":
 			insert(c, call, call.component)
 		case "take", "give up":
-			take := wire.Take{Count: int64(call.count), Epoch: wire.AnyEpoch}
+			take := wire.Next{Count: int64(call.count)}
 			c.read(spec, take, func(values []int, err error) bool {
 				note(values, err)
 				return call.what == "take"

@@ -54,7 +54,7 @@ type wait struct {
 }
 
 // A Cancel ends a request with an error, if it still waits.
-type Cancel func()
+type Cancel = func()
 
 // checkWaitLimit fails if the member may not have another wait, which carries this many bytes.
 func (m *Member) checkWaitLimit(carries int64) error {
@@ -110,17 +110,17 @@ func (q *queue) advance() {
 		q.followLane()
 		q.followProducers()
 		q.tryAll(&q.others, false)
-		q.tryAll(&q.takes, q.policy.servesInOrder())
-		q.tryAll(&q.offers, q.policy.servesInOrder())
+		q.tryAll(&q.takes, q.servesInOrder)
+		q.tryAll(&q.offers, q.servesInOrder)
 		q.tryAll(&q.watches, false)
 		q.askForNudge()
-		if follower, is := q.policy.(followerRules); is {
-			follower.follow()
+		if q.afterChange != nil {
+			q.afterChange()
 		}
 	}
 	q.advancing = false
 	q.timeWaits()
-	if q.policy.failsWhenStuck() && !q.releasesSeen { // What a take could free may have changed.
+	if q.failsWhenStuck && !q.releasesSeen { // What a take could free may have changed.
 		q.registry.retrySoon()
 	}
 }

@@ -19,10 +19,6 @@ const (
 	MaxNameSize = 4096
 	// The store's file is page-locked in pieces of this many bytes.
 	PieceSize = 16777216
-	// A take with this epoch does not stop at the end of an epoch.
-	AnyEpoch = -1
-	// An iterator's first take has this epoch. Its later takes repeat the epoch of the reply.
-	CurrentEpoch = -2
 	// An iterator's last take fails with this text.
 	EndOfEpoch = "the epoch has ended"
 	// A take by a sequence's owner fails with this text where another's would stall.
@@ -31,8 +27,6 @@ const (
 	Notice = 256
 	// A wait on a queue that lasts this long gets a notice.
 	LongWaitSeconds = 10
-	// An offer to a service with this component is a reply and not a call.
-	Reply = 1
 	// A staging area's name with this and a group's name after it is the name of that reader group.
 	GroupSeparator = "/group:"
 	// A reply of this kind has a Grant. The take or offer has had no effect, and is to be made in that lane.
@@ -48,7 +42,7 @@ const (
 	// A lane takes this many bytes of the store's file.
 	LaneSize = 27136
 	// A client and its store must have the same.
-	Version = 4391454
+	Version = 4162591
 )
 
 // The kind in the header of each request.

@@ -5,6 +5,11 @@ package wire
 // A Handler serves requests. Each method gets the number in the frame's header, and must copy any ids or bytes of the
 // request that it keeps. A method that can return an error either does so, or else replies, at once or later.
 type Handler interface {
+	// Answer sends err, or else the reply, which is nil if it is empty.
+	Answer(number uint32, reply interface{ Append(Frame) Frame }, err error)
+	// Await records how to cancel a request, unless cancel is nil.
+	Await(number uint32, cancel func())
+
 	HandleCreate(number uint32, request CreateRequest) error
 	HandleSeal(number uint32, request SealRequest) error
 	HandleAbort(number uint32, request AbortRequest) error
@@ -23,59 +28,64 @@ type Handler interface {
 	HandleSetQuota(number uint32, request SetQuotaRequest) error
 	HandleHash(number uint32, request HashRequest) error
 	HandleDescribe(number uint32, request DescribeRequest) error
-	HandleOpen(number uint32, request OpenRequest) error
 	HandleOffer(number uint32, request OfferRequest) error
-	HandleCommit(number uint32, request CommitRequest) error
 	HandleTake(number uint32, request TakeRequest) error
-	HandleControl(number uint32, request ControlRequest) error
 	HandleGiveUp(number uint32, request GiveUpRequest)
 	HandleInspect(number uint32, request InspectRequest) error
 	HandleSurvey(number uint32, request SurveyRequest) error
 	HandleLock(number uint32, request LockRequest) error
 	HandleUnlock(number uint32, request UnlockRequest)
-	HandleLeave(number uint32, request LeaveRequest)
-	HandlePlan(number uint32, request PlanRequest) error
-	HandleLease(number uint32, request LeaseRequest) error
-	HandleSettle(number uint32, request SettleRequest) error
-	HandleProgress(number uint32, request ProgressRequest) error
-	HandleAddSlot(number uint32, request AddSlotRequest) error
-	HandleCommitSlot(number uint32, request CommitSlotRequest) error
-	HandleReturnSlot(number uint32, request ReturnSlotRequest)
-	HandleNudge(number uint32, request NudgeRequest)
-	HandleLeaveLane(number uint32, request LeaveLaneRequest)
-	HandleRefuse(number uint32, request RefuseRequest) error
-	HandleAddGroups(number uint32, request AddGroupsRequest) error
 	HandleCall(number uint32, request CallRequest) error
-	HandleSupervise(number uint32, request SuperviseRequest) error
-	HandleRemark(number uint32, request RemarkRequest) error
 }
 
-// HasReply reports whether the store answers this kind of request. It answers one that it does not know.
-func HasReply(kind uint32) bool {
+// A QueueHandler serves the requests that need no help from the connection. A method with a done function calls it
+// once, and returns nil or else how to cancel its wait.
+type QueueHandler interface {
+	Open(number uint32, request OpenRequest, done func(OpenReply, error)) (cancel func())
+	Commit(number uint32, request CommitRequest, done func(CommitReply, error)) (cancel func())
+	Control(number uint32, request ControlRequest, done func(ControlReply, error)) (cancel func())
+	Leave(request LeaveRequest)
+	Plan(request PlanRequest) (PlanReply, error)
+	Lease(number uint32, request LeaseRequest, done func(LeaseReply, error)) (cancel func())
+	Settle(request SettleRequest) error
+	Progress(number uint32, request ProgressRequest, done func(ProgressReply, error)) (cancel func())
+	AddSlot(number uint32, request AddSlotRequest, done func(error)) (cancel func())
+	CommitSlot(request CommitSlotRequest) error
+	ReturnSlot(request ReturnSlotRequest)
+	Nudge(request NudgeRequest)
+	LeaveLane(request LeaveLaneRequest)
+	Refuse(request RefuseRequest) error
+	AddGroups(request AddGroupsRequest) error
+	Supervise(request SuperviseRequest) error
+	Remark(request RemarkRequest) error
+}
+
+// HasNoReply reports whether the store sends nothing back for this kind of request.
+func HasNoReply(kind uint32) bool {
 	switch kind {
 	case KindOfRelease:
-		return false
+		return true
 	case KindOfCancel:
-		return false
+		return true
 	case KindOfForked:
-		return false
+		return true
 	case KindOfGiveUp:
-		return false
+		return true
 	case KindOfUnlock:
-		return false
+		return true
 	case KindOfLeave:
-		return false
+		return true
 	case KindOfReturnSlot:
-		return false
+		return true
 	case KindOfNudge:
-		return false
+		return true
 	case KindOfLeaveLane:
-		return false
+		return true
 	}
-	return true
+	return false
 }
 
-// IsLasting reports whether a client cannot undo this kind of request after it has given up on it.
+// IsLasting reports whether a client that has given up cannot undo this kind of request.
 func IsLasting(kind uint32) bool {
 	switch kind {
 	case KindOfSeal:
@@ -112,9 +122,44 @@ func IsLasting(kind uint32) bool {
 	return false
 }
 
+// NamesQueue reports whether a Spec is the first field of this kind of request.
+func NamesQueue(kind uint32) bool {
+	switch kind {
+	case KindOfOpen:
+		return true
+	case KindOfOffer:
+		return true
+	case KindOfTake:
+		return true
+	case KindOfControl:
+		return true
+	case KindOfLeave:
+		return true
+	case KindOfPlan:
+		return true
+	case KindOfLease:
+		return true
+	case KindOfSettle:
+		return true
+	case KindOfProgress:
+		return true
+	case KindOfRefuse:
+		return true
+	case KindOfAddGroups:
+		return true
+	case KindOfCall:
+		return true
+	case KindOfSupervise:
+		return true
+	case KindOfRemark:
+		return true
+	}
+	return false
+}
+
 // Dispatch decodes a request and calls the handler's method for its kind. It returns the error that the caller must
 // send as the reply, if any. It drops a malformed request that has no reply.
-func Dispatch(h Handler, kind, number uint32, body *Reader) error {
+func Dispatch(h Handler, q QueueHandler, kind, number uint32, body *Reader) error {
 	switch kind {
 	case KindOfCreate:
 		request := ReadCreateRequest(body)
@@ -229,7 +274,10 @@ func Dispatch(h Handler, kind, number uint32, body *Reader) error {
 		if body.Err() != nil {
 			return body.Err()
 		}
-		return h.HandleOpen(number, request)
+		h.Await(number, q.Open(number, request, func(reply OpenReply, err error) {
+			h.Answer(number, reply, err)
+		}))
+		return nil
 	case KindOfOffer:
 		request := ReadOfferRequest(body)
 		if body.Err() != nil {
@@ -241,7 +289,10 @@ func Dispatch(h Handler, kind, number uint32, body *Reader) error {
 		if body.Err() != nil {
 			return body.Err()
 		}
-		return h.HandleCommit(number, request)
+		h.Await(number, q.Commit(number, request, func(reply CommitReply, err error) {
+			h.Answer(number, reply, err)
+		}))
+		return nil
 	case KindOfTake:
 		request := ReadTakeRequest(body)
 		if body.Err() != nil {
@@ -253,7 +304,10 @@ func Dispatch(h Handler, kind, number uint32, body *Reader) error {
 		if body.Err() != nil {
 			return body.Err()
 		}
-		return h.HandleControl(number, request)
+		h.Await(number, q.Control(number, request, func(reply ControlReply, err error) {
+			h.Answer(number, reply, err)
+		}))
+		return nil
 	case KindOfGiveUp:
 		request := ReadGiveUpRequest(body)
 		if body.Err() == nil {
@@ -287,7 +341,7 @@ func Dispatch(h Handler, kind, number uint32, body *Reader) error {
 	case KindOfLeave:
 		request := ReadLeaveRequest(body)
 		if body.Err() == nil {
-			h.HandleLeave(number, request)
+			q.Leave(request)
 		}
 		return nil
 	case KindOfPlan:
@@ -295,53 +349,68 @@ func Dispatch(h Handler, kind, number uint32, body *Reader) error {
 		if body.Err() != nil {
 			return body.Err()
 		}
-		return h.HandlePlan(number, request)
+		reply, err := q.Plan(request)
+		h.Answer(number, reply, err)
+		return nil
 	case KindOfLease:
 		request := ReadLeaseRequest(body)
 		if body.Err() != nil {
 			return body.Err()
 		}
-		return h.HandleLease(number, request)
+		h.Await(number, q.Lease(number, request, func(reply LeaseReply, err error) {
+			h.Answer(number, reply, err)
+		}))
+		return nil
 	case KindOfSettle:
 		request := ReadSettleRequest(body)
 		if body.Err() != nil {
 			return body.Err()
 		}
-		return h.HandleSettle(number, request)
+		err := q.Settle(request)
+		h.Answer(number, nil, err)
+		return nil
 	case KindOfProgress:
 		request := ReadProgressRequest(body)
 		if body.Err() != nil {
 			return body.Err()
 		}
-		return h.HandleProgress(number, request)
+		h.Await(number, q.Progress(number, request, func(reply ProgressReply, err error) {
+			h.Answer(number, reply, err)
+		}))
+		return nil
 	case KindOfAddSlot:
 		request := ReadAddSlotRequest(body)
 		if body.Err() != nil {
 			return body.Err()
 		}
-		return h.HandleAddSlot(number, request)
+		h.Await(number, q.AddSlot(number, request, func(err error) {
+			h.Answer(number, nil, err)
+		}))
+		return nil
 	case KindOfCommitSlot:
 		request := ReadCommitSlotRequest(body)
 		if body.Err() != nil {
 			return body.Err()
 		}
-		return h.HandleCommitSlot(number, request)
+		err := q.CommitSlot(request)
+		h.Answer(number, nil, err)
+		return nil
 	case KindOfReturnSlot:
 		request := ReadReturnSlotRequest(body)
 		if body.Err() == nil {
-			h.HandleReturnSlot(number, request)
+			q.ReturnSlot(request)
 		}
 		return nil
 	case KindOfNudge:
 		request := ReadNudgeRequest(body)
 		if body.Err() == nil {
-			h.HandleNudge(number, request)
+			q.Nudge(request)
 		}
 		return nil
 	case KindOfLeaveLane:
 		request := ReadLeaveLaneRequest(body)
 		if body.Err() == nil {
-			h.HandleLeaveLane(number, request)
+			q.LeaveLane(request)
 		}
 		return nil
 	case KindOfRefuse:
@@ -349,13 +418,17 @@ func Dispatch(h Handler, kind, number uint32, body *Reader) error {
 		if body.Err() != nil {
 			return body.Err()
 		}
-		return h.HandleRefuse(number, request)
+		err := q.Refuse(request)
+		h.Answer(number, nil, err)
+		return nil
 	case KindOfAddGroups:
 		request := ReadAddGroupsRequest(body)
 		if body.Err() != nil {
 			return body.Err()
 		}
-		return h.HandleAddGroups(number, request)
+		err := q.AddGroups(request)
+		h.Answer(number, nil, err)
+		return nil
 	case KindOfCall:
 		request := ReadCallRequest(body)
 		if body.Err() != nil {
@@ -367,13 +440,17 @@ func Dispatch(h Handler, kind, number uint32, body *Reader) error {
 		if body.Err() != nil {
 			return body.Err()
 		}
-		return h.HandleSupervise(number, request)
+		err := q.Supervise(request)
+		h.Answer(number, nil, err)
+		return nil
 	case KindOfRemark:
 		request := ReadRemarkRequest(body)
 		if body.Err() != nil {
 			return body.Err()
 		}
-		return h.HandleRemark(number, request)
+		err := q.Remark(request)
+		h.Answer(number, nil, err)
+		return nil
 	}
 	return Errorf(Unimplemented, "this store does not know requests of kind %d", kind)
 }

@@ -276,13 +276,196 @@ func ReadSpec(r *Reader) (m Spec) {
 	return m
 }
 
-// An Offer asks for room for an element of a staging area, or for one component of some keys of a barrier.
-type Offer struct {
-	// It is the number that joining gave or 0. In a sequence it is the pass.
+// ToArea adds an element to a staging area.
+type ToArea struct {
+	// It is the number that joining gave or else 0.
 	Producer uint64
-	// It is the index of a barrier's component or the position in a sequence.
+}
+
+// Append appends m to f.
+func (m ToArea) Append(f Frame) Frame {
+	f = f.U8(0)
+	f = f.U64(m.Producer)
+	return f
+}
+
+// ReadToArea decodes the next fields of r. If they are malformed, r.Err says so.
+func ReadToArea(r *Reader) (m ToArea) {
+	m.Producer = r.U64()
+	return m
+}
+
+// ToBarrier gives one component to some keys of a barrier. The tensor has a row for each.
+type ToBarrier struct {
+	// It is the number that joining gave or else 0.
+	Producer  uint64
 	Component int
 	Keys      []string
+}
+
+// Append appends m to f.
+func (m ToBarrier) Append(f Frame) Frame {
+	f = f.U8(1)
+	f = f.U64(m.Producer)
+	f = f.Int(m.Component)
+	f = f.U32(uint32(len(m.Keys)))
+	for _, item := range m.Keys {
+		f = f.Text(item)
+	}
+	return f
+}
+
+// ReadToBarrier decodes the next fields of r. If they are malformed, r.Err says so.
+func ReadToBarrier(r *Reader) (m ToBarrier) {
+	m.Producer = r.U64()
+	m.Component = r.Int()
+	m.Keys = make([]string, r.Count(4))
+	for i := range m.Keys {
+		m.Keys[i] = r.Text()
+	}
+	return m
+}
+
+// ToSequence fills a position of a pass.
+type ToSequence struct {
+	Pass     uint64
+	Position int64
+}
+
+// Append appends m to f.
+func (m ToSequence) Append(f Frame) Frame {
+	f = f.U8(2)
+	f = f.U64(m.Pass)
+	f = f.I64(m.Position)
+	return f
+}
+
+// ReadToSequence decodes the next fields of r. If they are malformed, r.Err says so.
+func ReadToSequence(r *Reader) (m ToSequence) {
+	m.Pass = r.U64()
+	m.Position = r.I64()
+	return m
+}
+
+// ToServers is a call to a service.
+type ToServers struct {
+	// The caller chooses a number that its connection is not using.
+	Ticket uint64
+}
+
+// Append appends m to f.
+func (m ToServers) Append(f Frame) Frame {
+	f = f.U8(3)
+	f = f.U64(m.Ticket)
+	return f
+}
+
+// ReadToServers decodes the next fields of r. If they are malformed, r.Err says so.
+func ReadToServers(r *Reader) (m ToServers) {
+	m.Ticket = r.U64()
+	return m
+}
+
+// ToCallers is a server's reply to a batch of calls.
+type ToCallers struct {
+	Batch int64
+}
+
+// Append appends m to f.
+func (m ToCallers) Append(f Frame) Frame {
+	f = f.U8(4)
+	f = f.I64(m.Batch)
+	return f
+}
+
+// ReadToCallers decodes the next fields of r. If they are malformed, r.Err says so.
+func ReadToCallers(r *Reader) (m ToCallers) {
+	m.Batch = r.I64()
+	return m
+}
+
+// ToLatest replaces a latest value.
+type ToLatest struct {
+}
+
+// Append appends m to f.
+func (m ToLatest) Append(f Frame) Frame {
+	f = f.U8(5)
+	return f
+}
+
+// ReadToLatest decodes the next fields of r. If they are malformed, r.Err says so.
+func ReadToLatest(r *Reader) (m ToLatest) {
+	return m
+}
+
+// ToMap gives some components to a key of a map.
+type ToMap struct {
+	Key int64
+	// It has the component of each tensor.
+	Indices []int64
+}
+
+// Append appends m to f.
+func (m ToMap) Append(f Frame) Frame {
+	f = f.U8(6)
+	f = f.I64(m.Key)
+	f = f.U32(uint32(len(m.Indices)))
+	for _, item := range m.Indices {
+		f = f.I64(item)
+	}
+	return f
+}
+
+// ReadToMap decodes the next fields of r. If they are malformed, r.Err says so.
+func ReadToMap(r *Reader) (m ToMap) {
+	m.Key = r.I64()
+	m.Indices = make([]int64, r.Count(8))
+	for i := range m.Indices {
+		m.Indices[i] = r.I64()
+	}
+	return m
+}
+
+// An Address says where in a queue a write goes.
+type Address interface {
+	Append(f Frame) Frame
+	isAddress()
+}
+
+func (ToArea) isAddress()     {}
+func (ToBarrier) isAddress()  {}
+func (ToSequence) isAddress() {}
+func (ToServers) isAddress()  {}
+func (ToCallers) isAddress()  {}
+func (ToLatest) isAddress()   {}
+func (ToMap) isAddress()      {}
+
+// ReadAddress decodes the next fields of r. If they are malformed, r.Err says so.
+func ReadAddress(r *Reader) Address {
+	switch r.U8() {
+	case 0:
+		return ReadToArea(r)
+	case 1:
+		return ReadToBarrier(r)
+	case 2:
+		return ReadToSequence(r)
+	case 3:
+		return ReadToServers(r)
+	case 4:
+		return ReadToCallers(r)
+	case 5:
+		return ReadToLatest(r)
+	case 6:
+		return ReadToMap(r)
+	}
+	r.fail(Errorf(InvalidArgument, "there is no such Address"))
+	return nil
+}
+
+// An Offer asks for room for some tensors.
+type Offer struct {
+	To Address
 	// It is the description of the tensors.
 	Metadata string
 	DataSize int64
@@ -290,12 +473,7 @@ type Offer struct {
 
 // Append appends m to f.
 func (m Offer) Append(f Frame) Frame {
-	f = f.U64(m.Producer)
-	f = f.Int(m.Component)
-	f = f.U32(uint32(len(m.Keys)))
-	for _, item := range m.Keys {
-		f = f.Text(item)
-	}
+	f = m.To.Append(f)
 	f = f.Text(m.Metadata)
 	f = f.I64(m.DataSize)
 	return f
@@ -303,93 +481,226 @@ func (m Offer) Append(f Frame) Frame {
 
 // ReadOffer decodes the next fields of r. If they are malformed, r.Err says so.
 func ReadOffer(r *Reader) (m Offer) {
-	m.Producer = r.U64()
-	m.Component = r.Int()
-	m.Keys = make([]string, r.Count(4))
-	for i := range m.Keys {
-		m.Keys[i] = r.Text()
-	}
+	m.To = ReadAddress(r)
 	m.Metadata = r.Text()
 	m.DataSize = r.I64()
 	return m
 }
 
-// A Take asks for ready items. An iterator's take fails with OutOfRange once its epoch is over.
-type Take struct {
-	// For a peek it is the index of the element.
+// Next selects the oldest ready items of an area, a barrier or a sequence. An iterator's take fails with OutOfRange
+// once its epoch is over.
+type Next struct {
 	Count int64
-	// A peek leaves the element in the queue.
-	Peek bool
-	// A closed barrier may hand over fewer keys than the count.
-	AllowSmall bool
-	Epoch      int64
 	// The client gives each of its readers a number. A reader never starts in an epoch that it has used up.
 	Reader uint64
-	// The client numbers a reader's iterators. The store then remembers each one's epoch until it ends.
+	// The client numbers a reader's iterators. With 0 the take ignores epochs.
 	Iterator uint64
 	// It is an incarnation that the reader once saw. An iterator fails with Unavailable if that store has gone.
 	Origin uint64
+	// Unless it is 0 the iterator belongs to the queue that had this incarnation.
+	Incarnation uint64
+	// An earlier reply has given the iterator the next field's epoch.
+	KnowsEpoch bool
+	Epoch      int64
 	// An iterator starts in an epoch that has an item.
 	SkipEmptyEpochs bool
+	// A closed barrier may hand over fewer keys than the count.
+	AllowSmall bool
 	// A closed barrier's incomplete keys are waited for.
 	AwaitIncomplete bool
-	// A service gathers a batch until its oldest call has waited this many nanoseconds.
+}
+
+// Append appends m to f.
+func (m Next) Append(f Frame) Frame {
+	f = f.U8(0)
+	f = f.I64(m.Count)
+	f = f.U64(m.Reader)
+	f = f.U64(m.Iterator)
+	f = f.U64(m.Origin)
+	f = f.U64(m.Incarnation)
+	f = f.Bool(m.KnowsEpoch)
+	f = f.I64(m.Epoch)
+	f = f.Bool(m.SkipEmptyEpochs)
+	f = f.Bool(m.AllowSmall)
+	f = f.Bool(m.AwaitIncomplete)
+	return f
+}
+
+// ReadNext decodes the next fields of r. If they are malformed, r.Err says so.
+func ReadNext(r *Reader) (m Next) {
+	m.Count = r.I64()
+	m.Reader = r.U64()
+	m.Iterator = r.U64()
+	m.Origin = r.U64()
+	m.Incarnation = r.U64()
+	m.KnowsEpoch = r.Bool()
+	m.Epoch = r.I64()
+	m.SkipEmptyEpochs = r.Bool()
+	m.AllowSmall = r.Bool()
+	m.AwaitIncomplete = r.Bool()
+	return m
+}
+
+// Peek selects one element of an area, and leaves it there.
+type Peek struct {
+	Index  int64
+	Reader uint64
+	Origin uint64
+}
+
+// Append appends m to f.
+func (m Peek) Append(f Frame) Frame {
+	f = f.U8(1)
+	f = f.I64(m.Index)
+	f = f.U64(m.Reader)
+	f = f.U64(m.Origin)
+	return f
+}
+
+// ReadPeek decodes the next fields of r. If they are malformed, r.Err says so.
+func ReadPeek(r *Reader) (m Peek) {
+	m.Index = r.I64()
+	m.Reader = r.U64()
+	m.Origin = r.U64()
+	return m
+}
+
+// Answer selects the answer to a call.
+type Answer struct {
+	Ticket uint64
+}
+
+// Append appends m to f.
+func (m Answer) Append(f Frame) Frame {
+	f = f.U8(2)
+	f = f.U64(m.Ticket)
+	return f
+}
+
+// ReadAnswer decodes the next fields of r. If they are malformed, r.Err says so.
+func ReadAnswer(r *Reader) (m Answer) {
+	m.Ticket = r.U64()
+	return m
+}
+
+// Calls selects a batch of a service's waiting calls.
+type Calls struct {
+	// The client gives each of its servers a number.
+	Server   uint64
+	MostRows int64
+	// The batch is gathered until its oldest call has waited this many nanoseconds.
 	MaxWait int64
-	// A map hands over the next field's key and not its smallest.
-	ByKey bool
-	Key   int64
-	// A map hands over these components.
-	Indices []int64
-	// Unless it is 0, the version or the iterator belongs to the queue that had this incarnation.
-	Incarnation uint64
-	// A service splits no call among this server's batches.
+	// No call is split among batches.
 	WholeCalls bool
 }
 
 // Append appends m to f.
-func (m Take) Append(f Frame) Frame {
-	f = f.I64(m.Count)
-	f = f.Bool(m.Peek)
-	f = f.Bool(m.AllowSmall)
-	f = f.I64(m.Epoch)
-	f = f.U64(m.Reader)
-	f = f.U64(m.Iterator)
-	f = f.U64(m.Origin)
-	f = f.Bool(m.SkipEmptyEpochs)
-	f = f.Bool(m.AwaitIncomplete)
+func (m Calls) Append(f Frame) Frame {
+	f = f.U8(3)
+	f = f.U64(m.Server)
+	f = f.I64(m.MostRows)
 	f = f.I64(m.MaxWait)
-	f = f.Bool(m.ByKey)
+	f = f.Bool(m.WholeCalls)
+	return f
+}
+
+// ReadCalls decodes the next fields of r. If they are malformed, r.Err says so.
+func ReadCalls(r *Reader) (m Calls) {
+	m.Server = r.U64()
+	m.MostRows = r.I64()
+	m.MaxWait = r.I64()
+	m.WholeCalls = r.Bool()
+	return m
+}
+
+// Newer selects a latest value once its version is above a given one, and leaves it there.
+type Newer struct {
+	Version int64
+	// Unless it is 0 that version was of the queue that had this incarnation.
+	Incarnation uint64
+}
+
+// Append appends m to f.
+func (m Newer) Append(f Frame) Frame {
+	f = f.U8(4)
+	f = f.I64(m.Version)
+	f = f.U64(m.Incarnation)
+	return f
+}
+
+// ReadNewer decodes the next fields of r. If they are malformed, r.Err says so.
+func ReadNewer(r *Reader) (m Newer) {
+	m.Version = r.I64()
+	m.Incarnation = r.U64()
+	return m
+}
+
+// ByKey selects some components of a complete key of a map.
+type ByKey struct {
+	// The map hands over its smallest key and not the next field's.
+	Smallest bool
+	Key      int64
+	Indices  []int64
+	// The components stay in the map.
+	Peek bool
+}
+
+// Append appends m to f.
+func (m ByKey) Append(f Frame) Frame {
+	f = f.U8(5)
+	f = f.Bool(m.Smallest)
 	f = f.I64(m.Key)
 	f = f.U32(uint32(len(m.Indices)))
 	for _, item := range m.Indices {
 		f = f.I64(item)
 	}
-	f = f.U64(m.Incarnation)
-	f = f.Bool(m.WholeCalls)
+	f = f.Bool(m.Peek)
 	return f
 }
 
-// ReadTake decodes the next fields of r. If they are malformed, r.Err says so.
-func ReadTake(r *Reader) (m Take) {
-	m.Count = r.I64()
-	m.Peek = r.Bool()
-	m.AllowSmall = r.Bool()
-	m.Epoch = r.I64()
-	m.Reader = r.U64()
-	m.Iterator = r.U64()
-	m.Origin = r.U64()
-	m.SkipEmptyEpochs = r.Bool()
-	m.AwaitIncomplete = r.Bool()
-	m.MaxWait = r.I64()
-	m.ByKey = r.Bool()
+// ReadByKey decodes the next fields of r. If they are malformed, r.Err says so.
+func ReadByKey(r *Reader) (m ByKey) {
+	m.Smallest = r.Bool()
 	m.Key = r.I64()
 	m.Indices = make([]int64, r.Count(8))
 	for i := range m.Indices {
 		m.Indices[i] = r.I64()
 	}
-	m.Incarnation = r.U64()
-	m.WholeCalls = r.Bool()
+	m.Peek = r.Bool()
 	return m
+}
+
+// A Selector says what a take wants from a queue.
+type Selector interface {
+	Append(f Frame) Frame
+	isSelector()
+}
+
+func (Next) isSelector()   {}
+func (Peek) isSelector()   {}
+func (Answer) isSelector() {}
+func (Calls) isSelector()  {}
+func (Newer) isSelector()  {}
+func (ByKey) isSelector()  {}
+
+// ReadSelector decodes the next fields of r. If they are malformed, r.Err says so.
+func ReadSelector(r *Reader) Selector {
+	switch r.U8() {
+	case 0:
+		return ReadNext(r)
+	case 1:
+		return ReadPeek(r)
+	case 2:
+		return ReadAnswer(r)
+	case 3:
+		return ReadCalls(r)
+	case 4:
+		return ReadNewer(r)
+	case 5:
+		return ReadByKey(r)
+	}
+	r.fail(Errorf(InvalidArgument, "there is no such Selector"))
+	return nil
 }
 
 // A Run is some consecutive rows of one chunk.
@@ -418,7 +729,14 @@ func ReadRun(r *Reader) (m Run) {
 
 // Taken answers a take. A chunk is the object that one write made, and the reader gets one hold on each.
 type Taken struct {
-	Epoch       int64
+	// It is the epoch of an iterator.
+	Epoch int64
+	// It is the number of a service's batch.
+	Batch int64
+	// It is the version of a latest value.
+	Version int64
+	// It is the key in a map.
+	Key         int64
 	Incarnation uint64
 	// If it is set the reader may keep the chunks. If not it must copy and release them.
 	Lent       bool
@@ -438,6 +756,9 @@ type Taken struct {
 // Append appends m to f.
 func (m Taken) Append(f Frame) Frame {
 	f = f.I64(m.Epoch)
+	f = f.I64(m.Batch)
+	f = f.I64(m.Version)
+	f = f.I64(m.Key)
 	f = f.U64(m.Incarnation)
 	f = f.Bool(m.Lent)
 	f = f.U32(uint32(len(m.Chunks)))
@@ -474,6 +795,9 @@ func (m Taken) Append(f Frame) Frame {
 // ReadTaken decodes the next fields of r. If they are malformed, r.Err says so.
 func ReadTaken(r *Reader) (m Taken) {
 	m.Epoch = r.I64()
+	m.Batch = r.I64()
+	m.Version = r.I64()
+	m.Key = r.I64()
 	m.Incarnation = r.U64()
 	m.Lent = r.Bool()
 	m.Chunks = make([]Ref, r.Count(32))
@@ -1478,23 +1802,49 @@ func (m CommitRequest) Frame(buffer []byte) Frame {
 	return m.Append(NewFrame(buffer, KindOfCommit))
 }
 
+// CommitReply answers CommitRequest.
+type CommitReply struct {
+	Incarnation uint64
+	// It is the new version of a latest value.
+	Version int64
+}
+
+// Append appends m to f.
+func (m CommitReply) Append(f Frame) Frame {
+	f = f.U64(m.Incarnation)
+	f = f.I64(m.Version)
+	return f
+}
+
+// ReadCommitReply decodes the next fields of r. If they are malformed, r.Err says so.
+func ReadCommitReply(r *Reader) (m CommitReply) {
+	m.Incarnation = r.U64()
+	m.Version = r.I64()
+	return m
+}
+
+// Frame encodes m as a frame, in the memory of buffer, which may be nil.
+func (m CommitReply) Frame(buffer []byte) Frame {
+	return m.Append(NewFrame(buffer, uint32(OK)))
+}
+
 // TakeRequest waits for ready items of a queue, and hands them over.
 type TakeRequest struct {
 	Spec Spec
-	Take Take
+	What Selector
 }
 
 // Append appends m to f.
 func (m TakeRequest) Append(f Frame) Frame {
 	f = m.Spec.Append(f)
-	f = m.Take.Append(f)
+	f = m.What.Append(f)
 	return f
 }
 
 // ReadTakeRequest decodes the next fields of r. If they are malformed, r.Err says so.
 func ReadTakeRequest(r *Reader) (m TakeRequest) {
 	m.Spec = ReadSpec(r)
-	m.Take = ReadTake(r)
+	m.What = ReadSelector(r)
 	return m
 }
 
@@ -1560,23 +1910,26 @@ func (m ControlRequest) Frame(buffer []byte) Frame {
 
 // ControlReply answers ControlRequest.
 type ControlReply struct {
-	// It is the number of ready items or the new producer's number.
-	First int64
-	// It is the number of incomplete keys.
-	Second int64
+	// This and the next count the items.
+	Ready      int64
+	Incomplete int64
+	// It is the number that a new producer gets.
+	Producer uint64
 }
 
 // Append appends m to f.
 func (m ControlReply) Append(f Frame) Frame {
-	f = f.I64(m.First)
-	f = f.I64(m.Second)
+	f = f.I64(m.Ready)
+	f = f.I64(m.Incomplete)
+	f = f.U64(m.Producer)
 	return f
 }
 
 // ReadControlReply decodes the next fields of r. If they are malformed, r.Err says so.
 func ReadControlReply(r *Reader) (m ControlReply) {
-	m.First = r.I64()
-	m.Second = r.I64()
+	m.Ready = r.I64()
+	m.Incomplete = r.I64()
+	m.Producer = r.U64()
 	return m
 }
 
@@ -1765,26 +2118,24 @@ func (m UnlockRequest) Frame(buffer []byte) Frame {
 	return m.Append(NewFrame(buffer, KindOfUnlock))
 }
 
-// LeaveRequest says that an iterator was dropped before the end of its epoch.
+// LeaveRequest says that the iterator, the caller or the server that made such takes has stopped. With no iterator, a
+// sequence's owner drops the passes that it has planned for the reader.
 type LeaveRequest struct {
-	Spec     Spec
-	Reader   uint64
-	Iterator uint64
+	Spec Spec
+	What Selector
 }
 
 // Append appends m to f.
 func (m LeaveRequest) Append(f Frame) Frame {
 	f = m.Spec.Append(f)
-	f = f.U64(m.Reader)
-	f = f.U64(m.Iterator)
+	f = m.What.Append(f)
 	return f
 }
 
 // ReadLeaveRequest decodes the next fields of r. If they are malformed, r.Err says so.
 func ReadLeaveRequest(r *Reader) (m LeaveRequest) {
 	m.Spec = ReadSpec(r)
-	m.Reader = r.U64()
-	m.Iterator = r.U64()
+	m.What = ReadSelector(r)
 	return m
 }
 

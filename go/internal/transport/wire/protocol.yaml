@@ -11,6 +11,7 @@
 #   list T      a u32 count, and that many items
 #   repeated T  items up to the end of the body, with no count
 #   rest        bytes up to the end of the body
+# A struct that has `variants` is any one of those structs. It travels as a u8 that says which, and then that struct.
 
 constants:
   - {name: magic, type: text, value: TFPLASMA, doc: A client opens its connection with these bytes.}
@@ -28,11 +29,6 @@ constants:
   - {name: max_survey_ids, type: u64, value: 1024, doc: One survey may name this many ids.}
   - {name: max_name_size, type: u64, value: 4096, doc: A name or a key may have this many bytes.}
   - {name: piece_size, type: u64, value: 16777216, doc: The store's file is page-locked in pieces of this many bytes.}
-  - {name: any_epoch, type: i64, value: -1, doc: A take with this epoch does not stop at the end of an epoch.}
-  - name: current_epoch
-    type: i64
-    value: -2
-    doc: An iterator's first take has this epoch. Its later takes repeat the epoch of the reply.
   - {name: end_of_epoch, type: text, value: the epoch has ended, doc: An iterator's last take fails with this text.}
   - name: no_crew
     type: text
@@ -43,7 +39,6 @@ constants:
     value: 256
     doc: A frame of this kind has a warning's text, about the request with its number. The reply is still to come.
   - {name: long_wait_seconds, type: i64, value: 10, doc: A wait on a queue that lasts this long gets a notice.}
-  - {name: reply, type: i64, value: 1, doc: An offer to a service with this component is a reply and not a call.}
   - name: group_separator
     type: text
     value: "/group:"
@@ -230,43 +225,112 @@ structs:
       - {name: producers, type: i64, doc: The queue closes once this many producers have finished.}
       - {name: components, type: list Component, doc: It may be empty. Named components are sorted by name.}
 
-  - name: Offer
-    doc: An Offer asks for room for an element of a staging area, or for one component of some keys of a barrier.
+  - name: ToArea
+    doc: ToArea adds an element to a staging area.
     fields:
-      - {name: producer, type: u64, doc: It is the number that joining gave or 0. In a sequence it is the pass.}
-      - {name: component, type: int, doc: It is the index of a barrier's component or the position in a sequence.}
+      - {name: producer, type: u64, doc: It is the number that joining gave or else 0.}
+
+  - name: ToBarrier
+    doc: ToBarrier gives one component to some keys of a barrier. The tensor has a row for each.
+    fields:
+      - {name: producer, type: u64, doc: It is the number that joining gave or else 0.}
+      - {name: component, type: int}
       - {name: keys, type: list text, cc_view: true}
+
+  - name: ToSequence
+    doc: ToSequence fills a position of a pass.
+    cc_decoded: true
+    fields:
+      - {name: pass, type: u64}
+      - {name: position, type: i64}
+
+  - name: ToServers
+    doc: ToServers is a call to a service.
+    fields:
+      - {name: ticket, type: u64, doc: The caller chooses a number that its connection is not using.}
+
+  - name: ToCallers
+    doc: ToCallers is a server's reply to a batch of calls.
+    fields:
+      - {name: batch, type: i64}
+
+  - name: ToLatest
+    doc: ToLatest replaces a latest value.
+
+  - name: ToMap
+    doc: ToMap gives some components to a key of a map.
+    fields:
+      - {name: key, type: i64}
+      - {name: indices, type: list i64, doc: It has the component of each tensor.}
+
+  - name: Address
+    doc: An Address says where in a queue a write goes.
+    variants: [ToArea, ToBarrier, ToSequence, ToServers, ToCallers, ToLatest, ToMap]
+
+  - name: Offer
+    doc: An Offer asks for room for some tensors.
+    fields:
+      - {name: to, type: Address}
       - {name: metadata, type: text, cc_view: true, doc: It is the description of the tensors.}
       - {name: data_size, type: i64}
 
-  - name: Take
-    doc: A Take asks for ready items. An iterator's take fails with OutOfRange once its epoch is over.
+  - name: Next
+    doc: >-
+      Next selects the oldest ready items of an area, a barrier or a sequence. An iterator's take fails with OutOfRange
+      once its epoch is over.
     fields:
-      - {name: count, type: i64, cc_default: "1", doc: For a peek it is the index of the element.}
-      - {name: peek, type: bool, doc: A peek leaves the element in the queue.}
-      - {name: allow_small, type: bool, doc: A closed barrier may hand over fewer keys than the count.}
-      - {name: epoch, type: i64, cc_default: kAnyEpoch}
+      - {name: count, type: i64, cc_default: "1"}
       - name: reader
         type: u64
         doc: The client gives each of its readers a number. A reader never starts in an epoch that it has used up.
-      - name: iterator
-        type: u64
-        doc: The client numbers a reader's iterators. The store then remembers each one's epoch until it ends.
+      - {name: iterator, type: u64, doc: The client numbers a reader's iterators. With 0 the take ignores epochs.}
       - name: origin
         type: u64
         doc: It is an incarnation that the reader once saw. An iterator fails with Unavailable if that store has gone.
+      - {name: incarnation, type: u64, doc: Unless it is 0 the iterator belongs to the queue that had this incarnation.}
+      - {name: knows_epoch, type: bool, doc: An earlier reply has given the iterator the next field's epoch.}
+      - {name: epoch, type: i64}
       - {name: skip_empty_epochs, type: bool, doc: An iterator starts in an epoch that has an item.}
+      - {name: allow_small, type: bool, doc: A closed barrier may hand over fewer keys than the count.}
       - {name: await_incomplete, type: bool, doc: A closed barrier's incomplete keys are waited for.}
-      - name: max_wait
-        type: i64
-        doc: A service gathers a batch until its oldest call has waited this many nanoseconds.
-      - {name: by_key, type: bool, doc: A map hands over the next field's key and not its smallest.}
+
+  - name: Peek
+    doc: Peek selects one element of an area, and leaves it there.
+    fields:
+      - {name: index, type: i64}
+      - {name: reader, type: u64}
+      - {name: origin, type: u64}
+
+  - name: Answer
+    doc: Answer selects the answer to a call.
+    fields:
+      - {name: ticket, type: u64}
+
+  - name: Calls
+    doc: Calls selects a batch of a service's waiting calls.
+    fields:
+      - {name: server, type: u64, doc: The client gives each of its servers a number.}
+      - {name: most_rows, type: i64}
+      - {name: max_wait, type: i64, doc: The batch is gathered until its oldest call has waited this many nanoseconds.}
+      - {name: whole_calls, type: bool, doc: No call is split among batches.}
+
+  - name: Newer
+    doc: Newer selects a latest value once its version is above a given one, and leaves it there.
+    fields:
+      - {name: version, type: i64}
+      - {name: incarnation, type: u64, doc: Unless it is 0 that version was of the queue that had this incarnation.}
+
+  - name: ByKey
+    doc: ByKey selects some components of a complete key of a map.
+    fields:
+      - {name: smallest, type: bool, doc: The map hands over its smallest key and not the next field's.}
       - {name: key, type: i64}
-      - {name: indices, type: list i64, doc: A map hands over these components.}
-      - name: incarnation
-        type: u64
-        doc: Unless it is 0, the version or the iterator belongs to the queue that had this incarnation.
-      - {name: whole_calls, type: bool, doc: A service splits no call among this server's batches.}
+      - {name: indices, type: list i64}
+      - {name: peek, type: bool, doc: The components stay in the map.}
+
+  - name: Selector
+    doc: A Selector says what a take wants from a queue.
+    variants: [Next, Peek, Answer, Calls, Newer, ByKey]
 
   - name: Run
     doc: A Run is some consecutive rows of one chunk.
@@ -278,7 +342,10 @@ structs:
   - name: Taken
     doc: Taken answers a take. A chunk is the object that one write made, and the reader gets one hold on each.
     fields:
-      - {name: epoch, type: i64}
+      - {name: epoch, type: i64, doc: It is the epoch of an iterator.}
+      - {name: batch, type: i64, doc: It is the number of a service's batch.}
+      - {name: version, type: i64, doc: It is the version of a latest value.}
+      - {name: key, type: i64, doc: It is the key in a map.}
       - {name: incarnation, type: u64}
       - {name: lent, type: bool, doc: If it is set the reader may keep the chunks. If not it must copy and release them.}
       - {name: chunks, type: list Ref}
@@ -508,6 +575,8 @@ requests:
 
   - name: Open
     kind: 19
+    queues: true
+    waits: true
     doc: Asks for all that the store knows of a queue's declaration.
     fields:
       - {name: spec, type: Spec, cc_encoded: true}
@@ -528,22 +597,29 @@ requests:
 
   - name: Commit
     kind: 21
+    queues: true
+    waits: true
     lasting: true
     doc: Adds a filled draft to its queue. The hold stays.
     fields:
       - {name: handle, type: handle}
+    reply:
+      - {name: incarnation, type: u64}
+      - {name: version, type: i64, doc: It is the new version of a latest value.}
 
   - name: Take
     kind: 22
     doc: Waits for ready items of a queue, and hands them over.
     fields:
       - {name: spec, type: Spec, cc_encoded: true}
-      - {name: take, type: Take}
+      - {name: what, type: Selector}
     reply:
       - {name: taken, type: Taken}
 
   - name: Control
     kind: 23
+    queues: true
+    waits: true
     lasting: true
     doc: Applies an action to a queue.
     fields:
@@ -552,8 +628,9 @@ requests:
       - {name: producer, type: u64, doc: It is the number that joining gave or else 0.}
       - {name: failure, type: text, cc_view: true, doc: A producer that finishes says here why it failed if it did.}
     reply:
-      - {name: first, type: i64, doc: It is the number of ready items or the new producer's number.}
-      - {name: second, type: i64, doc: It is the number of incomplete keys.}
+      - {name: ready, type: i64, doc: This and the next count the items.}
+      - {name: incomplete, type: i64}
+      - {name: producer, type: u64, doc: It is the number that a new producer gets.}
 
   - name: GiveUp
     kind: 24
@@ -593,15 +670,18 @@ requests:
 
   - name: Leave
     kind: 30
+    queues: true
     no_reply: true
-    doc: Says that an iterator was dropped before the end of its epoch.
+    doc: >-
+      Says that the iterator, the caller or the server that made such takes has stopped. With no iterator, a sequence's
+      owner drops the passes that it has planned for the reader.
     fields:
       - {name: spec, type: Spec, cc_encoded: true}
-      - {name: reader, type: u64}
-      - {name: iterator, type: u64}
+      - {name: what, type: Selector}
 
   - name: Plan
     kind: 31
+    queues: true
     lasting: true
     doc: >-
       Adds a pass to a sequence, or gives one its plan and its crew of workers. An iterator that finds no pass starts
@@ -616,6 +696,8 @@ requests:
 
   - name: Lease
     kind: 32
+    queues: true
+    waits: true
     doc: Waits until a crew's passes have positions to make. An Offer or a Settle ends the lease of each.
     fields:
       - {name: spec, type: Spec, cc_encoded: true}
@@ -629,6 +711,7 @@ requests:
 
   - name: Settle
     kind: 33
+    queues: true
     lasting: true
     doc: Says that a position of a sequence gets no element.
     fields:
@@ -639,6 +722,8 @@ requests:
 
   - name: Progress
     kind: 34
+    queues: true
+    waits: true
     doc: Asks how far a sequence has been read.
     fields:
       - {name: spec, type: Spec, cc_encoded: true}
@@ -648,6 +733,8 @@ requests:
 
   - name: AddSlot
     kind: 36
+    queues: true
+    waits: true
     doc: Adds a free slot to an open lane. It fails if the store cannot spare the memory.
     fields:
       - {name: lane, type: u64}
@@ -655,6 +742,7 @@ requests:
 
   - name: CommitSlot
     kind: 37
+    queues: true
     lasting: true
     doc: Closes a lane, and adds to its queue an element that could not be published there. The hold stays.
     fields:
@@ -662,6 +750,7 @@ requests:
 
   - name: ReturnSlot
     kind: 38
+    queues: true
     no_reply: true
     doc: Closes a lane, and undoes a take from it. That ends the hold.
     fields:
@@ -669,6 +758,7 @@ requests:
 
   - name: Nudge
     kind: 39
+    queues: true
     no_reply: true
     doc: Has the store look at a lane, because its reader has come far enough or a client has closed it.
     fields:
@@ -676,6 +766,7 @@ requests:
 
   - name: LeaveLane
     kind: 40
+    queues: true
     no_reply: true
     doc: Gives back one Grant. A closed lane's memory is reused once all are back.
     fields:
@@ -683,6 +774,7 @@ requests:
 
   - name: Refuse
     kind: 41
+    queues: true
     lasting: true
     doc: Says that a server cannot answer a batch of a service.
     fields:
@@ -692,6 +784,7 @@ requests:
 
   - name: AddGroups
     kind: 42
+    queues: true
     lasting: true
     doc: Gives a staging area these reader groups in one step, but for those that it has or once had.
     fields:
@@ -710,6 +803,7 @@ requests:
 
   - name: Supervise
     kind: 44
+    queues: true
     doc: Starts a crew of workers for a sequence. When this connection ends, the crew loses its passes and leases.
     fields:
       - {name: spec, type: Spec, cc_encoded: true}
@@ -717,6 +811,7 @@ requests:
 
   - name: Remark
     kind: 45
+    queues: true
     doc: Says why a position of a sequence is slow to come. An iterator that waits long for it is told.
     fields:
       - {name: spec, type: Spec, cc_encoded: true}

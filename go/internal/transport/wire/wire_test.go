@@ -22,7 +22,7 @@ func TestDispatchingAGetAllocatesNothing(t *testing.T) {
 	allocations := testing.AllocsPerRun(100, func() {
 		body := NewReader(encoded)
 		body.ReuseIDs(scratch)
-		if err := Dispatch(handler, KindOfGet, 1, &body); err != nil {
+		if err := Dispatch(handler, nil, KindOfGet, 1, &body); err != nil {
 			t.Fatal(err)
 		}
 	})

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"strings"
 )
 
 // newCCHeader turns clang-format off, so that generating needs no tool but Go.
@@ -65,15 +66,24 @@ func ccCodec(s *schema) *printer {
 	}
 	decoded := s.decodedInCC()
 	for _, m := range s.Structs {
-		ccStruct(p, m, fmt.Sprintf("size_t kLeastSize = %d", s.leastSize(fieldType(m.Name))))
-		ccEncoder(p, m)
+		if m.Variants != nil {
+			p.comment("", m.Doc+" It is what Encode returns for one of: "+strings.Join(m.Variants, ", ")+".")
+			p.line("using %s = std::string_view;\n", m.Name)
+			continue
+		}
+		if union, tag := s.unionOf(m.Name); union != nil {
+			ccStruct(p, m, fmt.Sprintf("uint8_t kTag = %d", tag))
+		} else {
+			ccStruct(p, m, fmt.Sprintf("size_t kLeastSize = %d", s.leastSize(fieldType(m.Name))))
+		}
+		ccEncoder(p, s, m)
 		if decoded[m.Name] {
 			ccDecoder(p, m)
 		}
 	}
 	for _, r := range s.Requests {
 		ccStruct(p, r.body(), fmt.Sprintf("uint32_t kKind = %d", r.Kind))
-		ccEncoder(p, r.body())
+		ccEncoder(p, s, r.body())
 		if reply, ok := r.reply(); ok {
 			ccStruct(p, reply, "")
 			ccDecoder(p, reply)
@@ -153,7 +163,7 @@ func ccStruct(p *printer, m message, staticMember string) {
 	p.line("};\n")
 }
 
-func ccEncoder(p *printer, m message) {
+func ccEncoder(p *printer, s *schema, m message) {
 	if len(m.Fields) == 0 {
 		p.line("inline void Write(std::string&, const %s&) {}\n", m.Name)
 		return
@@ -161,7 +171,7 @@ func ccEncoder(p *printer, m message) {
 	p.line("inline void Write(std::string& bytes, const %s& m) {", m.Name)
 	for _, f := range sent(m.Fields) {
 		switch {
-		case f.CCEncoded || f.Type == "rest":
+		case f.CCEncoded || f.Type == "rest" || s.isUnion(f.Type):
 			p.line("  bytes += m.%s;", f.ccName())
 		case f.Type.repeated():
 			p.line("  for (const auto& item : m.%s) Write(bytes, item);", f.ccName())

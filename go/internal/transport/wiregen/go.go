@@ -68,7 +68,7 @@ func goMessages(s *schema) *printer {
 	return g.printer
 }
 
-// A goCodec prints types with their encoders and decoders. The code calls through no function value or interface,
+// A goCodec prints types with their encoders and decoders. A decoder calls through no function value or interface,
 // because that would move the Reader to the heap.
 type goCodec struct {
 	*printer
@@ -81,8 +81,24 @@ func (g goCodec) framed(m message, kind string) {
 	g.line("func (m %s) Frame(buffer []byte) Frame {\nreturn m.Append(NewFrame(buffer, %s))\n}\n", m.Name, kind)
 }
 
+func (g goCodec) union(m message) {
+	g.line("type %s interface {\nAppend(f Frame) Frame\nis%[1]s()\n}\n", m.Name)
+	for _, variant := range m.Variants {
+		g.line("func (%s) is%s() {}", variant, m.Name)
+	}
+	g.line("\n// Read%s decodes the next fields of r. If they are malformed, r.Err says so.", m.Name)
+	g.line("func Read%s(r *Reader) %[1]s {\nswitch r.U8() {", m.Name)
+	for tag, variant := range m.Variants {
+		g.line("case %d:\nreturn Read%s(r)", tag, variant)
+	}
+	g.line("}\nr.fail(Errorf(InvalidArgument, %q))\nreturn nil\n}\n", "there is no such "+m.Name)
+}
+
 func (g goCodec) message(m message) {
-	g.comment("", m.Doc)
+	if g.comment("", m.Doc); m.Variants != nil {
+		g.union(m)
+		return
+	}
 	g.line("type %s struct {", m.Name)
 	for _, f := range m.Fields {
 		g.comment("\t", f.Doc)
@@ -99,6 +115,9 @@ func (g goCodec) message(m message) {
 
 func (g goCodec) encoder(m message) {
 	g.line("// Append appends m to f.\nfunc (m %s) Append(f Frame) Frame {", m.Name)
+	if union, tag := g.unionOf(m.Name); union != nil {
+		g.line("f = f.U8(%d)", tag)
+	}
 	for _, f := range sent(m.Fields) {
 		g.encode("m."+goName(f.Name), f.Type)
 	}
@@ -157,52 +176,4 @@ func goType(t fieldType) string {
 		return "[]" + goType(item)
 	}
 	return cmp.Or(primitives[t].goType, string(t))
-}
-
-func goDispatch(s *schema) *printer {
-	p := newGoFile("wire")
-	p.comment("", `A Handler serves requests. Each method gets the number in the frame's header, and must copy any ids
-		or bytes of the request that it keeps. A method that can return an error either does so, or else replies, at
-		once or later.`)
-	p.line("type Handler interface {")
-	for _, r := range s.Requests {
-		result := "error"
-		if r.NoReply {
-			result = ""
-		}
-		p.line("Handle%s(number uint32, request %[1]sRequest) %s", r.Name, result)
-	}
-	p.line("}\n")
-
-	p.line("// HasReply reports whether the store answers this kind of request. It answers one that it does not know.")
-	p.line("func HasReply(kind uint32) bool {\nswitch kind {")
-	for _, r := range s.Requests {
-		if r.NoReply {
-			p.line("case KindOf%s:\nreturn false", r.Name)
-		}
-	}
-	p.line("}\nreturn true\n}\n")
-
-	p.line("// IsLasting reports whether a client cannot undo this kind of request after it has given up on it.")
-	p.line("func IsLasting(kind uint32) bool {\nswitch kind {")
-	for _, r := range s.Requests {
-		if r.Lasting {
-			p.line("case KindOf%s:\nreturn true", r.Name)
-		}
-	}
-	p.line("}\nreturn false\n}\n")
-	p.comment("", `Dispatch decodes a request and calls the handler's method for its kind. It returns the error that
-		the caller must send as the reply, if any. It drops a malformed request that has no reply.`)
-	p.line("func Dispatch(h Handler, kind, number uint32, body *Reader) error {\nswitch kind {")
-	for _, r := range s.Requests {
-		p.line("case KindOf%s:\nrequest := Read%[1]sRequest(body)", r.Name)
-		call := fmt.Sprintf("h.Handle%s(number, request)", r.Name)
-		if r.NoReply {
-			p.line("if body.Err() == nil {\n%s\n}\nreturn nil", call)
-		} else {
-			p.line("if body.Err() != nil {\nreturn body.Err()\n}\nreturn %s", call)
-		}
-	}
-	p.line("}\nreturn Errorf(Unimplemented, %q, kind)\n}", "this store does not know requests of kind %d")
-	return p
 }

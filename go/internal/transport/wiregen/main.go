@@ -1,5 +1,5 @@
-// Command wiregen writes all that follows from the native protocol's schema: the Go and C++ codecs, Python's
-// constants and the tables in docs/protocol.md. Its one argument is the root of the repository.
+// Command wiregen writes all that follows from the native protocol's schema: the codecs of Go, C++ and
+// Python, and the tables in docs/protocol.md. Its one argument is the root of the repository.
 package main
 
 import (
@@ -50,7 +50,7 @@ func generate(root string) (map[string]string, error) {
 		"go/internal/transport/wire/dispatch_gen.go":  goDispatch(s),
 		"cc/client/enums.h":                           ccPublicEnums(s),
 		"cc/client/protocol.h":                        ccCodec(s),
-		"python/tfplasma/_protocol.py":                pythonConstants(s),
+		"python/tfplasma/_protocol.py":                pythonModule(s),
 	} {
 		if files[path], err = p.finish(path); err != nil {
 			return nil, err

@@ -23,7 +23,11 @@ func withTables(manual string, s *schema) (string, error) {
 	requestTable(p, s)
 	p.line("\n### Structs\n\n| Struct | Fields | Meaning |\n|---|---|---|")
 	for _, m := range s.Structs {
-		p.line("| `%s` | %s | %s |", m.Name, fieldList(m.Fields), withFieldDocs(m.Doc, m.Fields))
+		fields := fieldList(m.Fields)
+		if m.Variants != nil {
+			fields = "A `u8` that picks one of `" + strings.Join(m.Variants, ", ") + "`, from 0; then that"
+		}
+		p.line("| `%s` | %s | %s |", m.Name, fields, withFieldDocs(m.Doc, m.Fields))
 	}
 	p.line("\n### Constants\n\n| Name | Value | Meaning |\n|---|---|---|")
 	for _, c := range s.Constants {

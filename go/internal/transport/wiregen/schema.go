@@ -45,6 +45,8 @@ type enumValue struct {
 type message struct {
 	Name, Doc string
 	Fields    []field
+	// Variants makes it a union of these structs. It then has no fields.
+	Variants []string
 	// CCDecoded gives C++ a decoder for a struct that no reply contains.
 	CCDecoded bool `yaml:"cc_decoded"`
 }
@@ -58,6 +60,9 @@ type request struct {
 	NoReply bool `yaml:"no_reply"`
 	// Lasting says that a client cannot undo the request, if the store carries it out after the client has given up.
 	Lasting bool
+	// Queues has the store pass the request straight to the method of package queues that has its name. If the request
+	// starts with a spec, Python gets a function that makes it. Waits says that the method may answer later.
+	Queues, Waits bool
 }
 
 type field struct {
@@ -156,6 +161,23 @@ func (s *schema) findStruct(t fieldType) *message {
 	}
 	return nil
 }
+
+// unionOf returns the union that has this variant, and the number that stands for the variant there. It may be nil.
+func (s *schema) unionOf(variant string) (union *message, tag int) {
+	for i, m := range s.Structs {
+		if tag := slices.Index(m.Variants, variant); tag >= 0 {
+			return &s.Structs[i], tag
+		}
+	}
+	return nil, 0
+}
+
+func (s *schema) isUnion(t fieldType) bool {
+	m := s.findStruct(t)
+	return m != nil && m.Variants != nil
+}
+
+func (r request) namesQueue() bool { return len(r.Fields) > 0 && r.Fields[0].Type == "Spec" }
 
 // leastSize is the fewest bytes that encode a t. Decoders check a list's count against it before they allocate.
 func (s *schema) leastSize(t fieldType) (size int) {

@@ -18,7 +18,7 @@ from tfplasma._loader.workers.crew import Crew
 from tfplasma._loader.workers.sequence import GONE, Sequence
 from tfplasma._loader.workers.staffing import Opening, Staffing
 from tfplasma._loader.workers.writer import Assignment, Refused, Writer
-from tfplasma._protocol import CURRENT_EPOCH, NO_CREW
+from tfplasma._protocol import NO_CREW, encode_next
 
 _ITERATOR = 1  # Each of Python's passes has a reader of its own.
 
@@ -57,7 +57,7 @@ class Pass:
         self.number = sequence.plan(number, reader, self.plan)
         self._sequence, self._source, self._assignment = sequence, source, assignment
         self._staffing, self._kept, self._owner = staffing, kept, os.getpid()
-        self._request = (1, False, False, CURRENT_EPOCH, reader, _ITERATOR, 0)
+        self._request = encode_next(1, reader, _ITERATOR)
         self._crew: Crew | None = None
         self._maker: Maker | None = None  # With this, the pass is made in this process.
 
@@ -83,7 +83,7 @@ class Pass:
             ProducerFailed: The workers have failed.
         """
         state = self._sequence.progress().passes.get(self.number)
-        if state is None or state.is_over:
+        if state is None or state.over:
             return
         if self._maker is None:
             self._staff(state.head)

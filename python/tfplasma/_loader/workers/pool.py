@@ -20,10 +20,11 @@ from tfplasma._loader.fetch.source import Source
 from tfplasma._loader.schedule import Reading, Schedule
 from tfplasma._loader.workers.packing import Packing, SelfDescribing
 from tfplasma._loader.workers.passes import KeptCrew, Pass
-from tfplasma._loader.workers.sequence import GONE, PassState, Sequence
+from tfplasma._loader.workers.sequence import GONE, Sequence
 from tfplasma._loader.workers.staffing import Staffing
 from tfplasma._loader.workers.writer import Assignment
 from tfplasma._private_store import DEFAULT_CAPACITY
+from tfplasma._protocol import PassState
 from tfplasma._store import StoreProcess
 
 _LEAST_BATCHES_AHEAD = 8
@@ -145,39 +146,39 @@ class Pool:
                 with self._schedule.lock:
                     states = self._follow_datasets()
                 for state in states:
-                    if state.reader in self._datasets and state.is_started and not state.is_dropped:
+                    if state.reader in self._datasets and state.started and not state.dropped:
                         self._attend(state)
 
     def _attend(self, state: PassState) -> None:
         packing = self._datasets[state.reader].packing
         try:
-            if state.is_stalled:
+            if state.stalled:
                 self._dataset_pass(state, packing).attend()
             self._prepare(state.reader, packing)
         except QueueClosed:
             pass  # Its iterator has gone.
         except BaseException as error:
             with contextlib.suppress(QueueClosed):
-                self.sequence.plan(state.number, state.reader, None)
-                head = self.sequence.progress().passes.get(state.number, state).head
+                self.sequence.plan(state.pass_number, state.reader, None)
+                head = self.sequence.progress().passes.get(state.pass_number, state).head
                 self.sequence.settle(
-                    state.number, head, failures.to_text(error, "the Loader's pass")
+                    state.pass_number, head, failures.to_text(error, "the Loader's pass")
                 )
 
     def _dataset_pass(self, state: PassState, packing: Packing) -> Pass:
         with self._schedule.lock:
-            if state.number not in self._dataset_passes:
+            if state.pass_number not in self._dataset_passes:
                 self._withdraw_prepared()
-                opened = self._open(state.number, state.reader, packing)
-                self._dataset_passes[state.number] = opened, self._schedule.begin(opened.plan)
-            return self._dataset_passes[state.number][0]
+                opened = self._open(state.pass_number, state.reader, packing)
+                self._dataset_passes[state.pass_number] = opened, self._schedule.begin(opened.plan)
+            return self._dataset_passes[state.pass_number][0]
 
     def _follow_datasets(self, is_withdrawing: bool = False) -> list[PassState]:
         """Ask the store which passes the datasets' iterators have started, read and dropped."""
         _, states, self._totals = self.sequence.progress()
         if (prepared := self._prepared) is not None and prepared.reader in self._datasets:
             state = states.get(prepared.number)
-            if state.is_started if state else not is_withdrawing:
+            if state.started if state else not is_withdrawing:
                 self._prepared = None
                 self._dataset_passes[prepared.number] = (
                     prepared,
@@ -185,8 +186,8 @@ class Pool:
                 )
         for number, (current, reading) in list(self._dataset_passes.items()):
             if state := states.get(number):
-                reading.count, reading.has_ended = state.counted, state.is_over
-            if state is None or state.is_dropped:
+                reading.count, reading.has_ended = state.counted, state.over
+            if state is None or state.dropped:
                 del self._dataset_passes[number]
                 current.release()
         return list(states.values())

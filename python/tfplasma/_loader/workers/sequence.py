@@ -11,12 +11,13 @@ import os
 import secrets
 from typing import NamedTuple
 
-from tfplasma import _native
+from tfplasma import _native, _protocol
 from tfplasma._elements import Names
 from tfplasma._errors import PlasmaObjectNotFound
 from tfplasma._loader.advice import Totals
 from tfplasma._loader.fetch.plan import Plan
-from tfplasma._protocol import Action, Kind
+from tfplasma._protocol import Action, Kind, PassState
+from tfplasma._queues.base import encode_spec
 
 GONE = (ConnectionError, PlasmaObjectNotFound)  # The store has died, or the Loader is closed.
 
@@ -25,17 +26,6 @@ class Address(NamedTuple):
     socket: str
     name: str
     incarnation: int  # It tells the queue from a later one with the same name.
-
-
-class PassState(NamedTuple):
-    number: int
-    reader: int
-    head: int
-    counted: int
-    is_started: bool
-    is_stalled: bool
-    is_over: bool
-    is_dropped: bool
 
 
 class Progress(NamedTuple):
@@ -57,41 +47,40 @@ class Sequence:
         client = _native.Client(os.fsencode(socket))
         name = f"loader-{os.getpid()}-{secrets.token_hex(3)}"
         # It is private, so it ends with this process even in a store that others share.
-        declared = _native.queue_spec(int(Kind.SEQUENCE), name.encode(), True, 0, ahead, 0, 0, [])
-        incarnation, _ = _native.queue_open(client, declared, False, -1)
+        declared = encode_spec(Kind.SEQUENCE, name, private=True, capacity=ahead)
+        incarnation = _protocol.open_request(client, declared).spec.incarnation
         return cls(Address(socket, name, incarnation), client)
 
     def delete(self) -> None:
         with contextlib.suppress(*GONE, TimeoutError):
-            _native.queue_control(self.client, self.spec, int(Action.DELETE), 0, b"", 1000)
+            _protocol.control_request(self.client, self.spec, Action.DELETE, timeout_ms=1000)
 
     def plan(self, number: int, reader: int, plan: Plan | None, crew: int = 0) -> int:
         """Add a pass if `number` is 0, and return its number. With no plan, it has one position."""
         counts = (plan.length, plan.strands, plan.place.batch) if plan else (1, 0, 0)
-        return _native.sequence_plan(self.client, self.spec, number, reader, *counts, crew)
+        encoded = _protocol.encode_plan(reader, *counts)
+        return _protocol.plan_request(self.client, self.spec, number, encoded, crew).pass_number
 
     def leave(self, reader: int, iterator: int = 0) -> None:
         """Drop an iterator's pass, or else the reader's passes that have not started."""
-        _native.queue_leave(self.client, self.spec, reader, iterator)
+        _protocol.leave_request(self.client, self.spec, _protocol.encode_next(1, reader, iterator))
 
     def supervise(self, crew: int) -> None:
-        _native.sequence_supervise(self.client, self.spec, crew)
+        _protocol.supervise_request(self.client, self.spec, crew)
 
     def settle(self, number: int, position: int, failure: str) -> None:
         encoded = failure.encode(errors="replace")
-        _native.sequence_settle(self.client, self.spec, number, position, encoded)
+        _protocol.settle_request(self.client, self.spec, number, position, encoded)
 
     def remark(self, number: int, position: int, text: str) -> None:
-        _native.sequence_remark(self.client, self.spec, number, position, text.encode())
+        _protocol.remark_request(self.client, self.spec, number, position, text.encode())
 
     def progress(self, changes: int = 0) -> Progress:
-        changes, passes, totals = _native.sequence_progress(self.client, self.spec, changes)
-        return Progress(changes, {state[0]: PassState(*state) for state in passes}, Totals(*totals))
+        now = _protocol.progress_request(self.client, self.spec, changes).progress
+        totals = Totals(now.taken, now.lost_workers, now.reading_time, now.reader_wait)
+        return Progress(now.changes, {state.pass_number: state for state in now.passes}, totals)
 
 
 def _spec(address: Address, names: Names, codes: tuple[int, ...]) -> bytes:
-    pairs = zip(names, codes, strict=True)
-    components: list[_native.Component] = [(name, code, None) for name, code in pairs]
-    return _native.queue_spec(
-        int(Kind.SEQUENCE), address.name.encode(), False, address.incarnation, 0, 0, 0, components
-    )
+    components = [(name, code, None) for name, code in zip(names, codes, strict=True)]
+    return encode_spec(Kind.SEQUENCE, address.name, components, incarnation=address.incarnation)

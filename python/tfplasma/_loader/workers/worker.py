@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 import os
 import signal
@@ -11,7 +12,6 @@ import warnings
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from tfplasma import _native
 from tfplasma._errors import StreamWarning
 from tfplasma._loader import failures, pickling
 from tfplasma._loader.fetch import columns
@@ -24,6 +24,7 @@ from tfplasma._loader.workers.in_caller import materialized
 from tfplasma._loader.workers.messages import AskForPass, Channel, Failed, Job, Preview, Unfit, Way
 from tfplasma._loader.workers.sequence import GONE, Sequence
 from tfplasma._loader.workers.writer import Assignment, Refused, Writer
+from tfplasma._protocol import lease_request
 
 # A worker shares these numbers with its supervisor: the pass, the position and the item.
 PROGRESS_NUMBERS = 3
@@ -131,18 +132,11 @@ class Worker:
 
     def _lease_and_make(self, processes: int) -> None:
         sequence, most, gives_back = Sequence(self._job.address), 1, False
+        lease = functools.partial(lease_request, sequence.client, sequence.spec, self._job.crew)
         self._maker.source.assume_processes(processes)
         while True:
             self._progress[0] = IDLE
-            number, first, count = _native.sequence_lease(
-                sequence.client,
-                sequence.spec,
-                self._job.crew,
-                most,
-                self._index,
-                processes,
-                gives_back,
-            )
+            number, first, count = lease(most, self._index, processes, gives_back).lease
             start, gives_back = time.perf_counter(), True
             if (assignment := self._assignment_of(number)) is None:
                 continue

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfplasma import _native, _tensors
+from tfplasma import _native, _protocol, _tensors
 from tfplasma._elements import Names
 from tfplasma._errors import QueueClosed
 from tfplasma._loader.batch import Batch, Deferred
@@ -59,15 +59,18 @@ class Writer:
         finally:
             self._draft = self._reserved = None  # A traceback would keep them.
 
+    def _to(self) -> _protocol.Address:
+        return _protocol.encode_to_sequence(self._number, self._position)
+
     def _write(self, names: Names, leaves: list[Any]) -> None:
         sequence, codes = self._sequence, tuple([_code_of(leaf.dtype) for leaf in leaves])
-        address = sequence.client, sequence.spec_for(names, codes), self._number, self._position
+        address = sequence.client, sequence.spec_for(names, codes), self._to()
         try:
             if _native.queue_write_if_plain(*address, bytes(codes), leaves, -1):
                 return
             if not _is_gathered_in_place(leaves):
                 tensors = [_tensors.encode(np.asarray(leaf)) for leaf in leaves]
-                _native.queue_write(*address, (), tensors, -1)
+                _native.queue_write(*address, tensors, -1)
                 return
         except QueueClosed:
             raise Refused from None
@@ -102,7 +105,7 @@ class Writer:
         spec = sequence.spec_for(names, tuple([code for code, _, _ in tensors]))
         try:
             draft, offsets = _native.queue_reserve(
-                sequence.client, spec, self._number, self._position, tensors, -1, False
+                sequence.client, spec, self._to(), tensors, -1, False
             )
         except QueueClosed:
             raise Refused from None

@@ -8,15 +8,17 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
+type sequenceLanes struct{ *sequence }
+
 // planLane gives the lane the reader's pass, up to its first failure or gap. Workers still lease their positions
 // from the store, and then publish each element at its position.
-func (s *sequence) planLane(t *taker) (lanePlan, bool) {
-	p := s.passReadBy(t.iteratorID())
+func (s sequenceLanes) planLane(t *taker) (lanePlan, bool) {
+	p := s.passReadBy(t.id)
 	if p.crew == 0 {
 		return lanePlan{}, false
 	}
 	plan := lanePlan{
-		first: p.head, epoch: wire.CurrentEpoch, components: withAnyShapes(p.components),
+		first: p.head, components: withAnyShapes(p.components),
 		end: min(slices.Min(p.ends), p.head+min(p.Length-p.counted, lanes.MaxPosition), lanes.MaxPosition),
 	}
 	if i := slices.IndexFunc(p.entries, func(e entry) bool { return e.failure != nil }); i >= 0 {
@@ -28,7 +30,7 @@ func (s *sequence) planLane(t *taker) (lanePlan, bool) {
 	return plan, readsThese && isSettled && fits && plan.end-plan.first >= worthwhileTakes
 }
 
-func (s *sequence) feed(l *lane) bool {
+func (s sequenceLanes) feed(l *lane) bool {
 	p := s.passReadBy(l.readerID)
 	for i, e := range p.entries {
 		position := p.head + int64(i)
@@ -38,13 +40,13 @@ func (s *sequence) feed(l *lane) bool {
 		if !sameLeaves(e.item.parts[0].components, l.components) || !l.push(e.item, position) {
 			return false
 		}
-		p.entries[i] = entry{inLane: true}
+		p.entries[i] = entry{onItsWay: true}
 	}
 	return true
 }
 
-func (s *sequence) admit(l *lane, d *draft) (admission, []wire.Component) {
-	switch p, _ := s.destination(d); {
+func (s sequenceLanes) route(l *lane, d *draft) (admission, []wire.Component) {
+	switch p := s.passNumbered(d.To.(wire.ToSequence).Pass); {
 	case p.iterator != l.readerID:
 		return besideLane, nil
 	case sameLeaves(d.spec.Components, l.components):
@@ -54,15 +56,15 @@ func (s *sequence) admit(l *lane, d *draft) (admission, []wire.Component) {
 }
 
 // nudgeAfter lets a long window move some way first, so that the store is seldom woken.
-func (s *sequence) nudgeAfter(*lane) int64 { return max(s.window()/8, 1) }
+func (s sequenceLanes) nudgeAfter(*lane) int64 { return max(s.window()/8, 1) }
 
-func (s *sequence) noteTaken(l *lane, count int64) bool {
+func (s sequenceLanes) noteTaken(l *lane, count int64) bool {
 	p := s.passReadBy(l.readerID)
 	if count > int64(len(p.entries)) {
 		return false
 	}
 	for range count {
-		if e := p.entries[0]; e.worker == nil && !e.inLane {
+		if e := p.entries[0]; e.worker == nil && !e.onItsWay {
 			return false
 		}
 		p.moveHead()
@@ -73,10 +75,10 @@ func (s *sequence) noteTaken(l *lane, count int64) bool {
 	return true
 }
 
-func (s *sequence) takeBack(l *lane, items []*item) (whole bool) {
+func (s sequenceLanes) takeBack(l *lane, items []*item) (whole bool) {
 	p, whole := s.passReadBy(l.readerID), true
 	for _, it := range items {
-		if it.index >= p.head && (p.entry(it.index).inLane || p.entry(it.index).worker != nil) {
+		if it.index >= p.head && (p.entry(it.index).onItsWay || p.entry(it.index).worker != nil) {
 			p.setEntry(it.index, entry{item: it})
 		} else {
 			s.releaseParts(it)
@@ -84,17 +86,17 @@ func (s *sequence) takeBack(l *lane, items []*item) (whole bool) {
 		}
 	}
 	for i, e := range p.entries {
-		if e.inLane {
+		if e.onItsWay {
 			p.entries[i], whole = entry{}, false
 		}
 	}
 	return whole
 }
 
-func (s *sequence) giveBack(l *lane, it *item) {
+func (s sequenceLanes) giveBack(l *lane, it *item) {
 	if p := s.passReadBy(l.readerID); p != nil && it.index < p.head-wire.LaneCells {
 		s.releaseParts(it) // No take is undone that late.
 		return
 	}
-	s.restore(l.reader, []*item{it})
+	s.restore(l.reader, it)
 }

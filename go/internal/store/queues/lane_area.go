@@ -8,9 +8,11 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
+type areaLanes struct{ *area }
+
 // planLane prefers a lane that holds the whole area, so that writers can use it too. If the area has too much for
 // that, the lane gets only its oldest elements, and writers go on adding theirs through the store.
-func (a *area) planLane(t *taker) (lanePlan, bool) {
+func (a areaLanes) planLane(t *taker) (lanePlan, bool) {
 	if len(a.groups) > 0 {
 		return lanePlan{}, false
 	}
@@ -32,7 +34,7 @@ func (a *area) planLane(t *taker) (lanePlan, bool) {
 }
 
 // lendableItems counts the oldest items of an epoch that one lane could hold.
-func (a *area) lendableItems(epoch int64) int {
+func (a areaLanes) lendableItems(epoch int64) int {
 	var size int64
 	for i, it := range a.ready {
 		if size += it.parts[0].size; i == wire.LaneCells || it.epoch != epoch || !a.registry.mayLend(size) {
@@ -43,7 +45,7 @@ func (a *area) lendableItems(epoch int64) int {
 }
 
 // planPlaces turns the area's limits into a number of places, or returns false if no number stands for them.
-func (a *area) planPlaces(plan *lanePlan) bool {
+func (a areaLanes) planPlaces(plan *lanePlan) bool {
 	limit := int64(lanes.MaxPosition)
 	if a.Capacity != 0 {
 		limit = a.Capacity
@@ -72,15 +74,7 @@ func (a *area) planPlaces(plan *lanePlan) bool {
 	return plan.places > 0 && plan.usedPlaces <= plan.places
 }
 
-// fedToLane counts the elements that are left in a lane that writers stay out of.
-func (a *area) fedToLane() int64 {
-	if a.lane == nil {
-		return 0
-	}
-	return a.lane.pushed - a.lane.head
-}
-
-func (a *area) feed(l *lane) bool {
+func (a areaLanes) feed(l *lane) bool {
 	for len(a.ready) > 0 && l.pushed < l.end {
 		it := a.ready[0]
 		if !lanes.Matches(l.components, it.parts[0].tensors) || !l.push(it, lanes.AtTail) {
@@ -92,7 +86,7 @@ func (a *area) feed(l *lane) bool {
 	return true
 }
 
-func (*area) admit(l *lane, d *draft) (admission, []wire.Component) {
+func (areaLanes) route(l *lane, d *draft) (admission, []wire.Component) {
 	switch {
 	case l.places == 0:
 		return besideLane, nil
@@ -102,19 +96,19 @@ func (*area) admit(l *lane, d *draft) (admission, []wire.Component) {
 	return afterLane, nil
 }
 
-func (*area) nudgeAfter(l *lane) int64 {
+func (areaLanes) nudgeAfter(l *lane) int64 {
 	if l.places == 0 {
 		return 1
 	}
 	return 0
 }
 
-func (a *area) noteTaken(l *lane, count int64) bool {
+func (a areaLanes) noteTaken(l *lane, count int64) bool {
 	a.countTaken(l.reader.iterator, l.epoch, count)
 	return true
 }
 
-func (a *area) takeBack(l *lane, items []*item) (whole bool) {
+func (a areaLanes) takeBack(l *lane, items []*item) (whole bool) {
 	whole = len(items) == 0 || items[len(items)-1].index == l.head+int64(len(items))-1
 	for _, it := range items {
 		it.epoch, it.index = l.epoch, 0
@@ -129,7 +123,7 @@ func (a *area) takeBack(l *lane, items []*item) (whole bool) {
 	return whole
 }
 
-func (a *area) giveBack(l *lane, it *item) {
+func (a areaLanes) giveBack(l *lane, it *item) {
 	it.epoch, it.index = l.epoch, it.index-l.head // That is below 0, so it comes before what was never taken.
 	a.addReady(it)
 }
