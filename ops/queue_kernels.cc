@@ -101,7 +101,9 @@ class TakeKernel final : public QueueKernel {
     for (int i = 0; i < num_outputs(); ++i) {
       tensorflow::Tensor& tensor = (*tensors)[i];
       if (OnDevice(i)) {
-        uploads.push_back({i, tensor.shape(), tensor.tensor_data()});
+        // The tensor shows a guarded view, and only the store's own mapping is page-locked.
+        const auto& pieces = taken.values[i].pieces;
+        uploads.push_back({i, tensor.shape(), pieces.empty() ? std::string_view() : pieces[0]});
       } else {
         context->set_output(i, std::move(tensor));
       }

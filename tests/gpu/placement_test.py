@@ -45,7 +45,9 @@ class Graph:
         parts, metadata = tf.nest.flatten(build()), tf.compat.v1.RunMetadata()
         options = tf.compat.v1.RunOptions(output_partition_graphs=True)
         values = self.session.run(parts, options=options, run_metadata=metadata)
-        placed = {n.name: n.device for graph in metadata.partition_graphs for n in graph.node}
+        nodes = [node for graph in metadata.partition_graphs for node in graph.node]
+        # A take runs under its name with a suffix, which tells it how to treat a timeout.
+        placed = {node.name.partition("/_role_")[0]: node.device for node in nodes}
         tensors = [(v, p) for v, p in zip(values, parts, strict=True) if tf.is_tensor(p)]
         return [v for v, _ in tensors], [placed[p.op.name][-len(GPU) :] for _, p in tensors]
 
