@@ -17,6 +17,22 @@ COPTS = [
 # The extension module and the op library both depend on these targets.
 CLIENT_DEPS = ["//" + folder for folder in CLIENT_FOLDERS]
 
+def static_library(name, copts = [], **kwargs):
+    """A cc_library with the project's flags, which is linked into whatever depends on it."""
+    native.cc_library(name = name, copts = COPTS + copts, linkstatic = True, **kwargs)
+
+def unit_test(name, srcs = [], copts = [], starts_store = False, env = {}, deps = [], **kwargs):
+    """A cc_test of `<name>.cc` or srcs, with the project's flags. With starts_store it can use store_fixture.h."""
+    native.cc_test(
+        name = name,
+        srcs = srcs or [name + ".cc"],
+        copts = COPTS + copts,
+        data = ["//go/cmd/tfplasma"] if starts_store else [],
+        env = env | ({"TFPLASMA_COMMAND": "$(rootpath //go/cmd/tfplasma)"} if starts_store else {}),
+        deps = deps + (["//cc/client:store_fixture"] if starts_store else []),
+        **kwargs
+    )
+
 def cc_sources(exclude = []):
     """Lists the C++ files of the calling package, as a build without Bazel finds them.
 

@@ -17,7 +17,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tfplasma/tfplasma/go/cmd/internal/metrics"
+	"github.com/tfplasma/tfplasma/go/internal/store/monitor"
 	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
 	"github.com/tfplasma/tfplasma/go/internal/text/printable"
 	"github.com/tfplasma/tfplasma/go/plasma"
@@ -56,7 +56,7 @@ func main() {
 		"how `long` a call may wait for others to join it, with --max-batch")
 	set.StringVar(&f.signature, "signature", "serving_default", "the `name` of the model's signature")
 	set.StringVarP(&f.memory, "memory", "m", "1GiB", "the `size` of the store, if this starts one")
-	set.StringVar(&f.httpAddress, "http", "", metrics.FlagHelp)
+	set.StringVar(&f.httpAddress, "http", "", monitor.FlagHelp)
 	if err := command.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "tfplasma-serve:", printable.Text(err.Error()))
 		os.Exit(1)
@@ -102,7 +102,7 @@ func run(f flags) error {
 	if s.service, err = client.Service(stopping, f.name, plasma.ServiceConfig{}); err != nil {
 		return err
 	}
-	if err := metrics.Serve(f.httpAddress, batchRows, batchSeconds, reloads); err != nil {
+	if err := monitor.Start(f.httpAddress, nil, batchRows, batchSeconds, reloads); err != nil {
 		return err
 	}
 	slog.Info("serving", "name", f.name, "socket", socket, "own_store", s.ownsStore)

@@ -17,8 +17,8 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
 
-	"github.com/tfplasma/tfplasma/go/cmd/internal/metrics"
 	"github.com/tfplasma/tfplasma/go/internal/federated/tfrun"
+	"github.com/tfplasma/tfplasma/go/internal/store/monitor"
 	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
 )
 
@@ -71,7 +71,7 @@ func parseFlags() flags {
 	flag.StringVar(&f.key, "tls-key", "", "the certificate's key, a PEM `file`")
 	flag.StringVar(&f.clientCA, "tls-client-ca", "",
 		"admit only clients with a certificate from an authority in this PEM `file`")
-	flag.StringVar(&f.httpAddress, "http", "", metrics.FlagHelp)
+	flag.StringVar(&f.httpAddress, "http", "", monitor.FlagHelp)
 	flag.Parse()
 	return f
 }

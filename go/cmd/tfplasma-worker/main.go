@@ -20,10 +20,10 @@ import (
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
-	"github.com/tfplasma/tfplasma/go/cmd/internal/metrics"
 	"github.com/tfplasma/tfplasma/go/federated"
 	"github.com/tfplasma/tfplasma/go/internal/federated/service"
 	"github.com/tfplasma/tfplasma/go/internal/federated/tfrun"
+	"github.com/tfplasma/tfplasma/go/internal/store/monitor"
 	"github.com/tfplasma/tfplasma/go/internal/tensorflow/privatestore"
 	"github.com/tfplasma/tfplasma/go/internal/text/printable"
 	"github.com/tfplasma/tfplasma/go/plasma"
@@ -87,7 +87,7 @@ func run(ctx context.Context, f flags) error {
 	healthy := health.NewServer()
 	healthy.SetServingStatus(service.Name, grpc_health_v1.HealthCheckResponse_SERVING)
 	grpc_health_v1.RegisterHealthServer(server, healthy)
-	if err := metrics.Serve(f.httpAddress, requestSeconds, collector{server}); err != nil {
+	if err := monitor.Start(f.httpAddress, nil, requestSeconds, collector{server}); err != nil {
 		return err
 	}
 	if address := listener.Addr().(*net.TCPAddr); !address.IP.IsLoopback() && f.clientCA == "" {

@@ -43,12 +43,7 @@ func (r *remote) deleteQueue(ctx context.Context, q stats.Queue) error {
 	return err
 }
 
-func kindOf(q stats.Queue) wire.Kind {
-	if q.Barrier { // An older store reports no Kind.
-		return wire.Barrier
-	}
-	return wire.Kind(q.Kind)
-}
+func kindOf(q stats.Queue) wire.Kind { return wire.Kind(q.Kind) }
 
 func kindName(q stats.Queue) string {
 	if kindOf(q) == wire.Area && strings.Contains(q.Name, wire.GroupSeparator) {

@@ -129,9 +129,10 @@ func startStore(f storeFlags) (*server.Server, error) {
 	if os.Getenv("GOGC") == "" {
 		running.OnLongWork(newCollector().makeHeadroom)
 	}
-	if err := startMonitor(f.httpAddress, running); err != nil {
+	source := monitor.Source(running.Report)
+	if err := monitor.Start(f.httpAddress, source.Health, source); err != nil {
 		running.Stop()
-		return nil, errors.Join(fmt.Errorf("--http: %w", err), running.Wait())
+		return nil, errors.Join(err, running.Wait())
 	}
 	if f.readyFD == 0 {
 		slog.Info("store ready", "socket", f.socket, "capacity", bytesize.Format(capacity))
@@ -165,20 +166,6 @@ func configureLog(f storeFlags) error {
 	default:
 		return fmt.Errorf("--log-format: %q is not text or json", f.logFormat)
 	}
-	return nil
-}
-
-// startMonitor serves the metrics at address until the process ends. It does nothing if address is empty.
-func startMonitor(address string, running *server.Server) error {
-	if address == "" {
-		return nil
-	}
-	listener, err := monitor.Listen(address)
-	if err != nil {
-		return err
-	}
-	slog.Info("serving metrics", "url", "http://"+listener.Addr().String()+"/metrics")
-	go func() { slog.Error("metrics have stopped", "error", monitor.Serve(listener, running.Report)) }()
 	return nil
 }
 

@@ -1,19 +1,35 @@
 package monitor
 
 import (
+	"context"
+	"time"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tfplasma/tfplasma/go/internal/store/stats"
 )
 
-// A collector turns a report of the store into metrics. It describes none in advance, because queues come and
-// go.
-type collector struct{ source Source }
+// A Source returns a report of a store, or an error if the context ends first. It is a prometheus.Collector.
+type Source func(context.Context) (stats.Store, error)
 
-func (collector) Describe(chan<- *prometheus.Desc) {}
+func (s Source) report() (stats.Store, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	return s(ctx)
+}
 
-func (c collector) Collect(metrics chan<- prometheus.Metric) {
-	store, err := c.source.report()
+// Health returns an error unless the store reports in time.
+func (s Source) Health() error {
+	_, err := s.report()
+	return err
+}
+
+// Describe describes no metric in advance, because queues come and go.
+func (Source) Describe(chan<- *prometheus.Desc) {}
+
+// Collect turns one report into metrics.
+func (s Source) Collect(metrics chan<- prometheus.Metric) {
+	store, err := s.report()
 	if err != nil {
 		metrics <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
 		return

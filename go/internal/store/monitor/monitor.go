@@ -1,11 +1,12 @@
-// Package monitor serves a store's Prometheus metrics, a health check and pprof over HTTP.
+// Package monitor serves a command's Prometheus metrics, a health check and pprof over HTTP. It also turns a store's
+// reports into metrics.
 package monitor
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"log"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/pprof"
@@ -16,44 +17,35 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/net/netutil"
-
-	"github.com/tfplasma/tfplasma/go/internal/store/stats"
 )
 
-const reportTimeout = 2 * time.Second
-
-// A Source returns a report of the store, or an error if the context ends first.
-type Source func(context.Context) (stats.Store, error)
-
-func (s Source) report() (stats.Store, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), reportTimeout)
-	defer cancel()
-	return s(ctx)
-}
-
-// FlagHelp describes the flag that gives Listen its address.
+// FlagHelp describes the flag --http, which gives Start its address.
 const FlagHelp = "serve /metrics, /healthz and /debug/pprof at this `port` of loopback, or at HOST:PORT"
 
-// Listen opens a TCP listener at address, which is HOST:PORT or a port alone. A port alone listens on
-// loopback.
-func Listen(address string) (net.Listener, error) {
+// Start serves HTTP in the background until the process ends, unless the address is empty. The address is HOST:PORT, or
+// a port of loopback. /healthz fails whenever health does, and health may be nil. Start fails if it cannot listen.
+func Start(address string, health func() error, metrics ...prometheus.Collector) error {
+	if address == "" {
+		return nil
+	}
 	if port := strings.TrimPrefix(address, ":"); !strings.Contains(port, ":") {
 		address = "127.0.0.1:" + port
 	}
-	return net.Listen("tcp", address)
-}
-
-// Serve answers HTTP requests from listener. It returns an error when the listener is closed or fails.
-func Serve(listener net.Listener, source Source) error {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return fmt.Errorf("--http: %w", err)
+	}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{source}, collectors.NewGoCollector(),
-		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(metrics...)
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		if _, err := source.report(); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
+		if health != nil {
+			if err := health(); err != nil {
+				http.Error(w, err.Error(), http.StatusServiceUnavailable)
+				return
+			}
 		}
 		fmt.Fprintln(w, "ok")
 	})
@@ -69,7 +61,9 @@ func Serve(listener net.Listener, source Source) error {
 		IdleTimeout:       time.Minute,
 		ErrorLog:          log.New(io.Discard, "", 0),
 	}
+	slog.Info("serving metrics", "url", "http://"+listener.Addr().String()+"/metrics")
 	// Anyone on the machine can connect here. The limit keeps them from using up the descriptors that the
 	// store's clients need.
-	return server.Serve(netutil.LimitListener(listener, 16))
+	go func() { slog.Error("metrics have stopped", "error", server.Serve(netutil.LimitListener(listener, 16))) }()
+	return nil
 }
