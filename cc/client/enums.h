@@ -15,6 +15,8 @@ enum class Code : uint32_t {
   kOk = 0,
   // The queue is closed to writers.
   kCancelled = 1,
+  // Only TensorFlow reports it.
+  kUnknown = 2,
   // The request is malformed or makes no sense.
   kInvalidArgument = 3,
   // The client cancelled the request. Only the client knows whether a deadline made it do so.
@@ -23,6 +25,8 @@ enum class Code : uint32_t {
   kNotFound = 5,
   // Another object has the id.
   kAlreadyExists = 6,
+  // Only TensorFlow reports it.
+  kPermissionDenied = 7,
   // The store is full or a limit is reached.
   kResourceExhausted = 8,
   // The request comes at the wrong time.
@@ -37,6 +41,10 @@ enum class Code : uint32_t {
   kInternal = 13,
   // The store cannot be reached or cannot serve the client.
   kUnavailable = 14,
+  // Only TensorFlow reports it.
+  kDataLoss = 15,
+  // Only TensorFlow reports it.
+  kUnauthenticated = 16,
 };
 
 // A DType is the type of a tensor's items. The numbers and names are TensorFlow's.

@@ -20,14 +20,16 @@
 namespace tfplasma::internal {
 
 // A futex on which one side of a lane sleeps. Its bits say when the sleepers want to be woken.
-class alignas(64) Bell {
+class Bell {
  public:
   enum When : uint32_t {
-    kAtOnce = 1,
-    kAtHalf = 2,   // Half of the places are free, so one wake-up pays for many elements.
-    kAtStall = 4,  // The reader has nothing left, and is about to sleep.
+    kAtOnce = wire::kWakeAtOnce,
+    kAtHalf = wire::kWakeAtHalf,  // One wake-up then pays for many elements.
+    kAtStall = wire::kWakeAtStall,
     kWhenever = kAtOnce | kAtHalf | kAtStall,
   };
+
+  explicit Bell(std::atomic<uint32_t>& word) : word_(word) {}
 
   // Returns once the bell has rung, or at the latest at `until`. It does not sleep if `ready`
   // returns true after the other side has been asked to ring.
@@ -48,7 +50,7 @@ class alignas(64) Bell {
   void SleepWhile(uint32_t word, When when, std::chrono::steady_clock::time_point until);
   void Wake(uint32_t times);
 
-  std::atomic<uint32_t> word_;
+  std::atomic<uint32_t>& word_;
 };
 
 // One use of a slot, for one element.
@@ -57,7 +59,7 @@ struct LaneSlot {
   wire::Ref ref;
 };
 
-// It lies in the store's file. Words that different processes write have a cache line each.
+// It lies in the store's file, and has nothing but a wire::Lane.
 class Lane {
  public:
   // It stands for the position after an area's last element.
@@ -69,28 +71,20 @@ class Lane {
     bool closed;
   };
 
-  // Where one client counts its work, for reports. Times are nanoseconds of the monotonic clock.
-  struct alignas(64) Counts {
-    std::atomic<int64_t> elements, bytes;
-    std::atomic<int64_t> waited;         // It sums up the waits that have ended.
-    std::atomic<int64_t> waiting_since;  // It is 0 unless a wait is going on.
-    std::atomic<int64_t> last_use;
-  };
-
   State state() const;
   // Sends every client back to the store.
   void Close();
 
-  Bell& reader_bell() { return reader_bell_; }
-  Bell& writer_bell() { return writer_bell_; }
-  Counts& counts(size_t seat) { return counts_[seat]; }
+  Bell reader_bell() { return Bell(shared_.reader_bell); }
+  Bell writer_bell() { return Bell(shared_.writer_bell); }
+  wire::Seat& counts(size_t seat) { return shared_.seats[seat]; }
 
   // A writer's steps, in order. A sequence has no places.
 
   // Returns false if all `places` are in use, or the lane is closed.
   bool ClaimPlace(size_t seat, int64_t places);
   // Returns the seat that last claimed a place.
-  size_t last_writer() const { return last_writer_.load(std::memory_order_relaxed); }
+  size_t last_writer() const { return shared_.last_writer.load(std::memory_order_relaxed); }
   void ReturnPlace();
   // Returns a free slot that fits, searching from the index `first` on. From here on, a store that
   // closes the lane gives the writer in `seat` a draft.
@@ -119,40 +113,19 @@ class Lane {
   bool ReleaseSlot(const LaneSlot& slot);
 
  private:
-  // Lists one object of the store, which holds one element after another.
-  struct alignas(64) Listing {
-    // It has the object's handle, three flags, and the seat of the writer that can see the object,
-    // or 0. The slot is free if it has only the handle. The store sets the word to 0 when it takes
-    // the object back.
-    std::atomic<uint64_t> word;
-    std::atomic<int64_t> offset, size, data_size, metadata_size;
-    std::atomic<uint64_t> checksum;
-  };
   struct Extent {
     int64_t offset, size;
   };
 
   // Returns where a listed object lies, unless the store did not write those numbers. So a stray
   // write cannot send a client into another object.
-  static std::optional<Extent> ExtentOf(const Listing& listing, uint64_t word, int64_t file_size);
+  static std::optional<Extent> ExtentOf(const wire::Listing& listing, uint64_t word,
+                                        int64_t file_size);
 
   // Returns false if the store has taken the object back.
   bool ChangeBits(const LaneSlot& slot, uint64_t clear, uint64_t set);
 
-  // The state and the cells have a bit that closes them, a position, and 16 bits for a count or an
-  // index.
-  alignas(64) std::atomic<uint64_t> state_;
-  // It is at most the position of an area's next element, and only shortens the search for that.
-  alignas(64) std::atomic<int64_t> tail_;
-  std::atomic<uint64_t> last_writer_;
-  alignas(64) std::atomic<int64_t> nudge_at_;  // It is 0 unless the store wants a Nudge request.
-  std::atomic<uint64_t> slot_count_;
-  Bell reader_bell_, writer_bell_;
-  [[maybe_unused]] char reserved_[192];
-  // The element at position p is ready once cell p modulo their number has p+1 and its slot.
-  std::atomic<uint64_t> cells_[wire::kLaneCells];
-  Counts counts_[wire::kLaneSeats];
-  Listing slots_[wire::kLaneSlots];
+  wire::Lane shared_;
 };
 static_assert(sizeof(Lane) == wire::kLaneSize);
 

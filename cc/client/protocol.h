@@ -4,6 +4,7 @@
 #ifndef TFPLASMA_CC_CLIENT_PROTOCOL_H_
 #define TFPLASMA_CC_CLIENT_PROTOCOL_H_
 
+#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -50,10 +51,131 @@ inline constexpr uint64_t kLaneCells = 256;
 inline constexpr uint64_t kLaneSeats = 64;
 // A lane lists at most this many objects.
 inline constexpr uint64_t kLaneSlots = 320;
-// A lane takes this many bytes of the store's file.
+// It marks a lane's state or a cell as closed.
+inline constexpr uint64_t kLaneClosedBit = 0x8000000000000000;
+// A position or a handle starts at this bit of its word.
+inline constexpr uint32_t kLaneShift = 16;
+// These bits of a word lie below its position or handle.
+inline constexpr uint64_t kLaneLowBits = 0xFFFF;
+// Every position in a lane is less than this.
+inline constexpr int64_t kLaneMaxPosition = 0x400000000000;
+// They have the seat of the writer that can see a slot or else 0.
+inline constexpr uint64_t kSlotSeatBits = 0xFF;
+// The slot's element is being filled or is ready or has been taken.
+inline constexpr uint64_t kSlotQueued = 0x100;
+// The reader has the slot's element or is about to take it.
+inline constexpr uint64_t kSlotTaken = 0x200;
+// No writer may reuse the slot's object.
+inline constexpr uint64_t kSlotOnce = 0x400;
+// It is k in a slot's checksum.
+inline constexpr uint64_t kSlotMultiplier = 0x9E3779B97F4A7C15;
+// A slot may be this much larger than twice its element.
+inline constexpr int64_t kSlotSpareBytes = 4096;
+// A sleeper with this bit is woken by the next change.
+inline constexpr uint32_t kWakeAtOnce = 1;
+// A writer with this bit is woken when half of the places are free.
+inline constexpr uint32_t kWakeAtHalf = 2;
+// A writer with this bit is woken when the reader goes to sleep.
+inline constexpr uint32_t kWakeAtStall = 4;
+// Each direction of a ring holds this many bytes.
+inline constexpr uint64_t kRingCapacity = 65536;
+// A RingEnd takes this many bytes.
+inline constexpr uint64_t kRingEndSize = 512;
+// A Ring takes this many bytes.
+inline constexpr uint64_t kRingSize = 135168;
+// A Seat takes this many bytes.
+inline constexpr uint64_t kSeatSize = 64;
+// A Listing takes this many bytes.
+inline constexpr uint64_t kListingSize = 64;
+// A Lane takes this many bytes.
 inline constexpr uint64_t kLaneSize = 27136;
 // A client and its store must have the same.
-inline constexpr uint32_t kVersion = 4162591;
+inline constexpr uint32_t kVersion = 5883948;
+
+// A RingEnd has the words that one end of a ring writes. Each has two cache lines, as processors
+// fetch pairs.
+struct RingEnd {
+  // It counts the bytes sent. It is stored after the bytes themselves.
+  std::atomic<uint64_t> written;
+  char padding_128[120];
+  // It counts the bytes received.
+  std::atomic<uint64_t> read;
+  char padding_256[120];
+  // It asks the other end to clear it and ring the doorbell.
+  std::atomic<uint64_t> asleep;
+  char padding_384[120];
+  // It says that this end has more to write than fits.
+  std::atomic<uint64_t> blocked;
+  char padding_512[120];
+};
+static_assert(sizeof(RingEnd) == kRingEndSize);
+
+// A Ring is the file that carries one connection's requests and replies.
+struct Ring {
+  RingEnd client;
+  RingEnd store;
+  char padding_4096[3072];
+  char requests[65536];
+  char replies[65536];
+};
+static_assert(sizeof(Ring) == kRingSize);
+
+// A Seat is where one client counts its work, for reports. Times are nanoseconds of the monotonic
+// clock.
+struct Seat {
+  std::atomic<int64_t> elements;
+  std::atomic<int64_t> bytes;
+  // It sums up the waits that have ended.
+  std::atomic<int64_t> waited;
+  // It is 0 unless a wait is going on.
+  std::atomic<int64_t> waiting_since;
+  std::atomic<int64_t> last_use;
+  char padding_64[24];
+};
+static_assert(sizeof(Seat) == kSeatSize);
+
+// A Listing describes one slot, which is an object of the store that holds one element after
+// another.
+struct Listing {
+  // It has the object's handle, the slot's flags and a writer's seat. The slot is free if it has
+  // only the handle. The store sets the word to 0 when it takes the object back.
+  std::atomic<uint64_t> word;
+  std::atomic<int64_t> offset;
+  std::atomic<int64_t> size;
+  // This and the next describe the element that is in the slot now.
+  std::atomic<int64_t> data_size;
+  std::atomic<int64_t> metadata_size;
+  // It is ((handle*k + offset)*k + size)*k and shows up a stray write.
+  std::atomic<uint64_t> checksum;
+  char padding_64[16];
+};
+static_assert(sizeof(Listing) == kListingSize);
+
+// A Lane lies in the store's file. Words that different processes write have a cache line each.
+struct Lane {
+  // It has the closed bit, the reader's next position, and the places in use.
+  std::atomic<uint64_t> state;
+  char padding_64[56];
+  // A writer starts here to search for an area's next empty cell.
+  std::atomic<int64_t> tail;
+  // It is the seat that last claimed a place.
+  std::atomic<uint64_t> last_writer;
+  char padding_128[48];
+  // The store wants a Nudge at this position of the reader unless it is 0.
+  std::atomic<int64_t> nudge_at;
+  std::atomic<uint64_t> slot_count;
+  char padding_192[48];
+  // Its bits say when the reader wants waking.
+  std::atomic<uint32_t> reader_bell;
+  char padding_256[60];
+  std::atomic<uint32_t> writer_bell;
+  char padding_512[252];
+  // Position p is ready once cell p modulo their number has p+1 and the index of a slot.
+  std::atomic<uint64_t> cells[256];
+  Seat seats[64];
+  Listing slots[320];
+};
+static_assert(sizeof(Lane) == kLaneSize);
 
 // Presence says whether a get found an object, and if not, why.
 enum class Presence : uint8_t {
@@ -1287,7 +1409,7 @@ inline void Write(std::string& bytes, const UnlockRequest& m) {
 // LeaveRequest says that the iterator, the caller or the server that made such takes has stopped.
 // With no iterator, a sequence's owner drops the passes that it has planned for the reader.
 struct LeaveRequest {
-  static constexpr uint32_t kKind = 30;
+  static constexpr uint32_t kKind = 29;
   std::string_view spec = {};  // It is an encoded Spec.
   Selector what = {};
 };
@@ -1300,7 +1422,7 @@ inline void Write(std::string& bytes, const LeaveRequest& m) {
 // PlanRequest adds a pass to a sequence, or gives one its plan and its crew of workers. An iterator
 // that finds no pass starts one with neither.
 struct PlanRequest {
-  static constexpr uint32_t kKind = 31;
+  static constexpr uint32_t kKind = 30;
   std::string_view spec = {};  // It is an encoded Spec.
   // It is 0 for a new pass.
   uint64_t pass = {};
@@ -1329,7 +1451,7 @@ inline void Read(Reader& reader, PlanReply& m) {
 // LeaseRequest waits until a crew's passes have positions to make. An Offer or a Settle ends the
 // lease of each.
 struct LeaseRequest {
-  static constexpr uint32_t kKind = 32;
+  static constexpr uint32_t kKind = 31;
   std::string_view spec = {};  // It is an encoded Spec.
   uint64_t crew = {};
   // It limits the number of positions.
@@ -1361,7 +1483,7 @@ inline void Read(Reader& reader, LeaseReply& m) {
 
 // SettleRequest says that a position of a sequence gets no element.
 struct SettleRequest {
-  static constexpr uint32_t kKind = 33;
+  static constexpr uint32_t kKind = 32;
   std::string_view spec = {};  // It is an encoded Spec.
   uint64_t pass = {};
   int64_t position = {};
@@ -1378,7 +1500,7 @@ inline void Write(std::string& bytes, const SettleRequest& m) {
 
 // ProgressRequest asks how far a sequence has been read.
 struct ProgressRequest {
-  static constexpr uint32_t kKind = 34;
+  static constexpr uint32_t kKind = 33;
   std::string_view spec = {};  // It is an encoded Spec.
   // The reply waits until the sequence has had this many.
   uint64_t changes = {};
@@ -1400,7 +1522,7 @@ inline void Read(Reader& reader, ProgressReply& m) {
 
 // AddSlotRequest adds a free slot to an open lane. It fails if the store cannot spare the memory.
 struct AddSlotRequest {
-  static constexpr uint32_t kKind = 36;
+  static constexpr uint32_t kKind = 34;
   uint64_t lane = {};
   int64_t size = {};
 };
@@ -1413,7 +1535,7 @@ inline void Write(std::string& bytes, const AddSlotRequest& m) {
 // CommitSlotRequest closes a lane, and adds to its queue an element that could not be published
 // there. The hold stays.
 struct CommitSlotRequest {
-  static constexpr uint32_t kKind = 37;
+  static constexpr uint32_t kKind = 35;
   Laned element = {};
 };
 
@@ -1423,7 +1545,7 @@ inline void Write(std::string& bytes, const CommitSlotRequest& m) {
 
 // ReturnSlotRequest closes a lane, and undoes a take from it. That ends the hold.
 struct ReturnSlotRequest {
-  static constexpr uint32_t kKind = 38;
+  static constexpr uint32_t kKind = 36;
   Laned element = {};
 };
 
@@ -1434,7 +1556,7 @@ inline void Write(std::string& bytes, const ReturnSlotRequest& m) {
 // NudgeRequest has the store look at a lane, because its reader has come far enough or a client has
 // closed it.
 struct NudgeRequest {
-  static constexpr uint32_t kKind = 39;
+  static constexpr uint32_t kKind = 37;
   uint64_t lane = {};
 };
 
@@ -1444,7 +1566,7 @@ inline void Write(std::string& bytes, const NudgeRequest& m) {
 
 // LeaveLaneRequest gives back one Grant. A closed lane's memory is reused once all are back.
 struct LeaveLaneRequest {
-  static constexpr uint32_t kKind = 40;
+  static constexpr uint32_t kKind = 38;
   uint64_t lane = {};
 };
 
@@ -1454,7 +1576,7 @@ inline void Write(std::string& bytes, const LeaveLaneRequest& m) {
 
 // RefuseRequest says that a server cannot answer a batch of a service.
 struct RefuseRequest {
-  static constexpr uint32_t kKind = 41;
+  static constexpr uint32_t kKind = 39;
   std::string_view spec = {};  // It is an encoded Spec.
   int64_t batch = {};
   std::string_view cause = {};
@@ -1469,7 +1591,7 @@ inline void Write(std::string& bytes, const RefuseRequest& m) {
 // AddGroupsRequest gives a staging area these reader groups in one step, but for those that it has
 // or once had.
 struct AddGroupsRequest {
-  static constexpr uint32_t kKind = 42;
+  static constexpr uint32_t kKind = 40;
   std::string_view spec = {};  // It is an encoded Spec.
   std::vector<std::string> groups = {};
 };
@@ -1482,7 +1604,7 @@ inline void Write(std::string& bytes, const AddGroupsRequest& m) {
 // CallRequest is a caller's Offer to a service, with its data, and then its Take. It wakes the
 // caller only once.
 struct CallRequest {
-  static constexpr uint32_t kKind = 43;
+  static constexpr uint32_t kKind = 41;
   std::string_view spec = {};  // It is an encoded Spec.
   Offer offer = {};
   std::string_view data = {};
@@ -1506,7 +1628,7 @@ inline void Read(Reader& reader, CallReply& m) {
 // SuperviseRequest starts a crew of workers for a sequence. When this connection ends, the crew
 // loses its passes and leases.
 struct SuperviseRequest {
-  static constexpr uint32_t kKind = 44;
+  static constexpr uint32_t kKind = 42;
   std::string_view spec = {};  // It is an encoded Spec.
   uint64_t crew = {};
 };
@@ -1519,7 +1641,7 @@ inline void Write(std::string& bytes, const SuperviseRequest& m) {
 // RemarkRequest says why a position of a sequence is slow to come. An iterator that waits long for
 // it is told.
 struct RemarkRequest {
-  static constexpr uint32_t kKind = 45;
+  static constexpr uint32_t kKind = 43;
   std::string_view spec = {};  // It is an encoded Spec.
   uint64_t pass = {};
   int64_t position = {};

@@ -13,6 +13,8 @@
 #include <string>
 #include <string_view>
 
+#include "cc/client/protocol.h"
+
 namespace tfplasma::internal {
 
 // One thread at a time may read, and one may write.
@@ -66,18 +68,8 @@ class Ring {
   bool ClaimDoorbell() { return file_.store.asleep != 0 && file_.store.asleep.exchange(0) != 0; }
 
  private:
-  static constexpr uint64_t kSize = 64 << 10;
-
-  // The words that one end writes and the other end reads.
-  struct Published {
-    alignas(128) std::atomic<uint64_t> written, read, asleep, blocked;
-  };
-  struct File {
-    Published client, store;
-    alignas(4096) char requests[kSize];
-    char replies[kSize];
-  };
-  static_assert(sizeof(Published) == 512 && sizeof(File) == 4096 + 2 * kSize);
+  using File = wire::Ring;
+  static constexpr uint64_t kSize = wire::kRingCapacity;
 
   explicit Ring(File& file) : file_(file) {}
 

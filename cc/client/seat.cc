@@ -114,7 +114,7 @@ template <typename Ready>
 Status Seat::Sleep(const Ready& ready, Bell::When when, Clock::time_point start,
                    Clock::duration limit, const Wait& wait) {
   const auto interrupted = [&] { return wait.interrupted && wait.interrupted(); };
-  Bell& bell = is_reader() ? lane_.reader_bell() : lane_.writer_bell();
+  Bell bell = is_reader() ? lane_.reader_bell() : lane_.writer_bell();
   auto now = Clock::now(), next_check = start + Wait::kInterruptPeriod;
   for (; !ready(); now = Clock::now()) {
     if (StoreHasGone()) return channel_.LostError();

@@ -96,7 +96,7 @@ class Seat {
   const Memory& memory_;
   Channel& channel_;
   Lane& lane_;
-  Lane::Counts& counts_;
+  wire::Seat& counts_;
   const uint64_t forks_when_granted_ = forks_;
 
   std::shared_ptr<std::mutex> taking_ = std::make_shared<std::mutex>();

@@ -3,7 +3,6 @@ package plasma
 import (
 	"context"
 
-	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -54,7 +53,7 @@ func (b *Batch) Input(index int) (Tensor, error) {
 	for i, call := range b.Calls {
 		runs[i] = wire.Run{Chunk: uint32(i), Count: uint32(call[index].shape[0])}
 	}
-	return gather(wire.Component{DType: layout.DType(first.dtype), Shape: first.shape[1:]}, index, runs, b.Calls)
+	return gather(wire.Component{DType: wire.DType(first.dtype), Shape: first.shape[1:]}, index, runs, b.Calls)
 }
 
 // Reply sends a copy of the outputs, each of which must have as many rows as the inputs, unless Service.WholeCalls says

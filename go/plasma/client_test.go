@@ -17,12 +17,7 @@ import (
 
 var a, b, c = plasma.ObjectID{'a'}, plasma.ObjectID{'b'}, plasma.ObjectID{'c'}
 
-func connect(t *testing.T, running *store.Store) *plasma.Client {
-	client, err := plasma.Connect(t.Context(), running.Socket())
-	check.OK(t, err)
-	t.Cleanup(func() { _ = client.Close() })
-	return client
-}
+var connect = storetest.Connect
 
 func twoClients(t *testing.T, capacity int64) (*plasma.Client, *plasma.Client) {
 	running := storetest.Start(t, store.Config{Capacity: capacity})

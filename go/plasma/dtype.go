@@ -1,6 +1,6 @@
 package plasma
 
-import "github.com/tfplasma/tfplasma/go/internal/tensor/layout"
+import "github.com/tfplasma/tfplasma/go/internal/transport/wire"
 
 // A DType is the type of a tensor's values. Its number is TensorFlow's for that type. TensorFlow's 8-bit
 // floats, and its types of fewer bits, have no constant here, but work too.
@@ -8,26 +8,26 @@ type DType uint8
 
 // These are the common types of a tensor's values.
 const (
-	Bool       = DType(layout.Bool)
-	Int8       = DType(layout.Int8)
-	Int16      = DType(layout.Int16)
-	Int32      = DType(layout.Int32)
-	Int64      = DType(layout.Int64)
-	Uint8      = DType(layout.Uint8)
-	Uint16     = DType(layout.Uint16)
-	Uint32     = DType(layout.Uint32)
-	Uint64     = DType(layout.Uint64)
-	Float16    = DType(layout.Float16)
-	BFloat16   = DType(layout.BFloat16)
-	Float32    = DType(layout.Float32)
-	Float64    = DType(layout.Float64)
-	Complex64  = DType(layout.Complex64)
-	Complex128 = DType(layout.Complex128)
-	String     = DType(layout.String)
+	Bool       = DType(wire.Bool)
+	Int8       = DType(wire.Int8)
+	Int16      = DType(wire.Int16)
+	Int32      = DType(wire.Int32)
+	Int64      = DType(wire.Int64)
+	Uint8      = DType(wire.Uint8)
+	Uint16     = DType(wire.Uint16)
+	Uint32     = DType(wire.Uint32)
+	Uint64     = DType(wire.Uint64)
+	Float16    = DType(wire.Float16)
+	BFloat16   = DType(wire.BFloat16)
+	Float32    = DType(wire.Float32)
+	Float64    = DType(wire.Float64)
+	Complex64  = DType(wire.Complex64)
+	Complex128 = DType(wire.Complex128)
+	String     = DType(wire.String)
 )
 
 // String returns TensorFlow's name for the type.
-func (d DType) String() string { return layout.DType(d).String() }
+func (d DType) String() string { return wire.DType(d).String() }
 
 // Scalar is a Go type that a tensor's memory can be viewed as.
 // For other types, such as Float16, use Tensor.Bytes and TensorFromBytes.

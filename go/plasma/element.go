@@ -116,7 +116,7 @@ func gather(component wire.Component, index int, runs []wire.Run, stored [][]Ten
 	if err != nil {
 		return Tensor{}, err
 	}
-	if component.DType != layout.String {
+	if component.DType != wire.String {
 		joined := make([]byte, 0, rowSize*rows)
 		for _, run := range runs {
 			all := componentOf(stored[run.Chunk], index)

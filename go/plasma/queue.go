@@ -56,7 +56,7 @@ func (c *Client) openQueue(ctx context.Context, spec wire.Spec, components []Com
 	slices.SortStableFunc(q.order, func(a, b int) int { return cmp.Compare(components[a].Name, components[b].Name) })
 	for _, i := range q.order {
 		given := components[i]
-		c := wire.Component{Name: given.Name, DType: layout.DType(given.DType), Shape: slices.Clone(given.Shape)}
+		c := wire.Component{Name: given.Name, DType: wire.DType(given.DType), Shape: slices.Clone(given.Shape)}
 		if c.Shape == nil && spec.Kind == wire.Barrier {
 			c.Shape = wire.Shape{}
 		}

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -67,7 +66,7 @@ func (q queue) writeUndeclared(ctx context.Context, w write, names []string, ten
 		return wire.Errorf(wire.InvalidArgument, "%s: there must be at least one tensor", q.spec)
 	}
 	for i, t := range tensors {
-		q.spec.Components = append(q.spec.Components, wire.Component{Name: names[i], DType: layout.DType(t.dtype)})
+		q.spec.Components = append(q.spec.Components, wire.Component{Name: names[i], DType: wire.DType(t.dtype)})
 	}
 	return q.writeCopy(ctx, w, tensors)
 }

@@ -119,7 +119,7 @@ func (a *StagingArea) inStoreOrder(tensors []Tensor) (q queue, sorted []Tensor, 
 	if q = a.queue; len(q.order) == 0 {
 		for i, t := range tensors {
 			q.order = append(q.order, i)
-			q.spec.Components = append(q.spec.Components, wire.Component{DType: layout.DType(t.dtype)})
+			q.spec.Components = append(q.spec.Components, wire.Component{DType: wire.DType(t.dtype)})
 		}
 	}
 	if len(tensors) != len(q.order) {

@@ -29,7 +29,7 @@ func NewTensor[T Scalar](values []T, shape ...int64) (Tensor, error) {
 // NewStringTensor returns a tensor with a copy of values. No shape means a scalar. It fails with ErrInvalid
 // if the shape does not fit the number of values.
 func NewStringTensor(values []string, shape ...int64) (Tensor, error) {
-	tableSize, err := layout.ByteSize(layout.String, shape)
+	tableSize, err := layout.ByteSize(wire.String, shape)
 	if err == nil && tableSize != 8*int64(len(values)) {
 		err = wire.Errorf(wire.InvalidArgument, "shape %v does not fit %d strings", shape, len(values))
 	}
@@ -148,7 +148,7 @@ func (t Tensor) expect(dtype DType) error {
 }
 
 func (t Tensor) spec() layout.Tensor {
-	return layout.Tensor{DType: layout.DType(t.dtype), Shape: t.shape, Size: int64(len(t.bytes))}
+	return layout.Tensor{DType: wire.DType(t.dtype), Shape: t.shape, Size: int64(len(t.bytes))}
 }
 
 func reinterpret[To, From Scalar](values []From) []To {

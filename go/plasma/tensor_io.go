@@ -51,7 +51,7 @@ func planFor(tensors []Tensor, grouping layout.Grouping) (plan layout.Plan, fill
 // seal. The values start out arbitrary, and are valid for as long as the draft's Data. It fails with
 // ErrInvalid for a bad shape, and otherwise as Client.Create does.
 func CreateTensor[T Scalar](ctx context.Context, c *Client, id ObjectID, shape ...int64) (*Draft, []T, error) {
-	dtype := layout.DType(dtypeOf[T]())
+	dtype := wire.DType(dtypeOf[T]())
 	size, err := layout.ByteSize(dtype, shape)
 	if err != nil {
 		return nil, nil, err

@@ -25,14 +25,14 @@ func FuzzQueues(f *testing.F) {
 
 func queueRequest(t *testing.T, what, a, b byte, number uint32) []byte {
 	spec := wire.Spec{Kind: wire.Kind(a % 2), Name: string('a' + rune(a%2)), Private: true, Capacity: 3}
-	spec.Components = slices.Repeat([]wire.Component{{DType: layout.Int8, Shape: wire.Shape{}}}, 1+int(a%2))
+	spec.Components = slices.Repeat([]wire.Component{{DType: wire.Int8, Shape: wire.Shape{}}}, 1+int(a%2))
 	if a&8 != 0 {
 		spec.Kind, spec.Name, spec.Components = wire.Sequence, "s", spec.Components[:1]
 	}
 	start := func(kind uint32) wire.Frame { return spec.Append(frame(kind)) }
 	switch what %= 13; what {
 	case 0, 1:
-		plan, err := layout.NewPlan([]layout.Tensor{{DType: layout.Int8, Shape: []int64{2}, Size: 2}}, layout.Element)
+		plan, err := layout.NewPlan([]layout.Tensor{{DType: wire.Int8, Shape: []int64{2}, Size: 2}}, layout.Element)
 		check.OK(t, err)
 		keys := []string{string('a' + rune(b%3)), string('a' + rune(b/3%4))}
 		addresses := []wire.Address{

@@ -18,12 +18,7 @@ import (
 	"github.com/tfplasma/tfplasma/go/store"
 )
 
-func connect(t testing.TB, running *store.Store) *plasma.Client {
-	client, err := plasma.Connect(t.Context(), running.Socket())
-	check.OK(t, err)
-	t.Cleanup(func() { _ = client.Close() })
-	return client
-}
+var connect = storetest.Connect
 
 func TestSocketIsPrivateAndRemovedOnClose(t *testing.T) {
 	running := storetest.Start(t, store.Config{Capacity: 100 << 30})

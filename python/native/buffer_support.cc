@@ -1,6 +1,6 @@
-#include "python/native/buffer_support.h"
-
 #include <utility>
+
+#include "python/native/bindings.h"
 
 namespace tfplasma::python {
 namespace {

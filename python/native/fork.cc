@@ -1,5 +1,3 @@
-#include "python/native/fork.h"
-
 #include <unistd.h>
 
 #include <algorithm>
@@ -7,6 +5,8 @@
 #include <fstream>
 #include <string>
 #include <thread>
+
+#include "python/native/bindings.h"
 
 namespace tfplasma::python {
 namespace {

@@ -10,12 +10,9 @@
 #include "cc/client/client.h"
 #include "cc/client/tensors.h"
 #include "cc/copy/copy.h"
-#include "python/native/buffer_support.h"
-#include "python/native/fork.h"
+#include "python/native/bindings.h"
 #include "python/native/items.h"
-#include "python/native/op_hooks.h"
 #include "python/native/python_calls.h"
-#include "python/native/queues.h"
 #include "python/native/view.h"
 #include "python/native/walk.h"
 

@@ -1,9 +1,9 @@
 // These hooks are in C++ because a kernel may call them on Python's main thread. A hook written in
 // Python would run the pending signal handlers there, and swallow their KeyboardInterrupt.
 
-#include "python/native/op_hooks.h"
-
 #include <csignal>
+
+#include "python/native/bindings.h"
 
 namespace tfplasma::python {
 namespace {

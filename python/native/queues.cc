@@ -1,7 +1,6 @@
-#include "python/native/queues.h"
-
 #include "cc/client/queue.h"
 #include "python/native/arrays.h"
+#include "python/native/bindings.h"
 #include "python/native/view.h"
 
 namespace tfplasma::python {

@@ -46,10 +46,75 @@ LANE_CELLS: Final = 256
 LANE_SEATS: Final = 64
 # A lane lists at most this many objects.
 LANE_SLOTS: Final = 320
-# A lane takes this many bytes of the store's file.
+# It marks a lane's state or a cell as closed.
+LANE_CLOSED_BIT: Final = 0x8000000000000000
+# A position or a handle starts at this bit of its word.
+LANE_SHIFT: Final = 16
+# These bits of a word lie below its position or handle.
+LANE_LOW_BITS: Final = 0xFFFF
+# Every position in a lane is less than this.
+LANE_MAX_POSITION: Final = 0x400000000000
+# They have the seat of the writer that can see a slot or else 0.
+SLOT_SEAT_BITS: Final = 0xFF
+# The slot's element is being filled or is ready or has been taken.
+SLOT_QUEUED: Final = 0x100
+# The reader has the slot's element or is about to take it.
+SLOT_TAKEN: Final = 0x200
+# No writer may reuse the slot's object.
+SLOT_ONCE: Final = 0x400
+# It is k in a slot's checksum.
+SLOT_MULTIPLIER: Final = 0x9E3779B97F4A7C15
+# A slot may be this much larger than twice its element.
+SLOT_SPARE_BYTES: Final = 4096
+# A sleeper with this bit is woken by the next change.
+WAKE_AT_ONCE: Final = 1
+# A writer with this bit is woken when half of the places are free.
+WAKE_AT_HALF: Final = 2
+# A writer with this bit is woken when the reader goes to sleep.
+WAKE_AT_STALL: Final = 4
+# Each direction of a ring holds this many bytes.
+RING_CAPACITY: Final = 65536
+# A RingEnd takes this many bytes.
+RING_END_SIZE: Final = 512
+# A Ring takes this many bytes.
+RING_SIZE: Final = 135168
+# A Seat takes this many bytes.
+SEAT_SIZE: Final = 64
+# A Listing takes this many bytes.
+LISTING_SIZE: Final = 64
+# A Lane takes this many bytes.
 LANE_SIZE: Final = 27136
 # A client and its store must have the same.
-VERSION: Final = 4162591
+VERSION: Final = 5883948
+RING_END_WRITTEN_OFFSET: Final = 0
+RING_END_READ_OFFSET: Final = 128
+RING_END_ASLEEP_OFFSET: Final = 256
+RING_END_BLOCKED_OFFSET: Final = 384
+RING_CLIENT_OFFSET: Final = 0
+RING_STORE_OFFSET: Final = 512
+RING_REQUESTS_OFFSET: Final = 4096
+RING_REPLIES_OFFSET: Final = 69632
+SEAT_ELEMENTS_OFFSET: Final = 0
+SEAT_BYTES_OFFSET: Final = 8
+SEAT_WAITED_OFFSET: Final = 16
+SEAT_WAITING_SINCE_OFFSET: Final = 24
+SEAT_LAST_USE_OFFSET: Final = 32
+LISTING_WORD_OFFSET: Final = 0
+LISTING_OFFSET_OFFSET: Final = 8
+LISTING_SIZE_OFFSET: Final = 16
+LISTING_DATA_SIZE_OFFSET: Final = 24
+LISTING_METADATA_SIZE_OFFSET: Final = 32
+LISTING_CHECKSUM_OFFSET: Final = 40
+LANE_STATE_OFFSET: Final = 0
+LANE_TAIL_OFFSET: Final = 64
+LANE_LAST_WRITER_OFFSET: Final = 72
+LANE_NUDGE_AT_OFFSET: Final = 128
+LANE_SLOT_COUNT_OFFSET: Final = 136
+LANE_READER_BELL_OFFSET: Final = 192
+LANE_WRITER_BELL_OFFSET: Final = 256
+LANE_CELLS_OFFSET: Final = 512
+LANE_SEATS_OFFSET: Final = 2560
+LANE_SLOTS_OFFSET: Final = 6656
 
 
 # A Code is the kind of a reply, and so of an error. The numbers are TensorFlow's and gRPC's.
@@ -58,6 +123,8 @@ class Code(enum.IntEnum):
     OK = 0
     # The queue is closed to writers.
     CANCELLED = 1
+    # Only TensorFlow reports it.
+    UNKNOWN = 2
     # The request is malformed or makes no sense.
     INVALID_ARGUMENT = 3
     # The client cancelled the request. Only the client knows whether a deadline made it do so.
@@ -66,6 +133,8 @@ class Code(enum.IntEnum):
     NOT_FOUND = 5
     # Another object has the id.
     ALREADY_EXISTS = 6
+    # Only TensorFlow reports it.
+    PERMISSION_DENIED = 7
     # The store is full or a limit is reached.
     RESOURCE_EXHAUSTED = 8
     # The request comes at the wrong time.
@@ -80,6 +149,10 @@ class Code(enum.IntEnum):
     INTERNAL = 13
     # The store cannot be reached or cannot serve the client.
     UNAVAILABLE = 14
+    # Only TensorFlow reports it.
+    DATA_LOSS = 15
+    # Only TensorFlow reports it.
+    UNAUTHENTICATED = 16
 
 
 # Presence says whether a get found an object, and if not, why.
@@ -389,7 +462,7 @@ def leave_request(
     spec: bytes = b"",
     what: bytes = b"",
 ) -> None:
-    _wire.send(client, 30, b""
+    _wire.send(client, 29, b""
         + (spec)
         + (what)
     )
@@ -430,7 +503,7 @@ def plan_request(
     crew: int = 0,
     timeout_ms: int = -1,
 ) -> PlanReply:
-    reply = _wire.call(client, 31, timeout_ms, b""
+    reply = _wire.call(client, 30, timeout_ms, b""
         + (spec)
         + _wire.u64(pass_number)
         + (plan)
@@ -475,7 +548,7 @@ def lease_request(
     give_back: bool = False,
     timeout_ms: int = -1,
 ) -> LeaseReply:
-    reply = _wire.call(client, 32, timeout_ms, b""
+    reply = _wire.call(client, 31, timeout_ms, b""
         + (spec)
         + _wire.u64(crew)
         + _wire.i64(most)
@@ -495,7 +568,7 @@ def settle_request(
     failure: bytes = b"",
     timeout_ms: int = -1,
 ) -> None:
-    _wire.call(client, 33, timeout_ms, b""
+    _wire.call(client, 32, timeout_ms, b""
         + (spec)
         + _wire.u64(pass_number)
         + _wire.i64(position)
@@ -564,7 +637,7 @@ def progress_request(
     changes: int = 0,
     timeout_ms: int = -1,
 ) -> ProgressReply:
-    reply = _wire.call(client, 34, timeout_ms, b""
+    reply = _wire.call(client, 33, timeout_ms, b""
         + (spec)
         + _wire.u64(changes)
     )
@@ -579,7 +652,7 @@ def refuse_request(
     cause: bytes = b"",
     timeout_ms: int = -1,
 ) -> None:
-    _wire.call(client, 41, timeout_ms, b""
+    _wire.call(client, 39, timeout_ms, b""
         + (spec)
         + _wire.i64(batch)
         + _wire.text(cause)
@@ -594,7 +667,7 @@ def add_groups_request(
     groups: Sequence[bytes] = (),
     timeout_ms: int = -1,
 ) -> None:
-    _wire.call(client, 42, timeout_ms, b""
+    _wire.call(client, 40, timeout_ms, b""
         + (spec)
         + _wire.items(_wire.text, groups)
     )
@@ -608,7 +681,7 @@ def supervise_request(
     crew: int = 0,
     timeout_ms: int = -1,
 ) -> None:
-    _wire.call(client, 44, timeout_ms, b""
+    _wire.call(client, 42, timeout_ms, b""
         + (spec)
         + _wire.u64(crew)
     )
@@ -624,7 +697,7 @@ def remark_request(
     text: bytes = b"",
     timeout_ms: int = -1,
 ) -> None:
-    _wire.call(client, 45, timeout_ms, b""
+    _wire.call(client, 43, timeout_ms, b""
         + (spec)
         + _wire.u64(pass_number)
         + _wire.i64(position)

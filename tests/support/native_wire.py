@@ -8,7 +8,9 @@ import time
 
 from tfplasma import _protocol
 
-_RING_SIZE, _REQUESTS_AT, _STORE_READ_AT = 64 << 10, 4096, 5 * 128
+_RING_SIZE, _REQUESTS_AT = _protocol.RING_CAPACITY, _protocol.RING_REQUESTS_OFFSET
+_WRITTEN = (_protocol.RING_CLIENT_OFFSET + _protocol.RING_END_WRITTEN_OFFSET) // 8
+_READ_BY_STORE = (_protocol.RING_STORE_OFFSET + _protocol.RING_END_READ_OFFSET) // 8
 
 
 class RawConnection(socket.socket):
@@ -25,14 +27,13 @@ class RawConnection(socket.socket):
         """Sends through the ring. Raises TimeoutError if the store takes nothing for a second."""
         data, deadline = memoryview(data), time.monotonic() + 1
         while data:
-            room = (
-                _RING_SIZE - self._written + struct.unpack_from("Q", self._ring, _STORE_READ_AT)[0]
-            )
+            words = memoryview(self._ring).cast("Q")
+            room = _RING_SIZE - self._written + words[_READ_BY_STORE]
             at = self._written % _RING_SIZE
             if count := min(room, _RING_SIZE - at, len(data)):
                 self._ring[_REQUESTS_AT + at : _REQUESTS_AT + at + count] = data[:count]
                 self._written, data = self._written + count, data[count:]
-                memoryview(self._ring).cast("Q")[0] = self._written
+                words[_WRITTEN] = self._written
                 self.send(b"\0")
                 deadline = time.monotonic() + 1
             elif time.monotonic() > deadline:

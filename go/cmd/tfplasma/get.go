@@ -13,6 +13,7 @@ import (
 
 	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
 	"github.com/tfplasma/tfplasma/go/internal/tensor/npy"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 	"github.com/tfplasma/tfplasma/go/plasma"
 )
 
@@ -98,7 +99,7 @@ func contentsOf(object *plasma.Object, asNpy bool, index int) (header, data []by
 			object.ID(), len(tensors), len(tensors)-1)
 	}
 	if asNpy {
-		header, err = npy.EncodeHeader(layout.DType(tensors[index].DType()), tensors[index].Shape())
+		header, err = npy.EncodeHeader(wire.DType(tensors[index].DType()), tensors[index].Shape())
 	}
 	return header, tensors[index].Bytes(), err
 }

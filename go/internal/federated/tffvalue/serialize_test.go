@@ -14,6 +14,7 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/tensorflow/tfproto"
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 	"github.com/tfplasma/tfplasma/go/internal/testing/fedtest"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 	"github.com/tfplasma/tfplasma/go/plasma"
 )
 
@@ -190,7 +191,7 @@ func TestEveryDTypeSurvivesAsAValueAndAsALiteral(t *testing.T) {
 	check.Property(t, func(t *rapid.T) {
 		dtype := fedtest.Type(rapid.SampledFrom(names).Draw(t, "dtype")).(tffvalue.TensorType).DType
 		shape := rapid.SliceOfN(rapid.Int64Range(0, 3), 0, 3).Draw(t, "shape")
-		size, most := int(check.Must(layout.ByteSize(layout.DType(dtype), shape))), byte(255)
+		size, most := int(check.Must(layout.ByteSize(wire.DType(dtype), shape))), byte(255)
 		if dtype == plasma.Bool {
 			most = 1
 		}

@@ -59,20 +59,3 @@ func (t *Table) Aside(steps int, work, then func()) {
 		return nil
 	}, func(error) { then() })
 }
-
-// copyInSlices copies from what source returns, and then calls then. It asks source again before each step, and gives
-// up if that returns nil.
-func (t *Table) copyInSlices(to []byte, source func() []byte, then func(whole bool)) {
-	t.InSlices(len(to)/bytesPerStep, func(step func()) {
-		for done := 0; done < len(to); done += bytesPerStep {
-			from := source()
-			if from == nil {
-				then(false)
-				return
-			}
-			copy(to[done:], from[done:min(done+bytesPerStep, len(from))])
-			step()
-		}
-		then(true)
-	})
-}

@@ -2,6 +2,7 @@ package objects
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
@@ -116,16 +117,19 @@ func (t *Table) countWrite(o *object) {
 // has gone by then, so that its memory may be another's, the copy stops there.
 func (s *Session) Fill(ref wire.Ref, data, metadata []byte, then func()) {
 	t := s.table
-	copyPart := func(offset int64, part []byte, then func()) {
-		source := func() []byte {
-			if _, err := s.ownDraft(ref.Handle); err != nil {
-				return nil
+	t.InSlices((len(data)+len(metadata))/bytesPerStep, func(step func()) {
+		defer then()
+		to := t.memory.Bytes()[ref.Offset:][:len(data)+len(metadata)]
+		for _, part := range [...][]byte{data, metadata} {
+			for piece := range slices.Chunk(part, bytesPerStep) {
+				if _, err := s.ownDraft(ref.Handle); err != nil {
+					return
+				}
+				to = to[copy(to, piece):]
+				step()
 			}
-			return part
 		}
-		t.copyInSlices(t.memory.Bytes()[offset:][:len(part)], source, func(bool) { then() })
-	}
-	copyPart(ref.Offset, data, func() { copyPart(ref.Offset+int64(len(data)), metadata, then) })
+	})
 }
 
 // CheckUnused fails with AlreadyExists if an object has this ID.

@@ -39,7 +39,7 @@ type chunk struct {
 func limitedBytes(tensors []layout.Tensor) (bytes int64) {
 	for _, t := range tensors {
 		bytes += t.Size
-		if t.DType == layout.String {
+		if t.DType == wire.String {
 			table, _ := layout.ByteSize(t.DType, t.Shape)
 			bytes += 2 * table
 		}

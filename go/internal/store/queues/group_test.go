@@ -13,7 +13,7 @@ import (
 func TestEveryGroupGetsWhatWasPutWhileItWasThere(t *testing.T) {
 	check.Property(t, func(t *rapid.T) {
 		const capacity = 3
-		source := wire.Spec{Name: "a", Capacity: capacity, Components: []wire.Component{{DType: layout.Int32}}}
+		source := wire.Spec{Name: "a", Capacity: capacity, Components: []wire.Component{{DType: wire.Int32}}}
 		r := newRig(1 << 20)
 		writer, readers := r.connect(1), map[string]client{}
 		due := map[string][]int{} // It has what each group has yet to read. The name "" stands for the area.
@@ -26,7 +26,7 @@ func TestEveryGroupGetsWhatWasPutWhileItWasThere(t *testing.T) {
 			"put": func(*rapid.T) {
 				puts, waiting = puts+1, waiting+1
 				number := puts
-				writer.write(source, wire.ToArea{}, layout.Tensor{DType: layout.Int32}, []int{number}, func(err error) {
+				writer.write(source, wire.ToArea{}, layout.Tensor{DType: wire.Int32}, []int{number}, func(err error) {
 					check.OK(t, err)
 					if waiting--; len(readers) == 0 {
 						due[""] = append(due[""], number)

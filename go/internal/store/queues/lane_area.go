@@ -3,7 +3,6 @@ package queues
 import (
 	"slices"
 
-	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
 	"github.com/tfplasma/tfplasma/go/internal/transport/lanes"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
@@ -46,14 +45,14 @@ func (a areaLanes) lendableItems(epoch int64) int {
 
 // planPlaces turns the area's limits into a number of places, or returns false if no number stands for them.
 func (a areaLanes) planPlaces(plan *lanePlan) bool {
-	limit := int64(lanes.MaxPosition)
+	limit := int64(wire.LaneMaxPosition)
 	if a.Capacity != 0 {
 		limit = a.Capacity
 	}
-	plan.end, plan.usedPlaces = lanes.MaxPosition, int64(len(a.ready))+a.drafts
+	plan.end, plan.usedPlaces = wire.LaneMaxPosition, int64(len(a.ready))+a.drafts
 	if a.MemoryLimit != 0 { // A number can stand for it only while all elements are alike.
 		for i, t := range a.newest {
-			if t.DType == layout.String {
+			if t.DType == wire.String {
 				return false
 			}
 			plan.components[i].Shape = append(wire.Shape{}, t.Shape...)

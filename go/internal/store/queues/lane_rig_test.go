@@ -51,10 +51,10 @@ const laneRigCapacity = 64 << 10
 
 func newLaneRig(spec wire.Spec) *laneRig {
 	memory := &poisonedMemory{bytes: make([]byte, 0, 6<<20), free: map[int64][]int64{}}
-	spec.Name, spec.Components = "q", []wire.Component{{DType: layout.Int64}}
+	spec.Name, spec.Components = "q", []wire.Component{{DType: wire.Int64}}
 	r := &laneRig{rig: &rig{}, memory: memory, spec: spec}
 	r.Registry = NewRegistry(objects.NewTable(laneRigCapacity, memory, nil), r.rig)
-	r.plan = check.Must(layout.NewPlan([]layout.Tensor{{DType: layout.Int64, Size: 8}}, layout.Element))
+	r.plan = check.Must(layout.NewPlan([]layout.Tensor{{DType: wire.Int64, Size: 8}}, layout.Element))
 	return r
 }
 

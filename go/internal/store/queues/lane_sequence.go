@@ -19,7 +19,7 @@ func (s sequenceLanes) planLane(t *taker) (lanePlan, bool) {
 	}
 	plan := lanePlan{
 		first: p.head, components: withAnyShapes(p.components),
-		end: min(slices.Min(p.ends), p.head+min(p.Length-p.counted, lanes.MaxPosition), lanes.MaxPosition),
+		end: min(slices.Min(p.ends), p.head+min(p.Length-p.counted, wire.LaneMaxPosition), wire.LaneMaxPosition),
 	}
 	if i := slices.IndexFunc(p.entries, func(e entry) bool { return e.failure != nil }); i >= 0 {
 		plan.end = min(plan.end, p.head+int64(i))

@@ -13,7 +13,7 @@ import (
 // Each version's value is its own number.
 func TestAReaderGetsTheNewestVersionAsSoonAsItIsNewEnough(t *testing.T) {
 	check.Property(t, func(t *rapid.T) {
-		spec := wire.Spec{Kind: wire.Latest, Name: "w", Components: []wire.Component{{DType: layout.Int32}}}
+		spec := wire.Spec{Kind: wire.Latest, Name: "w", Components: []wire.Component{{DType: wire.Int32}}}
 		r := newRig(1 << 20)
 		writer, reader, version := r.connect(1), r.connect(2), 0
 		waiting := map[*int]bool{} // It has the version that each waiting read must be above.
@@ -21,7 +21,7 @@ func TestAReaderGetsTheNewestVersionAsSoonAsItIsNewEnough(t *testing.T) {
 			"publish": func(*rapid.T) {
 				version++
 				published := false
-				tensor := layout.Tensor{DType: layout.Int32}
+				tensor := layout.Tensor{DType: wire.Int32}
 				writer.write(spec, wire.ToLatest{}, tensor, []int{version}, func(err error) {
 					published = err == nil
 				})

@@ -45,7 +45,7 @@ func (m *model) do(action wire.Action) (reply wire.ControlReply, err error) {
 }
 
 func (m *model) write(to wire.Address, values ...int) (err error) {
-	tensor := layout.Tensor{DType: layout.Int8, Shape: []int64{int64(len(values))}}
+	tensor := layout.Tensor{DType: wire.Int8, Shape: []int64{int64(len(values))}}
 	orGiveUp(m.writer.write(m.spec, to, tensor, values, func(e error) { err = e }))
 	return err
 }
@@ -91,7 +91,7 @@ func (m *model) endEpoch(t *rapid.T) {
 	}
 }
 
-var oneInt8 = []wire.Component{{DType: layout.Int8, Shape: wire.Shape{}}}
+var oneInt8 = []wire.Component{{DType: wire.Int8, Shape: wire.Shape{}}}
 
 func TestAnAreaAgreesWithAModel(t *testing.T) {
 	check.Property(t, func(t *rapid.T) {
@@ -270,7 +270,7 @@ func TestEveryPassOverASequenceIsWhole(t *testing.T) {
 				orGiveUp(workers[w].Lease(0, request, func(r wire.LeaseReply, _ error) { *lease = r.Lease }))
 			} else {
 				offer := wire.ToSequence{Pass: lease.Pass, Position: lease.First}
-				tensor := layout.Tensor{DType: layout.Int8, Shape: []int64{1}}
+				tensor := layout.Tensor{DType: wire.Int8, Shape: []int64{1}}
 				value := int(lease.Pass-1)*10 + int(lease.First)
 				orGiveUp(workers[w].write(m.spec, offer, tensor, []int{value}, func(error) {}))
 				lease.First, lease.Count = lease.First+1, lease.Count-1

@@ -90,7 +90,7 @@ func newScenario(words []string) *scenario {
 	}
 	if words[0] == "barrier" {
 		s.spec.Kind = wire.Barrier
-		s.spec.Components = slices.Repeat([]wire.Component{{DType: layout.Int8, Shape: wire.Shape{}}}, 2)
+		s.spec.Components = slices.Repeat([]wire.Component{{DType: wire.Int8, Shape: wire.Shape{}}}, 2)
 	}
 	if words[0] == "sequence" {
 		s.spec.Kind, s.spec.Private = wire.Sequence, true
@@ -148,7 +148,7 @@ func (s *scenario) start(who, verb string, arguments []string, answer func(any, 
 	switch verb {
 	case "put":
 		tensor := layout.Tensor{
-			DType: wire.DType(cmp.Or(set["dtype"], int64(layout.Int8))),
+			DType: wire.DType(cmp.Or(set["dtype"], int64(wire.Int8))),
 			Shape: []int64{set["size"]},
 		}
 		spec.Components = []wire.Component{{DType: tensor.DType}}
@@ -169,7 +169,7 @@ func (s *scenario) start(who, verb string, arguments []string, answer func(any, 
 		return c.write(
 			spec,
 			offer,
-			layout.Tensor{DType: layout.Int8, Shape: []int64{int64(len(values))}},
+			layout.Tensor{DType: wire.Int8, Shape: []int64{int64(len(values))}},
 			values,
 			acknowledge,
 		)

@@ -15,7 +15,7 @@ import (
 )
 
 var serviceSpec = wire.Spec{
-	Kind: wire.Service, Name: "s", Capacity: 6, Components: []wire.Component{{DType: layout.Int32}},
+	Kind: wire.Service, Name: "s", Capacity: 6, Components: []wire.Component{{DType: wire.Int32}},
 }
 
 // An outcome is what a caller has got so far.
@@ -27,7 +27,7 @@ type outcome struct {
 }
 
 func (c client) sendRows(to wire.Address, rows []int, done func(error)) Cancel {
-	tensor := layout.Tensor{DType: layout.Int32, Shape: []int64{int64(len(rows))}}
+	tensor := layout.Tensor{DType: wire.Int32, Shape: []int64{int64(len(rows))}}
 	return c.write(serviceSpec, to, tensor, rows, done)
 }
 

@@ -64,7 +64,7 @@ func (i *insert) partOf(key string) *part {
 func (c *chunk) copyRows(rows []int) (contents []byte, err error) {
 	tensor := c.tensors[0]
 	data := c.queue.registry.table.Memory().Bytes()[c.Offset+tensor.Offset:][:tensor.Size]
-	if tensor.DType != layout.String {
+	if tensor.DType != wire.String {
 		return pickRows(data, int(tensor.Shape[0]), rows), nil
 	}
 	texts, err := layout.DecodeStrings(data, tensor.Shape)

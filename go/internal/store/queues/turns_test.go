@@ -57,7 +57,7 @@ func runBulkCalls(t *rapid.T, calls []bulkCall, sliced bool) (answers []string, 
 			r.sleep(0)
 		}
 	}
-	scalar := wire.Component{DType: layout.Uint8, Shape: wire.Shape{}}
+	scalar := wire.Component{DType: wire.Uint8, Shape: wire.Shape{}}
 	spec := wire.Spec{Kind: wire.Barrier, Name: "b", Components: []wire.Component{scalar, scalar}}
 	note := func(values ...any) { answers = append(answers, fmt.Sprint(values...)) }
 	insert := func(c client, call bulkCall, component int) {
@@ -66,7 +66,7 @@ func runBulkCalls(t *rapid.T, calls []bulkCall, sliced bool) (answers []string, 
 		for number := call.first + call.count; number > call.first; number-- {
 			keys, values = append(keys, strconv.Itoa(number)), append(values, number)
 		}
-		tensor := layout.Tensor{DType: layout.Uint8, Shape: []int64{int64(call.count)}}
+		tensor := layout.Tensor{DType: wire.Uint8, Shape: []int64{int64(call.count)}}
 		c.write(spec, wire.ToBarrier{Component: component, Keys: keys}, tensor, values, func(err error) { note(err) })
 	}
 	for i, call := range calls {

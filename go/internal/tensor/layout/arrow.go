@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	flatbuffers "github.com/google/flatbuffers/go"
+
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // arrowPreamble is what pyarrow 11 writes before every numeric array: four counts, and an Arrow stream
@@ -57,7 +59,7 @@ func guardHeader() []byte {
 }
 
 // arrowHeader returns all that precedes the elements of an array. Its size is a multiple of 64.
-func arrowHeader(dtype DType, shape []int64, size int64) []byte {
+func arrowHeader(dtype wire.DType, shape []int64, size int64) []byte {
 	b := flatbuffers.NewBuilder(256)
 	arrow := arrowTypes[dtype]
 	b.StartObject(2)
@@ -139,7 +141,7 @@ func parseArrowTensor(tensor table) (t Tensor, err error) {
 	if dtype <= 0 || rank > maxRank {
 		return t, errDamagedHeader()
 	}
-	t = Tensor{DType: DType(dtype), Shape: make([]int64, rank)}
+	t = Tensor{DType: wire.DType(dtype), Shape: make([]int64, rank)}
 	for i := range rank {
 		dimension := flatbuffers.Table{Bytes: tensor.Bytes, Pos: tensor.Indirect(first + 4*i)}
 		t.Shape[i] = dimension.GetInt64Slot(slot(0), 0)

@@ -37,7 +37,7 @@ func ParseDescription(metadata []byte, dataSize int64) (tensors []Tensor, err er
 		if dtype > math.MaxUint8 {
 			return nil, invalid("dtype %d cannot be stored", dtype)
 		}
-		t := Tensor{DType: DType(dtype), Size: r.I64(), Shape: make([]int64, r.Count(8))}
+		t := Tensor{DType: wire.DType(dtype), Size: r.I64(), Shape: make([]int64, r.Count(8))}
 		for i := range t.Shape {
 			t.Shape[i] = r.I64()
 		}

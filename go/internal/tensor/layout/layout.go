@@ -22,7 +22,7 @@ const (
 
 // A Tensor describes a tensor, and where it lies in an object's data.
 type Tensor struct {
-	DType  DType
+	DType  wire.DType
 	Shape  []int64
 	Size   int64 // In bytes.
 	Offset int64
@@ -56,7 +56,7 @@ func invalid(format string, args ...any) error {
 
 // ByteSize returns the size of a tensor's elements, or for strings that of their table of ends. It fails
 // with InvalidArgument if the type cannot be stored, or the shape is negative or too large.
-func ByteSize(dtype DType, shape []int64) (int64, error) {
+func ByteSize(dtype wire.DType, shape []int64) (int64, error) {
 	size := dtype.ItemSize()
 	if size == 0 {
 		return 0, invalid("%s cannot be stored", dtype)
@@ -79,7 +79,7 @@ func ByteSize(dtype DType, shape []int64) (int64, error) {
 // Check returns an InvalidArgument error unless the tensor's size fits its type and shape.
 func (t Tensor) Check() error {
 	size, err := ByteSize(t.DType, t.Shape)
-	if err == nil && t.Size != size && (t.DType != String || t.Size < size || t.Size > maxBytes) {
+	if err == nil && t.Size != size && (t.DType != wire.String || t.Size < size || t.Size > maxBytes) {
 		return invalid("a %s tensor of shape %v cannot have %d bytes", t.DType, t.Shape, t.Size)
 	}
 	return err
@@ -89,7 +89,7 @@ func (t Tensor) Check() error {
 func joined(tensors []Tensor, grouping Grouping) bool {
 	dtype := tensors[0].DType
 	mixed := slices.ContainsFunc(tensors, func(t Tensor) bool { return t.DType != dtype })
-	return grouping != Element && dtype != String && !mixed
+	return grouping != Element && dtype != wire.String && !mixed
 }
 
 // place checks the tensors, sets their offsets from start on, and returns their end.

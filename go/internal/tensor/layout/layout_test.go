@@ -18,10 +18,10 @@ func write(t check.T, tensors []Tensor, grouping Grouping) (data, metadata []byt
 }
 
 func TestParseFindsWhatWasPlanned(t *testing.T) {
-	var all []DType
+	var all []wire.DType
 	for dtype := range 256 {
-		if DType(dtype).ItemSize() != 0 {
-			all = append(all, DType(dtype))
+		if wire.DType(dtype).ItemSize() != 0 {
+			all = append(all, wire.DType(dtype))
 		}
 	}
 	check.Property(t, func(t *rapid.T) {
@@ -45,9 +45,9 @@ func TestLimits(t *testing.T) {
 	for phrase, tensors := range map[string][]Tensor{
 		"not 0":                 nil,
 		"not 65537":             make([]Tensor, MaxTensors+1),
-		"at most 254":           {{DType: Int8, Shape: make([]int64, maxRank+1)}},
-		"negative or too large": {{DType: Int8, Shape: []int64{1 << 32, 1 << 32}}},
-		"cannot have 3 bytes":   {{DType: Float32, Size: 3}},
+		"at most 254":           {{DType: wire.Int8, Shape: make([]int64, maxRank+1)}},
+		"negative or too large": {{DType: wire.Int8, Shape: []int64{1 << 32, 1 << 32}}},
+		"cannot have 3 bytes":   {{DType: wire.Float32, Size: 3}},
 		"dtype 20":              {{DType: 20}},
 	} {
 		_, err := NewPlan(tensors, List)
@@ -64,8 +64,8 @@ func TestStringsRoundTrip(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	for _, seed := range [][]Tensor{
-		{{DType: Float32, Shape: []int64{2, 3}, Size: 24}},
-		{{DType: String, Shape: []int64{2}, Size: 20}, {DType: Bool, Size: 1}},
+		{{DType: wire.Float32, Shape: []int64{2, 3}, Size: 24}},
+		{{DType: wire.String, Shape: []int64{2}, Size: 20}, {DType: wire.Bool, Size: 1}},
 	} {
 		data, metadata := write(f, seed, Grouping(len(seed)-1))
 		f.Add(data, metadata)
@@ -77,7 +77,7 @@ func FuzzParse(f *testing.F) {
 		}
 		for _, tensor := range tensors {
 			check.OK(t, tensor.Check())
-			if bytes := data[:len(data):len(data)][tensor.Offset:][:tensor.Size]; tensor.DType == String {
+			if bytes := data[:len(data):len(data)][tensor.Offset:][:tensor.Size]; tensor.DType == wire.String {
 				_, _ = DecodeStrings(bytes, tensor.Shape)
 			}
 		}

@@ -1,6 +1,10 @@
 package layout
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
+)
 
 // EncodeStrings returns the bytes of a string tensor. First comes the "table of ends", which has the
 // offset at which each string ends, and then come the strings.
@@ -20,7 +24,7 @@ func EncodeStrings(values []string) []byte {
 // DecodeStrings copies the strings out of the bytes of a tensor that passes Tensor.Check. It fails with
 // InvalidArgument if the table of ends is damaged.
 func DecodeStrings(encoded []byte, shape []int64) ([]string, error) {
-	tableSize, err := ByteSize(String, shape)
+	tableSize, err := ByteSize(wire.String, shape)
 	if err != nil {
 		return nil, err
 	}

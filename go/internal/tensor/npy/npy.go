@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 const (
@@ -20,10 +21,10 @@ const (
 	maxHeaderSize = 1 << 16
 )
 
-var codes = map[layout.DType]string{
-	layout.Bool: "b1", layout.Int8: "i1", layout.Int16: "i2", layout.Int32: "i4", layout.Int64: "i8",
-	layout.Uint8: "u1", layout.Uint16: "u2", layout.Uint32: "u4", layout.Uint64: "u8",
-	layout.Float16: "f2", layout.Float32: "f4", layout.Float64: "f8", layout.Complex64: "c8", layout.Complex128: "c16",
+var codes = map[wire.DType]string{
+	wire.Bool: "b1", wire.Int8: "i1", wire.Int16: "i2", wire.Int32: "i4", wire.Int64: "i8",
+	wire.Uint8: "u1", wire.Uint16: "u2", wire.Uint32: "u4", wire.Uint64: "u8",
+	wire.Float16: "f2", wire.Float32: "f4", wire.Float64: "f8", wire.Complex64: "c8", wire.Complex128: "c16",
 }
 
 var (
@@ -80,12 +81,12 @@ func ReadHeader(r io.Reader) (Header, error) {
 		h.Size, err = layout.ByteSize(h.DType, h.Shape)
 		return h, err
 	}
-	h.Size, err = layout.ByteSize(layout.Uint8, append([]int64{itemSize}, h.Shape...))
+	h.Size, err = layout.ByteSize(wire.Uint8, append([]int64{itemSize}, h.Shape...))
 	return h, err
 }
 
 // dtypeOf returns the tensors' dtype for a code such as "f4", or 0 if there is none.
-func dtypeOf(code string) layout.DType {
+func dtypeOf(code string) wire.DType {
 	for dtype, its := range codes {
 		if its == code {
 			return dtype
@@ -155,7 +156,7 @@ func (h Header) Normalize(elements []byte) {
 		return
 	}
 	if width := int(h.DType.ItemSize()); h.BigEndian {
-		if h.DType == layout.Complex64 || h.DType == layout.Complex128 {
+		if h.DType == wire.Complex64 || h.DType == wire.Complex128 {
 			width /= 2
 		}
 		for number := range slices.Chunk(elements, width) {
@@ -169,7 +170,7 @@ func (h Header) Normalize(elements []byte) {
 
 // EncodeHeader returns the header for an array whose elements are little-endian and row-major. It fails
 // for a dtype that a .npy file cannot hold.
-func EncodeHeader(dtype layout.DType, shape []int64) ([]byte, error) {
+func EncodeHeader(dtype wire.DType, shape []int64) ([]byte, error) {
 	code, ok := codes[dtype]
 	if !ok {
 		return nil, fmt.Errorf("a .npy file cannot hold %s", dtype)

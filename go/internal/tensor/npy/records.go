@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // The dtype of records is a Python list of fields, such as [('id', '<i8'), ('position', [('x', '<f4')], (2,))].
@@ -81,7 +82,7 @@ func (r *fieldReader) subarraySize() int64 {
 		}
 		after = r.next()
 	}
-	size, err := layout.ByteSize(layout.Uint8, shape)
+	size, err := layout.ByteSize(wire.Uint8, shape)
 	r.require(after == ")" && err == nil)
 	return size
 }

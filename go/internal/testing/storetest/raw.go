@@ -43,7 +43,7 @@ func Greet(t testing.TB, socket string) *Raw {
 	defer unix.Close(fds[0])
 	defer unix.Close(fds[1])
 	r := &Raw{Conn: conn, End: check.Must(ring.Open(fds[1])), deadline: time.Now().Add(30 * time.Second)}
-	r.Memory = check.Must(unix.Mmap(fds[1], 0, ring.FileSize, unix.PROT_WRITE, unix.MAP_SHARED))
+	r.Memory = check.Must(unix.Mmap(fds[1], 0, wire.RingSize, unix.PROT_WRITE, unix.MAP_SHARED))
 	t.Cleanup(func() {
 		r.End.Close()
 		check.OK(t, unix.Munmap(r.Memory))

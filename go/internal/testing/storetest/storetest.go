@@ -46,14 +46,21 @@ func Start(t testing.TB, config store.Config) *store.Store {
 	return running
 }
 
+// Connect returns a client of a store, which is closed when the test ends.
+func Connect(t testing.TB, running *store.Store) *plasma.Client {
+	t.Helper()
+	client, err := plasma.Connect(t.Context(), running.Socket())
+	check.OK(t, err)
+	t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
 // Survives starts a store, and has a client send it input and leave. That client is native, or else has only
 // connected. It fails the test unless the store goes on serving, and all of its capacity can be used again.
 func Survives(t testing.TB, input []byte, isNative bool) {
 	const capacity = 4096
 	running := Start(t, store.Config{Capacity: capacity, KeepEvicted: len(input)%2 == 1})
-	client, err := plasma.Connect(t.Context(), running.Socket())
-	check.OK(t, err)
-	defer client.Close()
+	client := Connect(t, running)
 	// This put gives the store its pages, so that the creates in input finish at once and not in the
 	// background.
 	check.OK(t, client.Put(t.Context(), plasma.NewObjectID(), []byte{0}, nil))

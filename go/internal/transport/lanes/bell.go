@@ -9,25 +9,21 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tfplasma/tfplasma/go/internal/transport/spin"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
 // A Bell is a futex on which one side of a lane sleeps. Its bits say when the sleepers want to be woken.
-type Bell struct {
-	word atomic.Uint32
-	_    [60]byte
-}
+type Bell struct{ word atomic.Uint32 }
 
 // When says when a sleeper wants to be woken.
 type When uint32
 
-// The times at which a bell may ring.
+// The times at which a bell may ring. Waking a writer at AtHalf lets one wake-up pay for many elements.
 const (
-	AtOnce When = 1 << iota
-	// AtHalf is when half of the places are free, so that one wake-up pays for many elements.
-	AtHalf
-	// AtStall is when the reader has nothing left, and is about to sleep.
-	AtStall
-	whenever = AtOnce | AtHalf | AtStall
+	AtOnce   When = wire.WakeAtOnce
+	AtHalf   When = wire.WakeAtHalf
+	AtStall  When = wire.WakeAtStall
+	whenever      = AtOnce | AtHalf | AtStall
 )
 
 const futexWaitBitset, futexWakeBitset = 9, 10

@@ -18,87 +18,22 @@ import (
 // ReaderSeat is the reader's index in Lane.Seats.
 const ReaderSeat = 0
 
-// A Lane lies in the store's file. Words that different processes write have a cache line each.
-type Lane struct {
-	// state has the closed bit, the head, which is the position that the reader takes next, and the number of
-	// places that drafts and ready elements use.
-	state atomic.Uint64
-	_     [56]byte
-	// tail is at most the position of an area's next element. It only shortens the search for that.
-	tail atomic.Int64
-	// LastWriter is the seat that last claimed a place.
-	LastWriter atomic.Uint64
-	_          [48]byte
-	// nudgeAt is the head at which the store wants a Nudge request, or 0.
-	nudgeAt   atomic.Int64
-	slotCount atomic.Uint64
-	_         [48]byte
-
-	ReaderBell, WriterBell Bell
-	_                      [192]byte
-
-	// The element at position p is ready once cell p modulo their number has p+1 and the index of its slot.
-	cells [wire.LaneCells]atomic.Uint64
-	Seats [wire.LaneSeats]Seat
-	slots [wire.LaneSlots]slot
-}
-
-var _ = [1]struct{}{}[unsafe.Sizeof(Lane{})-wire.LaneSize] // This compiles only if the sizes agree.
-
-// The state and the cells have a bit that closes them, a position, and 16 bits for a count or an index.
-const (
-	closedBit     = 1 << 63
-	positionShift = 16
-	lowBits       = 1<<positionShift - 1
-
-	// MaxPosition is beyond every position that a lane carries.
-	MaxPosition = 1 << 46
-)
-
-func positionIn(word uint64) int64 { return int64((word &^ closedBit) >> positionShift) }
-
-// A Seat is where one client counts its work, for reports. Times are nanoseconds of the clock that Now reads.
-type Seat struct {
-	Elements, Bytes atomic.Int64
-	// Waited sums up the waits that have ended. WaitingSince is 0 unless one is going on.
-	Waited, WaitingSince atomic.Int64
-	LastUse              atomic.Int64
-	_                    [24]byte
-}
-
-// A slot lists one object of the store, which holds one element after another.
-type slot struct {
-	// word has the object's handle, three flags, and the seat of the writer that can see the object, or 0. The slot
-	// is free if it has only the handle. The store sets the word to 0 when it takes the object back.
-	word                   atomic.Uint64
-	offset, size           atomic.Int64
-	dataSize, metadataSize atomic.Int64
-	checksum               atomic.Uint64
-	_                      [16]byte
-}
+func positionIn(word uint64) int64 { return int64((word &^ wire.LaneClosedBit) >> wire.LaneShift) }
 
 func checksumOf(handle wire.Handle, offset, size int64) uint64 {
-	const multiplier = 0x9E3779B97F4A7C15
-	return ((uint64(handle)*multiplier+uint64(offset))*multiplier + uint64(size)) * multiplier
+	const k = wire.SlotMultiplier
+	return ((uint64(handle)*k+uint64(offset))*k + uint64(size)) * k
 }
 
 // object returns where the slot's object lies. It returns false if the store did not write those numbers, so that a
 // stray write cannot send a client into another object.
-func (s *slot) object(word uint64, fileSize int64) (offset, size int64, sound bool) {
+func (s *Listing) object(word uint64, fileSize int64) (offset, size int64, sound bool) {
 	offset, size = s.offset.Load(), s.size.Load()
 	return offset, size, s.checksum.Load() == checksumOf(handleIn(word), offset, size) &&
 		offset >= 0 && offset%layout.Alignment == 0 && size >= 0 && size <= fileSize-offset
 }
 
-const (
-	handleShift = 16
-	seatBits    = 0xFF
-	queuedFlag  = 1 << 8  // The element is on its way to the reader, or the reader has it.
-	takenFlag   = 1 << 9  // The reader has the element, or is about to take it.
-	onceFlag    = 1 << 10 // No writer may reuse the object.
-)
-
-func handleIn(word uint64) wire.Handle { return wire.Handle(word >> handleShift) }
+func handleIn(word uint64) wire.Handle { return wire.Handle(word >> wire.LaneShift) }
 
 // A Slot is one use of a slot, for one element.
 type Slot struct {
@@ -117,15 +52,15 @@ func At(file []byte, offset int64) *Lane {
 // State returns the reader's next position, the places that are in use, and whether the lane is closed.
 func (l *Lane) State() (head, places int64, closed bool) {
 	state := l.state.Load()
-	return positionIn(state), int64(state & lowBits), state&closedBit != 0
+	return positionIn(state), int64(state & wire.LaneLowBits), state&wire.LaneClosedBit != 0
 }
 
 // Closed reports whether the lane is closed.
-func (l *Lane) Closed() bool { return l.state.Load()&closedBit != 0 }
+func (l *Lane) Closed() bool { return l.state.Load()&wire.LaneClosedBit != 0 }
 
 // Close sends every client back to the store. Anyone may call it.
 func (l *Lane) Close() {
-	l.state.Or(closedBit)
+	l.state.Or(wire.LaneClosedBit)
 	l.ReaderBell.Ring(whenever)
 	l.WriterBell.Ring(whenever)
 }

@@ -5,15 +5,15 @@ import "github.com/tfplasma/tfplasma/go/internal/transport/wire"
 // Reset prepares a lane that no client can see, with its first position and the places that are in use.
 func (l *Lane) Reset(head, places int64) {
 	*l = Lane{}
-	l.state.Store(uint64(head)<<positionShift | uint64(places))
+	l.state.Store(uint64(head)<<wire.LaneShift | uint64(places))
 }
 
 // List puts an object in a slot that has none. If isElement is set the caller must then publish it, and no writer
 // will reuse it. Otherwise the slot is free.
 func (l *Lane) List(s Slot, isElement bool) {
-	listed, word := &l.slots[s.Index], uint64(s.Handle)<<handleShift
+	listed, word := &l.slots[s.Index], uint64(s.Handle)<<wire.LaneShift
 	if isElement {
-		word |= queuedFlag | onceFlag
+		word |= wire.SlotQueued | wire.SlotOnce
 	}
 	listed.offset.Store(s.Offset)
 	listed.size.Store(s.Size())
@@ -26,8 +26,8 @@ func (l *Lane) List(s Slot, isElement bool) {
 
 // Unlist takes an object back if its slot is free, and reports whether it was.
 func (l *Lane) Unlist(index int, handle wire.Handle) bool {
-	word, free := &l.slots[index].word, uint64(handle)<<handleShift
-	return word.CompareAndSwap(free, 0) || word.CompareAndSwap(free|onceFlag, 0)
+	word, free := &l.slots[index].word, uint64(handle)<<wire.LaneShift
+	return word.CompareAndSwap(free, 0) || word.CompareAndSwap(free|wire.SlotOnce, 0)
 }
 
 // A Use says who can see a slot's object.
@@ -41,7 +41,7 @@ type Use struct {
 }
 
 func useIn(word uint64) Use {
-	return Use{int(word & seatBits), word&queuedFlag != 0, word&takenFlag != 0}
+	return Use{int(word & wire.SlotSeatBits), word&wire.SlotQueued != 0, word&wire.SlotTaken != 0}
 }
 
 // UseOf returns a slot's use at this moment.
@@ -66,8 +66,8 @@ func (l *Lane) Freeze() (head int64, ready []Cell) {
 	l.Close()
 	head, _, _ = l.State()
 	for position := head; position < head+wire.LaneCells; position++ {
-		if cell := l.cell(position).Or(closedBit); positionIn(cell) == position+1 {
-			ready = append(ready, Cell{position, int(cell & lowBits)})
+		if cell := l.cell(position).Or(wire.LaneClosedBit); positionIn(cell) == position+1 {
+			ready = append(ready, Cell{position, int(cell & wire.LaneLowBits)})
 		}
 	}
 	return head, ready

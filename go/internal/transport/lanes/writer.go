@@ -5,14 +5,11 @@ import "github.com/tfplasma/tfplasma/go/internal/transport/wire"
 // AtTail stands for the position after an area's last element.
 const AtTail = -1
 
-// A slot may be this much larger than twice its element.
-const spareBytes = 4096
-
 // ClaimPlace uses one of an area's places. It returns false if all are in use, or the lane is closed.
 func (l *Lane) ClaimPlace(places int64) bool {
 	for {
 		state := l.state.Load()
-		if state&closedBit != 0 || int64(state&lowBits) >= places {
+		if state&wire.LaneClosedBit != 0 || int64(state&wire.LaneLowBits) >= places {
 			return false
 		}
 		if l.state.CompareAndSwap(state, state+1) {
@@ -25,7 +22,7 @@ func (l *Lane) ClaimPlace(places int64) bool {
 func (l *Lane) ReturnPlace() {
 	for {
 		state := l.state.Load()
-		if state&lowBits == 0 || l.state.CompareAndSwap(state, state-1) {
+		if state&wire.LaneLowBits == 0 || l.state.CompareAndSwap(state, state-1) {
 			break
 		}
 	}
@@ -34,7 +31,7 @@ func (l *Lane) ReturnPlace() {
 
 // Fits reports whether a slot suits an element, with not too much to spare.
 func Fits(slotSize, elementSize int64) bool {
-	return elementSize <= slotSize && slotSize <= 2*elementSize+spareBytes
+	return elementSize <= slotSize && slotSize <= 2*elementSize+wire.SlotSpareBytes
 }
 
 // ClaimSlot gives a writer a free slot for an element, or returns false if none fits. It searches from the index
@@ -45,13 +42,13 @@ func (l *Lane) ClaimSlot(seat, first int, dataSize, metadataSize, fileSize int64
 		index := (first + i) % count
 		s := &l.slots[index]
 		word := s.word.Load()
-		if word == 0 || word&lowBits != 0 {
+		if word == 0 || word&wire.LaneLowBits != 0 {
 			continue
 		}
 		offset, size, sound := s.object(word, fileSize)
 		// The exchange fails if the store has listed another object since, so these numbers are this one's.
 		if sound && Fits(size, dataSize+metadataSize) &&
-			s.word.CompareAndSwap(word, word|queuedFlag|uint64(seat)) {
+			s.word.CompareAndSwap(word, word|wire.SlotQueued|uint64(seat)) {
 			s.dataSize.Store(dataSize)
 			s.metadataSize.Store(metadataSize)
 			ref := wire.Ref{Handle: handleIn(word), Offset: offset, DataSize: dataSize, MetadataSize: metadataSize}
@@ -74,14 +71,14 @@ func (l *Lane) Publish(s Slot, position int64) bool {
 		old := cell.Load()
 		head, _, _ = l.State()
 		switch {
-		case old&closedBit != 0 || position >= min(head+wire.LaneCells, MaxPosition):
+		case old&wire.LaneClosedBit != 0 || position >= min(head+wire.LaneCells, wire.LaneMaxPosition):
 			return false
 		case positionIn(old) > position || position < head: // Another writer has used this position.
 			if position++; !atTail {
 				return false
 			}
 		// This publishes the element. Next reads the cell, and so does the store's Freeze.
-		case cell.CompareAndSwap(old, uint64(position+1)<<positionShift|uint64(s.Index)):
+		case cell.CompareAndSwap(old, uint64(position+1)<<wire.LaneShift|uint64(s.Index)):
 			l.tail.Store(position + 1)
 			l.ReaderBell.Ring(AtOnce)
 			return true
@@ -91,7 +88,7 @@ func (l *Lane) Publish(s Slot, position int64) bool {
 
 // LeaveSlot ends a writer's view of a slot that it has published. It returns false if the store has taken the
 // object back, in which case the writer has a hold to release.
-func (l *Lane) LeaveSlot(s Slot) bool { return l.changeBits(s, seatBits, 0) }
+func (l *Lane) LeaveSlot(s Slot) bool { return l.changeBits(s, wire.SlotSeatBits, 0) }
 
 // AbortSlot is like LeaveSlot, for a slot that was not published.
-func (l *Lane) AbortSlot(s Slot) bool { return l.changeBits(s, seatBits|queuedFlag, 0) }
+func (l *Lane) AbortSlot(s Slot) bool { return l.changeBits(s, wire.SlotSeatBits|wire.SlotQueued, 0) }

@@ -16,40 +16,19 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tfplasma/tfplasma/go/internal/transport/shm"
+	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-const (
-	// Size is the capacity of each stream.
-	Size       = 64 << 10
-	headerSize = 4 << 10
-	// FileSize is the size of the shared file: a header and the two streams.
-	FileSize = headerSize + 2*Size
-)
+// Size is the capacity of each stream.
+const Size = wire.RingCapacity
 
 // ErrDamaged says that the other end published an impossible position.
 var ErrDamaged = errors.New("the message ring is damaged")
 
-// A word has two cache lines to itself, because processors fetch them in pairs.
-type word struct {
-	atomic.Uint64
-	_ [120]byte
-}
-
-// published is the part of the header that one end writes.
-type published struct {
-	// written and read count bytes since the start. written is stored after the bytes that it covers, so an
-	// end that dies in the middle of a write has sent nothing.
-	written, read word
-	// asleep asks the other end to ring the doorbell. That end clears it when it does so.
-	asleep word
-	// blocked says that the end has more to write than fits.
-	blocked word
-}
-
 // An End is the store's or the client's side of a ring. One goroutine at a time may read, and one may write.
 type End struct {
 	mapping       []byte
-	own, other    *published
+	own, other    *RingEnd
 	out, in       []byte
 	written, read uint64
 	writeLimit    uint64 // How far written may go, given the reader's position when it was last loaded.
@@ -61,35 +40,29 @@ func Create() (end *End, fd int, err error) {
 	if fd, err = shm.NewMemfd("tfplasma-ring", 0); err != nil {
 		return nil, -1, err
 	}
-	if err = unix.Ftruncate(fd, FileSize); err == nil {
+	if err = unix.Ftruncate(fd, wire.RingSize); err == nil {
 		err = shm.FreezeSize(fd)
 	}
 	if err == nil {
-		end, err = open(fd, 1)
+		end, err = Open(fd)
 	}
 	if err != nil {
 		return nil, -1, errors.Join(err, unix.Close(fd))
 	}
+	end.own, end.other, end.out, end.in = end.other, end.own, end.in, end.out // The store's end mirrors the client's.
 	end.own.asleep.Store(1)
 	return end, fd, nil
 }
 
 // Open maps the file fd that Create made, and returns the client's end. It fails with mmap's error.
-func Open(fd int) (*End, error) { return open(fd, 0) }
-
-func open(fd, side int) (*End, error) {
-	mapping, err := unix.Mmap(fd, 0, FileSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+func Open(fd int) (*End, error) {
+	mapping, err := unix.Mmap(fd, 0, wire.RingSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		return nil, err
 	}
-	ends := (*[2]published)(unsafe.Pointer(&mapping[0]))
-	stream := func(side int) []byte { return mapping[headerSize+side*Size:][:Size] }
+	file := (*Ring)(unsafe.Pointer(&mapping[0]))
 	return &End{
-		mapping:    mapping,
-		own:        &ends[side],
-		other:      &ends[1-side],
-		out:        stream(side),
-		in:         stream(1 - side),
+		mapping: mapping, own: &file.client, other: &file.store, out: file.requests[:], in: file.replies[:],
 		writeLimit: Size,
 	}, nil
 }
@@ -146,7 +119,7 @@ func (e *End) SetAsleep(asleep bool) { set(&e.own.asleep, asleep) }
 // SetBlocked says whether this end waits for room.
 func (e *End) SetBlocked(blocked bool) { set(&e.own.blocked, blocked) }
 
-func set(w *word, value bool) {
+func set(w *atomic.Uint64, value bool) {
 	var number uint64
 	if value {
 		number = 1

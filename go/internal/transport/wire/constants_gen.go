@@ -39,10 +39,46 @@ const (
 	LaneSeats = 64
 	// A lane lists at most this many objects.
 	LaneSlots = 320
-	// A lane takes this many bytes of the store's file.
+	// It marks a lane's state or a cell as closed.
+	LaneClosedBit = 0x8000000000000000
+	// A position or a handle starts at this bit of its word.
+	LaneShift = 16
+	// These bits of a word lie below its position or handle.
+	LaneLowBits = 0xFFFF
+	// Every position in a lane is less than this.
+	LaneMaxPosition = 0x400000000000
+	// They have the seat of the writer that can see a slot or else 0.
+	SlotSeatBits = 0xFF
+	// The slot's element is being filled or is ready or has been taken.
+	SlotQueued = 0x100
+	// The reader has the slot's element or is about to take it.
+	SlotTaken = 0x200
+	// No writer may reuse the slot's object.
+	SlotOnce = 0x400
+	// It is k in a slot's checksum.
+	SlotMultiplier = 0x9E3779B97F4A7C15
+	// A slot may be this much larger than twice its element.
+	SlotSpareBytes = 4096
+	// A sleeper with this bit is woken by the next change.
+	WakeAtOnce = 1
+	// A writer with this bit is woken when half of the places are free.
+	WakeAtHalf = 2
+	// A writer with this bit is woken when the reader goes to sleep.
+	WakeAtStall = 4
+	// Each direction of a ring holds this many bytes.
+	RingCapacity = 65536
+	// A RingEnd takes this many bytes.
+	RingEndSize = 512
+	// A Ring takes this many bytes.
+	RingSize = 135168
+	// A Seat takes this many bytes.
+	SeatSize = 64
+	// A Listing takes this many bytes.
+	ListingSize = 64
+	// A Lane takes this many bytes.
 	LaneSize = 27136
 	// A client and its store must have the same.
-	Version = 4162591
+	Version = 5883948
 )
 
 // The kind in the header of each request.
@@ -75,21 +111,21 @@ const (
 	KindOfSurvey     uint32 = 26
 	KindOfLock       uint32 = 27
 	KindOfUnlock     uint32 = 28
-	KindOfLeave      uint32 = 30
-	KindOfPlan       uint32 = 31
-	KindOfLease      uint32 = 32
-	KindOfSettle     uint32 = 33
-	KindOfProgress   uint32 = 34
-	KindOfAddSlot    uint32 = 36
-	KindOfCommitSlot uint32 = 37
-	KindOfReturnSlot uint32 = 38
-	KindOfNudge      uint32 = 39
-	KindOfLeaveLane  uint32 = 40
-	KindOfRefuse     uint32 = 41
-	KindOfAddGroups  uint32 = 42
-	KindOfCall       uint32 = 43
-	KindOfSupervise  uint32 = 44
-	KindOfRemark     uint32 = 45
+	KindOfLeave      uint32 = 29
+	KindOfPlan       uint32 = 30
+	KindOfLease      uint32 = 31
+	KindOfSettle     uint32 = 32
+	KindOfProgress   uint32 = 33
+	KindOfAddSlot    uint32 = 34
+	KindOfCommitSlot uint32 = 35
+	KindOfReturnSlot uint32 = 36
+	KindOfNudge      uint32 = 37
+	KindOfLeaveLane  uint32 = 38
+	KindOfRefuse     uint32 = 39
+	KindOfAddGroups  uint32 = 40
+	KindOfCall       uint32 = 41
+	KindOfSupervise  uint32 = 42
+	KindOfRemark     uint32 = 43
 )
 
 // A Code is the kind of a reply, and so of an error. The numbers are TensorFlow's and gRPC's.
@@ -100,6 +136,8 @@ const (
 	OK Code = 0
 	// The queue is closed to writers.
 	Cancelled Code = 1
+	// Only TensorFlow reports it.
+	Unknown Code = 2
 	// The request is malformed or makes no sense.
 	InvalidArgument Code = 3
 	// The client cancelled the request. Only the client knows whether a deadline made it do so.
@@ -108,6 +146,8 @@ const (
 	NotFound Code = 5
 	// Another object has the id.
 	AlreadyExists Code = 6
+	// Only TensorFlow reports it.
+	PermissionDenied Code = 7
 	// The store is full or a limit is reached.
 	ResourceExhausted Code = 8
 	// The request comes at the wrong time.
@@ -122,6 +162,10 @@ const (
 	Internal Code = 13
 	// The store cannot be reached or cannot serve the client.
 	Unavailable Code = 14
+	// Only TensorFlow reports it.
+	DataLoss Code = 15
+	// Only TensorFlow reports it.
+	Unauthenticated Code = 16
 )
 
 // Presence says whether a get found an object, and if not, why.
@@ -209,10 +253,12 @@ const (
 var codeTexts = map[Code]string{
 	OK:                 "ok",
 	Cancelled:          "cancelled",
+	Unknown:            "unknown",
 	InvalidArgument:    "invalid argument",
 	WaitEnded:          "the wait was ended",
 	NotFound:           "not found",
 	AlreadyExists:      "already exists",
+	PermissionDenied:   "permission denied",
 	ResourceExhausted:  "resource exhausted",
 	FailedPrecondition: "failed precondition",
 	Aborted:            "aborted",
@@ -220,6 +266,8 @@ var codeTexts = map[Code]string{
 	Unimplemented:      "unimplemented",
 	Internal:           "internal error",
 	Unavailable:        "unavailable",
+	DataLoss:           "data loss",
+	Unauthenticated:    "unauthenticated",
 }
 
 var kindTexts = map[Kind]string{

@@ -1,8 +1,8 @@
-# The native protocol. After a change, run `go generate ./go/internal/transport/wire`, which writes the Go and C++
-# codecs, Python's constants and the tables in docs/protocol.md. ../wiregen/schema.go explains each key.
+# The native protocol. After a change, run `go generate ./go/internal/transport/wire`. That writes the codecs and the
+# layouts for Go, C++ and Python, and the tables in docs/protocol.md. ../wiregen/schema.go explains each key.
 #
 # The protocol is private to a release. Its version is a checksum of this file, so any change here makes a store refuse
-# the clients that were built before it.
+# the clients that were built before it. Only Spec and its parts must never change, because saved graphs contain them.
 #
 # A field's type is u8, u32, u64, i32, i64, bool, text, id, handle, shape, the name of an enum or of an earlier
 # struct, or one of these:
@@ -51,7 +51,84 @@ constants:
   - {name: lane_cells, type: u64, value: 256, doc: A lane has at most this many elements ready.}
   - {name: lane_seats, type: u64, value: 64, doc: A lane serves one reader and one fewer than this many writers.}
   - {name: lane_slots, type: u64, value: 320, doc: A lane lists at most this many objects.}
-  - {name: lane_size, type: u64, value: 27136, doc: A lane takes this many bytes of the store's file.}
+  - {name: lane_closed_bit, type: u64, value: 0x8000000000000000, doc: It marks a lane's state or a cell as closed.}
+  - {name: lane_shift, type: u32, value: 16, doc: A position or a handle starts at this bit of its word.}
+  - {name: lane_low_bits, type: u64, value: 0xFFFF, doc: These bits of a word lie below its position or handle.}
+  - {name: lane_max_position, type: i64, value: 0x400000000000, doc: Every position in a lane is less than this.}
+  - {name: slot_seat_bits, type: u64, value: 0xFF, doc: They have the seat of the writer that can see a slot or else 0.}
+  - {name: slot_queued, type: u64, value: 0x100, doc: The slot's element is being filled or is ready or has been taken.}
+  - {name: slot_taken, type: u64, value: 0x200, doc: The reader has the slot's element or is about to take it.}
+  - {name: slot_once, type: u64, value: 0x400, doc: No writer may reuse the slot's object.}
+  - {name: slot_multiplier, type: u64, value: 0x9E3779B97F4A7C15, doc: It is k in a slot's checksum.}
+  - {name: slot_spare_bytes, type: i64, value: 4096, doc: A slot may be this much larger than twice its element.}
+  - {name: wake_at_once, type: u32, value: 1, doc: A sleeper with this bit is woken by the next change.}
+  - {name: wake_at_half, type: u32, value: 2, doc: A writer with this bit is woken when half of the places are free.}
+  - {name: wake_at_stall, type: u32, value: 4, doc: A writer with this bit is woken when the reader goes to sleep.}
+  - {name: ring_capacity, type: u64, value: 65536, doc: Each direction of a ring holds this many bytes.}
+
+layouts:
+  - name: RingEnd
+    go_package: ring
+    doc: A RingEnd has the words that one end of a ring writes. Each has two cache lines, as processors fetch pairs.
+    fields:
+      - {name: written, type: u64, align: 128, doc: It counts the bytes sent. It is stored after the bytes themselves.}
+      - {name: read, type: u64, align: 128, doc: It counts the bytes received.}
+      - {name: asleep, type: u64, align: 128, doc: It asks the other end to clear it and ring the doorbell.}
+      - {name: blocked, type: u64, align: 128, doc: It says that this end has more to write than fits.}
+
+  - name: Ring
+    go_package: ring
+    doc: A Ring is the file that carries one connection's requests and replies.
+    fields:
+      - {name: client, type: RingEnd}
+      - {name: store, type: RingEnd}
+      - {name: requests, type: byte, count: ring_capacity, align: 4096}
+      - {name: replies, type: byte, count: ring_capacity}
+
+  - name: Seat
+    go_package: lanes
+    doc: A Seat is where one client counts its work, for reports. Times are nanoseconds of the monotonic clock.
+    fields:
+      - {name: elements, type: i64, align: 64, go_public: true}
+      - {name: bytes, type: i64, go_public: true}
+      - {name: waited, type: i64, go_public: true, doc: It sums up the waits that have ended.}
+      - {name: waiting_since, type: i64, go_public: true, doc: It is 0 unless a wait is going on.}
+      - {name: last_use, type: i64, go_public: true}
+
+  - name: Listing
+    go_package: lanes
+    doc: A Listing describes one slot, which is an object of the store that holds one element after another.
+    fields:
+      - name: word
+        type: u64
+        align: 64
+        doc: >-
+          It has the object's handle, the slot's flags and a writer's seat. The slot is free if it has only the handle.
+          The store sets the word to 0 when it takes the object back.
+      - {name: offset, type: i64}
+      - {name: size, type: i64}
+      - {name: data_size, type: i64, doc: This and the next describe the element that is in the slot now.}
+      - {name: metadata_size, type: i64}
+      - {name: checksum, type: u64, doc: It is ((handle*k + offset)*k + size)*k and shows up a stray write.}
+
+  - name: Lane
+    go_package: lanes
+    doc: A Lane lies in the store's file. Words that different processes write have a cache line each.
+    fields:
+      - {name: state, type: u64, doc: "It has the closed bit, the reader's next position, and the places in use."}
+      - {name: tail, type: i64, align: 64, doc: A writer starts here to search for an area's next empty cell.}
+      - {name: last_writer, type: u64, go_public: true, doc: It is the seat that last claimed a place.}
+      - {name: nudge_at, type: i64, align: 64, doc: The store wants a Nudge at this position of the reader unless it is 0.}
+      - {name: slot_count, type: u64}
+      - {name: reader_bell, type: futex, align: 64, go_public: true, doc: Its bits say when the reader wants waking.}
+      - {name: writer_bell, type: futex, align: 64, go_public: true}
+      - name: cells
+        type: u64
+        count: lane_cells
+        align: 512
+        doc: Position p is ready once cell p modulo their number has p+1 and the index of a slot.
+      - {name: seats, type: Seat, count: lane_seats, go_public: true}
+      - {name: slots, type: Listing, count: lane_slots}
 
 enums:
   - name: Code
@@ -61,6 +138,7 @@ enums:
     values:
       - {name: ok, value: 0, text: ok, doc: The request succeeded.}
       - {name: cancelled, value: 1, text: cancelled, doc: The queue is closed to writers.}
+      - {name: unknown, value: 2, text: unknown, doc: Only TensorFlow reports it.}
       - {name: invalid_argument, value: 3, text: invalid argument, doc: The request is malformed or makes no sense.}
       - name: deadline_exceeded
         go_name: WaitEnded
@@ -69,6 +147,7 @@ enums:
         doc: The client cancelled the request. Only the client knows whether a deadline made it do so.
       - {name: not_found, value: 5, text: not found, doc: The object or queue does not exist.}
       - {name: already_exists, value: 6, text: already exists, doc: Another object has the id.}
+      - {name: permission_denied, value: 7, text: permission denied, doc: Only TensorFlow reports it.}
       - {name: resource_exhausted, value: 8, text: resource exhausted, doc: The store is full or a limit is reached.}
       - {name: failed_precondition, value: 9, text: failed precondition, doc: The request comes at the wrong time.}
       - {name: aborted, value: 10, text: aborted, doc: A producer of the queue has failed.}
@@ -76,6 +155,8 @@ enums:
       - {name: unimplemented, value: 12, text: unimplemented, doc: The store does not know this kind of request.}
       - {name: internal, value: 13, text: internal error, doc: The failure has no other code.}
       - {name: unavailable, value: 14, text: unavailable, doc: The store cannot be reached or cannot serve the client.}
+      - {name: data_loss, value: 15, text: data loss, doc: Only TensorFlow reports it.}
+      - {name: unauthenticated, value: 16, text: unauthenticated, doc: Only TensorFlow reports it.}
 
   - name: Presence
     type: u8
@@ -431,7 +512,6 @@ structs:
 
 requests:
   - name: Create
-    kind: 1
     doc: Makes a draft, which the client holds and fills.
     fields:
       - {name: id, type: id}
@@ -441,7 +521,6 @@ requests:
       - {name: ref, type: Ref}
 
   - name: Seal
-    kind: 2
     lasting: true
     doc: Publishes a draft. The hold stays.
     fields:
@@ -449,14 +528,12 @@ requests:
       - {name: pin, type: bool}
 
   - name: Abort
-    kind: 3
     lasting: true
     doc: Discards a draft and frees its id. The hold stays.
     fields:
       - {name: handle, type: handle}
 
   - name: Put
-    kind: 4
     lasting: true
     doc: Creates, fills and seals an object, and leaves no hold.
     fields:
@@ -467,7 +544,6 @@ requests:
       - {name: contents, type: rest, doc: It is the data and then the metadata.}
 
   - name: Get
-    kind: 5
     doc: Takes a hold on each sealed object.
     fields:
       - {name: wait, type: bool, doc: The reply waits until all the objects are sealed.}
@@ -476,7 +552,6 @@ requests:
       - {name: results, type: repeated Result, doc: There is one for each id.}
 
   - name: Release
-    kind: 6
     no_reply: true
     doc: Ends holds on an object. A writer's last release of a draft aborts it.
     fields:
@@ -485,14 +560,12 @@ requests:
       - {name: reclaimable, type: bool, doc: The aborted draft is kept for Reclaim until its memory or id is needed.}
 
   - name: Cancel
-    kind: 7
     no_reply: true
     doc: >-
       Ends the wait of the request that has this frame's number. A get then replies with what it has, and any other
       request fails with DeadlineExceeded.
 
   - name: Contains
-    kind: 8
     doc: Asks whether a sealed object has this id.
     fields:
       - {name: id, type: id}
@@ -500,14 +573,12 @@ requests:
       - {name: found, type: bool}
 
   - name: Delete
-    kind: 9
     lasting: true
     doc: Removes objects, and ignores unknown ids. An object that is held goes with its last hold.
     fields:
       - {name: ids, type: ids, cc_view: true}
 
   - name: Pin
-    kind: 10
     lasting: true
     doc: Keeps a sealed object from eviction, or allows its eviction again.
     fields:
@@ -515,20 +586,17 @@ requests:
       - {name: pinned, type: bool}
 
   - name: List
-    kind: 11
     doc: Describes every object, sealed or not.
     reply:
       - {name: objects, type: repeated Info}
 
   - name: Adopt
-    kind: 12
     doc: Takes one hold on each object, if another connection holds them all.
     fields:
       - {name: session, type: u64, doc: It comes from the other connection's Welcome.}
       - {name: handles, type: list handle}
 
   - name: Forked
-    kind: 13
     no_reply: true
     doc: Has listings name the child as this connection's process from now on.
     fields:
@@ -536,7 +604,6 @@ requests:
       - {name: child_pid, type: i32}
 
   - name: Reclaim
-    kind: 14
     doc: Brings back a draft that this connection aborted by a reclaimable release.
     fields:
       - {name: id, type: id}
@@ -544,7 +611,6 @@ requests:
       - {name: ref, type: Ref}
 
   - name: Evict
-    kind: 15
     lasting: true
     doc: Evicts objects until this many bytes are freed, or no more can be.
     fields:
@@ -553,14 +619,12 @@ requests:
       - {name: freed, type: i64}
 
   - name: SetQuota
-    kind: 16
     lasting: true
     doc: Reserves part of the capacity for this connection's objects.
     fields:
       - {name: bytes, type: i64}
 
   - name: Hash
-    kind: 17
     doc: Computes Plasma's eight-byte digest of a sealed object.
     fields:
       - {name: id, type: id}
@@ -568,13 +632,11 @@ requests:
       - {name: digest, type: rest}
 
   - name: Describe
-    kind: 18
     doc: Sums up the store for people.
     reply:
       - {name: text, type: rest}
 
   - name: Open
-    kind: 19
     queues: true
     waits: true
     doc: Asks for all that the store knows of a queue's declaration.
@@ -585,7 +647,6 @@ requests:
       - {name: spec, type: Spec}
 
   - name: Offer
-    kind: 20
     lasting: true
     doc: Waits for room in a queue, and makes a draft for the client to fill and commit.
     fields:
@@ -596,7 +657,6 @@ requests:
       - {name: ref, type: Ref}
 
   - name: Commit
-    kind: 21
     queues: true
     waits: true
     lasting: true
@@ -608,7 +668,6 @@ requests:
       - {name: version, type: i64, doc: It is the new version of a latest value.}
 
   - name: Take
-    kind: 22
     doc: Waits for ready items of a queue, and hands them over.
     fields:
       - {name: spec, type: Spec, cc_encoded: true}
@@ -617,7 +676,6 @@ requests:
       - {name: taken, type: Taken}
 
   - name: Control
-    kind: 23
     queues: true
     waits: true
     lasting: true
@@ -633,18 +691,15 @@ requests:
       - {name: producer, type: u64, doc: It is the number that a new producer gets.}
 
   - name: GiveUp
-    kind: 24
     no_reply: true
     doc: Undoes the take or offer that has this frame's number. The client has not used its reply, and never will.
 
   - name: Inspect
-    kind: 25
     doc: Reports on the store, as `tfplasma stat --json` prints it.
     reply:
       - {name: json, type: rest}
 
   - name: Survey
-    kind: 26
     doc: Describes the tensors in objects. It does not change the order of eviction.
     fields:
       - {name: ids, type: ids, cc_view: true}
@@ -652,7 +707,6 @@ requests:
       - {name: objects, type: repeated Contents, doc: There is one for each id.}
 
   - name: Lock
-    kind: 27
     doc: >-
       Prepares a piece of the file for page-locking. Its pages then exist, and are neither punched nor collapsed
       until every Lock of it has ended.
@@ -662,14 +716,12 @@ requests:
       - {name: piece, type: i64}
 
   - name: Unlock
-    kind: 28
     no_reply: true
     doc: Ends one Lock. All of a connection's also end 2 s after it closes.
     fields:
       - {name: piece, type: i64}
 
   - name: Leave
-    kind: 30
     queues: true
     no_reply: true
     doc: >-
@@ -680,7 +732,6 @@ requests:
       - {name: what, type: Selector}
 
   - name: Plan
-    kind: 31
     queues: true
     lasting: true
     doc: >-
@@ -695,7 +746,6 @@ requests:
       - {name: pass, type: u64}
 
   - name: Lease
-    kind: 32
     queues: true
     waits: true
     doc: Waits until a crew's passes have positions to make. An Offer or a Settle ends the lease of each.
@@ -710,7 +760,6 @@ requests:
       - {name: lease, type: Lease}
 
   - name: Settle
-    kind: 33
     queues: true
     lasting: true
     doc: Says that a position of a sequence gets no element.
@@ -721,7 +770,6 @@ requests:
       - {name: failure, type: text, cc_view: true, doc: The reader gets this error there. With none its strand has ended.}
 
   - name: Progress
-    kind: 34
     queues: true
     waits: true
     doc: Asks how far a sequence has been read.
@@ -732,7 +780,6 @@ requests:
       - {name: progress, type: Progress}
 
   - name: AddSlot
-    kind: 36
     queues: true
     waits: true
     doc: Adds a free slot to an open lane. It fails if the store cannot spare the memory.
@@ -741,7 +788,6 @@ requests:
       - {name: size, type: i64}
 
   - name: CommitSlot
-    kind: 37
     queues: true
     lasting: true
     doc: Closes a lane, and adds to its queue an element that could not be published there. The hold stays.
@@ -749,7 +795,6 @@ requests:
       - {name: element, type: Laned}
 
   - name: ReturnSlot
-    kind: 38
     queues: true
     no_reply: true
     doc: Closes a lane, and undoes a take from it. That ends the hold.
@@ -757,7 +802,6 @@ requests:
       - {name: element, type: Laned}
 
   - name: Nudge
-    kind: 39
     queues: true
     no_reply: true
     doc: Has the store look at a lane, because its reader has come far enough or a client has closed it.
@@ -765,7 +809,6 @@ requests:
       - {name: lane, type: u64}
 
   - name: LeaveLane
-    kind: 40
     queues: true
     no_reply: true
     doc: Gives back one Grant. A closed lane's memory is reused once all are back.
@@ -773,7 +816,6 @@ requests:
       - {name: lane, type: u64}
 
   - name: Refuse
-    kind: 41
     queues: true
     lasting: true
     doc: Says that a server cannot answer a batch of a service.
@@ -783,7 +825,6 @@ requests:
       - {name: cause, type: text, cc_view: true}
 
   - name: AddGroups
-    kind: 42
     queues: true
     lasting: true
     doc: Gives a staging area these reader groups in one step, but for those that it has or once had.
@@ -792,7 +833,6 @@ requests:
       - {name: groups, type: list text}
 
   - name: Call
-    kind: 43
     doc: Is a caller's Offer to a service, with its data, and then its Take. It wakes the caller only once.
     fields:
       - {name: spec, type: Spec, cc_encoded: true}
@@ -802,7 +842,6 @@ requests:
       - {name: taken, type: Taken}
 
   - name: Supervise
-    kind: 44
     queues: true
     doc: Starts a crew of workers for a sequence. When this connection ends, the crew loses its passes and leases.
     fields:
@@ -810,7 +849,6 @@ requests:
       - {name: crew, type: u64}
 
   - name: Remark
-    kind: 45
     queues: true
     doc: Says why a position of a sequence is slow to come. An iterator that waits long for it is told.
     fields:

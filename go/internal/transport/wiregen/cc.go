@@ -52,13 +52,17 @@ func ccEnum(p *printer, e enum, base string) {
 
 func ccCodec(s *schema) *printer {
 	const guard = "TFPLASMA_CC_CLIENT_PROTOCOL_H_"
-	p := newCCHeader(guard, "<cstdint>", "<optional>", "<string>", "<string_view>", "<vector>", `"cc/client/wire.h"`)
+	p := newCCHeader(guard,
+		"<atomic>", "<cstdint>", "<optional>", "<string>", "<string_view>", "<vector>", `"cc/client/wire.h"`)
 	p.line("\nnamespace tfplasma::internal::wire {\n")
 	for _, c := range s.Constants {
 		p.comment("", c.Doc)
 		p.line("inline constexpr %s %s = %s;", ccType(fieldType(c.Type), true), ccConstant(c.Name), c.literal())
 	}
 	p.line("")
+	for _, l := range s.Layouts {
+		ccLayout(p, l)
+	}
 	for _, e := range s.Enums {
 		if !e.CCPublic {
 			ccEnum(p, e, primitives[fieldType(e.Type)].ccType)
@@ -82,7 +86,7 @@ func ccCodec(s *schema) *printer {
 		}
 	}
 	for _, r := range s.Requests {
-		ccStruct(p, r.body(), fmt.Sprintf("uint32_t kKind = %d", r.Kind))
+		ccStruct(p, r.body(), fmt.Sprintf("uint32_t kKind = %d", r.kind))
 		ccEncoder(p, s, r.body())
 		if reply, ok := r.reply(); ok {
 			ccStruct(p, reply, "")

@@ -19,12 +19,9 @@ func (s *schema) check() error {
 			return fmt.Errorf("struct %s: %w", m.Name, err)
 		}
 	}
-	kinds := map[uint32]bool{0: true}
 	for _, r := range s.Requests {
 		err := errors.Join(s.checkFields(r.Fields), s.checkFields(r.Reply))
 		switch {
-		case kinds[r.Kind]:
-			err = fmt.Errorf("kind %d is taken", r.Kind)
 		case r.Doc == "":
 			err = errors.New("it has no doc")
 		case r.NoReply && len(r.Reply) > 0:
@@ -33,7 +30,6 @@ func (s *schema) check() error {
 		if err != nil {
 			return fmt.Errorf("request %s: %w", r.Name, err)
 		}
-		kinds[r.Kind] = true
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 func newGoFile(packageName string) *printer {
@@ -27,7 +28,7 @@ func goConstants(s *schema) *printer {
 	}
 	p.line(")\n\n// The kind in the header of each request.\nconst (")
 	for _, r := range s.Requests {
-		p.line("KindOf%s uint32 = %d", r.Name, r.Kind)
+		p.line("KindOf%s uint32 = %d", r.Name, r.kind)
 	}
 	p.line(")")
 	for _, e := range s.Enums {
@@ -51,6 +52,18 @@ func goConstants(s *schema) *printer {
 		p.line("%d: {%q, %d},", v.Value, v.Text, v.ItemSize)
 	}
 	p.line("}")
+	return p
+}
+
+// goTensorFlowCodes prints the status codes again, with the type and the names that TensorFlow's errors have.
+func goTensorFlowCodes(s *schema) *printer {
+	p, names := newGoFile("tfcode"), ""
+	p.line("// The status codes.\nconst (")
+	for _, v := range s.findEnum("Code").Values {
+		p.line("%s Code = %d", goName(v.Name), v.Value)
+		names += fmt.Sprintf("%d: %q,\n", v.Value, strings.ToUpper(v.Name))
+	}
+	p.line(")\n\nvar codeNames = [...]string{\n%s}", names)
 	return p
 }
 

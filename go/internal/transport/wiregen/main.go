@@ -1,5 +1,5 @@
-// Command wiregen writes all that follows from the native protocol's schema: the codecs of Go, C++ and
-// Python, and the tables in docs/protocol.md. Its one argument is the root of the repository.
+// Command wiregen writes all that follows from the native protocol's schema: the codecs and layouts of Go, C++
+// and Python, and the tables in docs/protocol.md. Its one argument is the root of the repository.
 package main
 
 import (
@@ -48,6 +48,9 @@ func generate(root string) (map[string]string, error) {
 		"go/internal/transport/wire/constants_gen.go": goConstants(s),
 		"go/internal/transport/wire/messages_gen.go":  goMessages(s),
 		"go/internal/transport/wire/dispatch_gen.go":  goDispatch(s),
+		"go/internal/transport/lanes/layouts_gen.go":  goLayouts(s, "lanes"),
+		"go/internal/transport/ring/layouts_gen.go":   goLayouts(s, "ring"),
+		"go/internal/tensorflow/tfcode/codes_gen.go":  goTensorFlowCodes(s),
 		"cc/client/enums.h":                           ccPublicEnums(s),
 		"cc/client/protocol.h":                        ccCodec(s),
 		"python/tfplasma/_protocol.py":                pythonModule(s),

@@ -36,6 +36,9 @@ func withTables(manual string, s *schema) (string, error) {
 	for _, e := range s.Enums {
 		enumTable(p, e)
 	}
+	for _, l := range s.Layouts {
+		layoutTable(p, l)
+	}
 	return before + tablesStart + p.text.String() + "\n" + tablesEnd + after, nil
 }
 
@@ -46,7 +49,7 @@ func requestTable(p *printer, s *schema) {
 		if r.NoReply {
 			reply = "None"
 		}
-		p.line("| %d %s | %s | %s | %s |", r.Kind, r.Name, fieldList(r.Fields), reply, doc)
+		p.line("| %d %s | %s | %s | %s |", r.kind, r.Name, fieldList(r.Fields), reply, doc)
 	}
 }
 

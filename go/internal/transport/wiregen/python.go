@@ -17,6 +17,9 @@ func pythonModule(s *schema) *printer {
 		p.comment("", c.Doc)
 		p.line("%s: Final = %s", strings.ToUpper(c.Name), c.literal())
 	}
+	for _, l := range s.Layouts {
+		pythonOffsets(p.printer, l)
+	}
 	for _, e := range s.Enums {
 		p.line("\n")
 		p.comment("", e.Doc)
@@ -93,7 +96,7 @@ func (p pythonCodec) request(r request) {
 		timeout, send = "", "_wire.send(client, %d, b\"\""
 	}
 	p.function(snakeCase(r.Name)+"_request", r.body(), "client: Any", timeout, result)
-	p.line("    "+send, r.Kind)
+	p.line("    "+send, r.kind)
 	if p.fields(r.Fields); result != "None" {
 		p.line("    return _read_%s(reply)", snakeCase(result))
 	}

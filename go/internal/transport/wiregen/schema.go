@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"slices"
@@ -14,6 +15,7 @@ import (
 // A schema is the contents of protocol.yaml. A key that is not spelled out here is the field's name in lower case.
 type schema struct {
 	Constants []constant
+	Layouts   []layout
 	Enums     []enum
 	Structs   []message
 	Requests  []request
@@ -53,7 +55,8 @@ type message struct {
 
 type request struct {
 	Name, Doc string
-	Kind      uint32
+	// kind is the number in a frame's header. It counts from 1, in the schema's order.
+	kind int
 	// Reply may be left out if the reply's body is empty.
 	Fields, Reply []field
 	// NoReply says that the store sends nothing back, not even an error.
@@ -122,10 +125,13 @@ func parseSchema(source []byte) (*schema, error) {
 	s := new(schema)
 	err := decoder.Decode(s)
 	if err == nil {
-		err = s.check()
+		err = errors.Join(s.check(), s.place())
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", schemaPath, err)
+	}
+	for i := range s.Requests {
+		s.Requests[i].kind = i + 1
 	}
 	// Adding a million keeps it apart from the first releases' versions, which were 1 and 2.
 	version := strconv.Itoa(int(1_000_000 + crc32.ChecksumIEEE(source)%9_000_000))
