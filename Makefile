@@ -5,12 +5,11 @@ export PYTHON
 
 BAZEL := .tools/bin/bazel
 STAMPS := .tools/stamps
-PYTEST := -m pytest -q -p no:cacheprovider
 OFFLINE := .venv/bin/python tests/support/loopback_only.py
+# TensorFlow Federated's own worker listens on every interface, so it too needs a network that has only loopback.
+TFF_PYTHON := $(OFFLINE) .tools/federated/bin/python
 GO_ENV := eval "$$(.venv/bin/python -m tfplasma go-env)"
 FAULTS := go test ./go/internal/testing/faults -tags faults -count 1
-QUICK := //cc/client:client_test //python/... //tests/ops/...
-SANITIZED := //cc/client:client_asan_test //cc/client:client_tsan_test //cc/client:parsers_fuzz_test
 BENCHES ?= handoffs objects copies ops staging sessions scale loaders serving sharing spilling
 KILLS ?= 10000
 FUZZ_TIME ?= 30s
@@ -20,7 +19,7 @@ BAZEL_FILES := WORKSPACE BUILD.bazel build_defs cc examples go ops python tests 
 BUILDIFIER_WARNINGS := -native-py,-native-cc-binary,-native-cc-library,-native-cc-test,-native-cc-common,-native-cc-info
 BUILT := _native.so _ops/libtfplasma_ops.so _ops/tensorflow_version
 
-.PHONY: build package setup check demo test test-bazel test-docs test-peers test-release soak lint format bench fuzz clean distclean
+.PHONY: build package setup check demo soak lint format bench bench-federated fuzz clean distclean
 .NOTPARALLEL:
 
 build: package
@@ -36,6 +35,12 @@ package: check
 	@install -D python/tfplasma/_bin/tfplasma bin/tfplasma
 	@for name in plasma_store plasma-store-server; do ln -sf tfplasma bin/$$name; done
 
+# `make build CUDA=1` puts the GPU kernels in the op library.
+ifdef CUDA
+BUILD_FLAGS += --config=cuda
+package: $(STAMPS)/cuda
+endif
+
 setup: check $(STAMPS)/venv $(STAMPS)/bazel $(STAMPS)/googletest
 
 check:
@@ -46,28 +51,6 @@ demo: package
 	CGO_ENABLED=0 go run ./examples/photos $(if $(PHOTOS),-photos "$(PHOTOS)")
 	CGO_ENABLED=0 go run ./examples/digits
 	TF_CPP_MIN_LOG_LEVEL=3 .venv/bin/python examples/loader/train.py "$(PHOTOS)"
-
-test: lint
-	$(BAZEL) test $(QUICK)
-	CGO_ENABLED=0 go test ./...
-	CGO_ENABLED=0 go test -tags tfplasma_checked -run FaultsAfterRelease ./go/plasma
-
-# Bazel runs the Go tests that need TensorFlow under the race detector.
-test-bazel: build
-	$(BAZEL) test //...
-
-test-docs: build
-	.venv/bin/python $(PYTEST) tests/docs
-
-test-peers: test-bazel test-docs $(STAMPS)/plasma11
-	.venv/bin/python $(PYTEST) tests/peers
-	$(FAULTS) -race
-	$(BAZEL) test $(SANITIZED)
-
-# CI has an hour, so it leaves out this target, which mostly runs the same tests in other set-ups.
-test-release: build $(STAMPS)/numpy1
-	go test -race $$(CGO_ENABLED=0 go list ./...)
-	.tools/numpy1/bin/python $(PYTEST) python/tests
 
 soak: build
 	$(FAULTS) -timeout 3h -run AtRandom -v -args -kills $(KILLS)
@@ -98,6 +81,10 @@ bench: build $(STAMPS)/plasma11 $(STAMPS)/bench $(STAMPS)/neighbours
 	done
 	.tools/bench/bin/python tests/bench/summary.py
 
+bench: $(if $(filter command line environment,$(origin BENCHES)),,bench-federated)
+bench-federated: build $(STAMPS)/federated
+	PYTHONPATH=examples/federated:tests/federated:tests/support $(TFF_PYTHON) tests/bench/federated.py
+
 fuzz: setup
 	scripts/fuzz $(FUZZ_TIME)
 
@@ -118,3 +105,4 @@ $(STAMPS)/%: scripts/setup $$(wildcard scripts/peers/$$*.sh requirements/$$*.txt
 $(STAMPS)/venv: requirements/build.txt
 $(STAMPS)/bazel: .bazelversion
 $(STAMPS)/linters: requirements/lint.txt $(STAMPS)/venv
+$(STAMPS)/notebook $(STAMPS)/keras: $(STAMPS)/venv

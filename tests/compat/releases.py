@@ -25,9 +25,16 @@ def run(*command, **options):
 
 
 def build_go_client(tree, folder):
-    """Builds goclient against the Go packages of a checkout, and returns the program."""
-    program = folder / "goclient"
-    run("go", "build", "-o", program, *sorted(HERE.glob("goclient/*.go")), cwd=tree)
+    """Builds gopeer against the Go packages of a checkout, and returns the program."""
+    program = folder / "gopeer"
+    run(
+        "go",
+        "build",
+        "-o",
+        program,
+        *sorted(CHECKOUT.glob("tests/conformance/gopeer/*.go")),
+        cwd=tree,
+    )
     return program
 
 

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <iostream>
+#include <utility>
 
 #include "cc/client/client.h"
 #include "cc/client/tensors.h"
@@ -25,9 +26,10 @@ int main(int, char** argv) {
   auto stored = ReadTensors(*buffer);
   Require(stored.status());
   for (const auto& tensor : stored->tensors) {
-    std::cout << DTypeName(tensor.dtype);
-    for (const int64_t dimension : tensor.shape) std::cout << " " << dimension;
-    std::cout << "\n";
+    std::cout << "[\"" << DTypeName(tensor.dtype) << "\", [";
+    const char* comma = "";
+    for (const int64_t size : tensor.shape) std::cout << std::exchange(comma, ",") << size;
+    std::cout << "]]\n";
   }
   const Grouping grouping = std::string_view(argv[2]) == "list" ? Grouping::kList : Grouping::kLone;
   Require(PutTensors(client, *ObjectId::FromBytes(argv[4]), stored->tensors, grouping));

@@ -1,6 +1,7 @@
 """Each of Python, Go, C++ and the ops reads what each of the others writes."""
 
 import itertools
+import json
 import os
 import secrets
 import subprocess
@@ -46,12 +47,9 @@ def echo(ops, client, socket):
         else:
             peer = os.environ[f"{language.upper()}_PEER"]
             command = [peer, socket, grouping, source.binary(), target.binary()]
-            seen = [
-                line.split() for line in subprocess.check_output(command, text=True).splitlines()
-            ]
-            assert seen == [
-                [d.name, *map(str, a.shape)] for d, a in zip(dtypes, arrays, strict=True)
-            ]
+            lines = subprocess.check_output(command, text=True).splitlines()
+            seen = [json.loads(line)[:2] for line in lines]
+            assert seen == [[d.name, list(a.shape)] for d, a in zip(dtypes, arrays, strict=True)]
         return target
 
     return read_and_write_again

@@ -46,7 +46,9 @@ class Host:
 @pytest.fixture(scope="module")
 def hosts():
     # TensorFlow's servers listen on every interface, with no authentication.
-    assert is_isolated(), "run these through tests/support/loopback_only.py: make test-machines"
+    assert is_isolated(), (
+        "run these through tests/support/loopback_only.py: make test ONLY=machines"
+    )
     with contextlib.ExitStack() as stack:
         yield [Host(stack), Host(stack)]
 

@@ -1,4 +1,4 @@
-"""These tests run in the environment of `make test-neighbours`, which has the real libraries."""
+"""These tests run in the environment of the suite `neighbours`, with the real libraries."""
 
 import os
 import tempfile

@@ -1,4 +1,4 @@
-"""PyTorch and JAX, from the environment that `make test-neighbours` installs."""
+"""PyTorch and JAX, from the environment that `make test ONLY=neighbours` installs."""
 
 import re
 import signal

@@ -1,55 +1,64 @@
-// Command gopeer reads tensors with the Go client, prints what it saw, and writes them again.
+// Command gopeer prints an object's tensors, and writes them again. It must also build against a release.
 //
-// Usage: gopeer SOCKET lone|list SOURCE_ID TARGET_ID, with ids of twenty characters.
+// Usage: gopeer SOCKET lone|list SOURCE TARGET. Dots pad the last two to the size of an ID.
 package main
 
 import (
 	"context"
-	"fmt"
+	"encoding/hex"
+	"encoding/json"
 	"log"
 	"os"
-	"strings"
 
 	"github.com/tfplasma/tfplasma/go/plasma"
 )
 
 func main() {
-	source, target := plasma.ObjectID([]byte(os.Args[3])), plasma.ObjectID([]byte(os.Args[4]))
-	if err := echo(os.Args[1], os.Args[2] == "list", source, target); err != nil {
-		log.Fatal(err)
+	ctx := context.Background()
+	client := must(plasma.Connect(ctx, os.Args[1]))
+	grouping, source, target := os.Args[2], os.Args[3], os.Args[4]
+	object := must(client.Get(ctx, idOf(source)))
+	defer object.Release()
+	tensors := printAndRebuild(must(object.Tensors()))
+	if grouping == "list" {
+		require(client.PutTensors(ctx, idOf(target), tensors))
+	} else {
+		require(client.PutTensor(ctx, idOf(target), tensors[0]))
 	}
 }
 
-func echo(socket string, list bool, source, target plasma.ObjectID) error {
-	ctx := context.Background()
-	client, err := plasma.Connect(ctx, socket)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	object, err := client.Get(ctx, source)
-	if err != nil {
-		return err
-	}
-	defer object.Release()
-	tensors, err := object.Tensors()
-	if err != nil {
-		return err
-	}
-	for i, tensor := range tensors {
-		fmt.Println(tensor.DType(), strings.Trim(fmt.Sprint(tensor.Shape()), "[]"))
+// printAndRebuild prints a line of JSON for each tensor: its type, its shape, and its contents in hexadecimal.
+// It returns tensors made from those values, so that writing them encodes the strings again.
+func printAndRebuild(tensors []plasma.Tensor) (rebuilt []plasma.Tensor) {
+	for _, tensor := range tensors {
+		shape, contents := append([]int64{}, tensor.Shape()...), []string{}
 		if tensor.DType() == plasma.String {
-			values, err := tensor.Strings()
-			if err != nil {
-				return err
+			values := must(tensor.Strings())
+			for _, value := range values {
+				contents = append(contents, hex.EncodeToString([]byte(value)))
 			}
-			if tensors[i], err = plasma.NewStringTensor(values, tensor.Shape()...); err != nil {
-				return err
-			}
+			rebuilt = append(rebuilt, must(plasma.NewStringTensor(values, shape...)))
+		} else {
+			contents = append(contents, hex.EncodeToString(tensor.Bytes()))
+			rebuilt = append(rebuilt, must(plasma.TensorFromBytes(tensor.DType(), tensor.Bytes(), shape...)))
 		}
+		require(json.NewEncoder(os.Stdout).Encode([]any{tensor.DType().String(), shape, contents}))
 	}
-	if list {
-		return client.PutTensors(ctx, target, tensors)
+	return rebuilt
+}
+
+func require(err error) {
+	if err != nil {
+		log.Panic(err)
 	}
-	return client.PutTensor(ctx, target, tensors[0])
+}
+
+func must[T any](value T, err error) T {
+	require(err)
+	return value
+}
+
+// idOf pads a name with dots to the size of an ID.
+func idOf(name string) plasma.ObjectID {
+	return plasma.ObjectID([]byte(name + "...................."))
 }

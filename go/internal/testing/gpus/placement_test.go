@@ -1,7 +1,7 @@
 //go:build cgo && mockgpus
 
 // These tests run package graph's helpers in a GPU's scope. With soft placement off, an operation runs on
-// the device that it asks for, or the run fails. make/cuda.mk gives them the mock driver's two GPUs.
+// the device that it asks for, or the run fails. make/tests.mk gives them the mock driver's two GPUs.
 package gpus_test
 
 import (

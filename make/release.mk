@@ -1,8 +1,7 @@
-# Builds the wheel. Tests the ways to install, use on several machines, and use beside PyTorch and JAX.
+# Builds the wheel, and records a release for the tests of compatibility.
 
-.PHONY: wheel test-wheel test-install test-machines test-neighbours
+.PHONY: wheel record-release
 
-SLOW := -o faulthandler_timeout=3600
 WHEEL_WORK := $(CURDIR)/.tools/wheel/work
 
 # Bazel builds the op library, with its GPU kernels. The rest of the wheel is built from the source
@@ -17,18 +16,8 @@ wheel: setup $(STAMPS)/cuda $(STAMPS)/wheel
 		--exclude libtensorflow_framework.so.2 $(WHEEL_WORK)/*.whl
 	@mv $(WHEEL_WORK)/*.tar.gz dist && ls dist/*
 
-test-peers: test-neighbours
-test-release: test-install test-machines
-
-test-wheel: build wheel
-	.venv/bin/python $(PYTEST) $(SLOW) tests/install -m 'not exhaustive'
-
-test-install: build wheel $(STAMPS)/newest-python
-	.venv/bin/python $(PYTEST) $(SLOW) tests/install
-
-test-machines: build
-	$(OFFLINE) .venv/bin/python $(PYTEST) tests/distributed
-
-test-neighbours: build $(STAMPS)/neighbours
-	$(OFFLINE) .venv/bin/python $(PYTEST) tests/neighbours
-	$(OFFLINE) .tools/neighbours/bin/python $(PYTEST) tests/libraries
+# NAME is the release's version. TREE is a built checkout of it, and by default this one.
+record-release: $(if $(TREE),setup,build) $(STAMPS)/compat
+	$(if $(NAME),,$(error give the release's version, as in: make record-release NAME=0.2.0))
+	export PYTHONPATH="$(abspath $(or $(TREE),.))/python" && $(GO_ENV) && \
+		.venv/bin/python tests/compat/record.py $(NAME)
