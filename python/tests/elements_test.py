@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import tfplasma as plasma
 from helpers import assert_same, run_python, sample
-from tfplasma import _elements, _paths
+from tfplasma import _elements, _paths, _protocol
 
 A, B, Y = np.ones(2, np.float32), np.ones(2, np.int64), np.zeros(2, np.uint8)
 
@@ -189,11 +189,11 @@ def test_a_put_that_fails_declares_nothing(client):
 def test_a_take_that_cannot_be_converted_leaves_its_element(client, socket, read):
     bfloat16 = 14
     if read == "take_many":
-        queue, keys, shape = client.barrier("q"), (b"key",), []
+        queue, to, shape = client.barrier("q"), _protocol.encode_to_barrier(keys=[b"key"]), []
     else:
-        queue, keys, shape = client.staging_area("q"), (), None
+        queue, to, shape = client.staging_area("q"), _protocol.encode_to_area(), None
     spec, tensor = queue._encode([(b"", bfloat16, shape)]), (bfloat16, (1,), b"\x80\x3f")
-    sys.modules["tfplasma._native"].queue_write(queue._client, spec, 0, 0, keys, [tensor], -1)
+    sys.modules["tfplasma._native"].queue_write(queue._client, spec, to, [tensor], -1)
     source = """
         sys.modules["ml_dtypes"] = None
         client = plasma.connect(sys.argv[1])

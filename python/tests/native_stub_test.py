@@ -24,6 +24,7 @@ SCOPES = {
 every_scope = pytest.mark.parametrize(("stub", "runtime"), SCOPES.values(), ids=SCOPES)
 
 # nanobind names these types exactly. For the others the stub is more precise than it can be.
+BASE_TYPES = {"Address": "bytes", "Selector": "bytes"}  # Only a type checker tells these apart.
 SIMPLE_TYPES = {"None", "bool", "bytes", "float", "int", "str"}
 
 
@@ -81,7 +82,7 @@ def test_the_signatures_agree(stub, runtime):
         assert [*map(calling_convention, declared)] == [*map(calling_convention, actual)], name
         for in_stub, at_runtime in zip(declared, actual, strict=True):
             for said, real in zip(annotations(in_stub), annotations(at_runtime), strict=True):
-                assert real not in SIMPLE_TYPES or said == real, name
+                assert real not in SIMPLE_TYPES or BASE_TYPES.get(said, said) == real, name
 
 
 def test_nanobind_still_shows_signatures():
