@@ -36,8 +36,8 @@ func Start(address string, health func() error, metrics ...prometheus.Collector)
 		return fmt.Errorf("--http: %w", err)
 	}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(metrics...)
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	process := collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})
+	registry.MustRegister(append(metrics, process, collectors.NewGoCollector())...)
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
