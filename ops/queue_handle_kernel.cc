@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -90,6 +91,7 @@ class HandleKernel final : public StoreKernel {
       return absl::InvalidArgumentError("Barrier only accepts capacity=-1.");
     } else {
       spec_.kind = Kind::kBarrier;
+      TF_RETURN_IF_ERROR(construction->GetAttr("expiry_ms", &expiry_ms_));
     }
     spec_.is_private = spec_.name.empty();
     return ReadComponents(construction, spec_);
@@ -101,9 +103,14 @@ class HandleKernel final : public StoreKernel {
       spec.name = name().substr(0, 256) + "@" + std::to_string(tensorflow::random::New64());
     auto opened = Queue(client, spec.Encode()).Open(false, wait);
     if (!opened.ok()) return ToAbsl(opened.status());
-    // A shared handle has no incarnation, so its ops make the queue anew if it has gone.
-    if (spec.is_private) spec.incarnation = opened->incarnation;
+    // A shared handle has no incarnation, so its ops make the queue anew if it has gone. A new
+    // barrier would lack the expiry, so the ops of one that has an expiry fail instead.
+    if (spec.is_private || expiry_ms_ > 0) spec.incarnation = opened->incarnation;
     const QueueHandle handle{socket(), spec.Encode(), opened->incarnation};
+    if (expiry_ms_ > 0) {
+      const std::chrono::milliseconds expiry(std::min(expiry_ms_, INT64_MAX / 1'000'000));
+      TF_RETURN_IF_ERROR(ToAbsl(Queue(client, handle.spec).SetExpiry(expiry, wait)));
+    }
     if (!spec.is_private) return handle.ToTensor([] {});
     return handle.ToTensor([&client, spec = handle.spec, owner = getpid()] {
       if (getpid() != owner) return;  // A forked child is dropping its copy.
@@ -124,6 +131,7 @@ class HandleKernel final : public StoreKernel {
   }
 
   QueueSpec spec_;
+  int64_t expiry_ms_ = 0;
   bool owned_by_handle_ = false;
   std::mutex mutex_;
   std::optional<tensorflow::Tensor> kept_;

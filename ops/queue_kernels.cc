@@ -57,6 +57,7 @@ class TakeKernel final : public QueueKernel {
         has_keys_(construction->HasAttr("allow_small_batch")) {
     ReadIfPresent(construction, "allow_small_batch", request_.allow_small);
     ReadIfPresent(construction, "wait_for_incomplete", request_.await_incomplete);
+    ReadIfPresent(construction, "up_to", request_.up_to);
     int64_t reader = 0;
     ReadIfPresent(construction, "epoch_reader", reader);
     request_.reader = request_.iterator = reader;
@@ -117,6 +118,20 @@ class TakeKernel final : public QueueKernel {
   wire::Next request_;
 };
 
+class RemoveKernel final : public QueueKernel {
+ public:
+  using QueueKernel::QueueKernel;
+
+ private:
+  absl::Status Run(OpKernelContext* context, Queue queue, uint64_t,
+                   const Wait& wait) const override {
+    if (context->input(1).dims() != 1) return absl::InvalidArgumentError("keys must be a vector");
+    Result<int64_t> removed = queue.Remove(StringsOf(context->input(1)), wait);
+    if (removed.ok()) context->set_output(0, tensorflow::Tensor(static_cast<int32_t>(*removed)));
+    return Wrote(context, ToAbsl(removed.status()));
+  }
+};
+
 class ControlKernel final : public QueueKernel {
  public:
   explicit ControlKernel(OpKernelConstruction* construction) : QueueKernel(construction) {
@@ -173,6 +188,7 @@ const bool queue_kernels_registered =
 using tensorflow::DEVICE_CPU;
 REGISTER_KERNEL_BUILDER(Name("PlasmaBarrierInsertMany").Device(DEVICE_CPU), OfferKernel);
 REGISTER_KERNEL_BUILDER(Name("PlasmaBarrierTakeMany").Device(DEVICE_CPU), TakeKernel);
+REGISTER_KERNEL_BUILDER(Name("PlasmaBarrierRemove").Device(DEVICE_CPU), RemoveKernel);
 
 }  // namespace
 }  // namespace tfplasma

@@ -58,6 +58,7 @@ REGISTER_OP("PlasmaBarrier")
     .Attr("producers: int >= 0 = 0")
     .Attr("owned_by_handle: bool = false")
     .Attr("plasma_store_socket_name: string = ''")
+    .Attr("expiry_ms: int >= 0 = 0")
     .SetIsStateful()
     .SetShapeFn(ScalarShape)
     .Doc(R"doc(
@@ -75,6 +76,7 @@ queue_name: Shares it with all who use this name in the store. Without one it is
 producers: How many producers must finish for it to close, or 0.
 owned_by_handle: Makes each run open it anew. One with no name then lasts as long as the handle.
 plasma_store_socket_name: The store's socket. The default is $TFPLASMA_SOCKET, or the private store.
+expiry_ms: Drops each key that is still incomplete after this long. With 0, none is dropped.
 )doc");
 
 REGISTER_OP("PlasmaStage")
@@ -172,6 +174,7 @@ REGISTER_OP("PlasmaBarrierTakeMany")
     .Attr("timeout_ms: int = -1")
     .Attr("wait_for_incomplete: bool = false")
     .Attr("epoch_reader: int = 0")
+    .Attr("up_to: bool = false")
     .SetIsStateful()
     .SetShapeFn(UnknownShape)
     .Doc(R"doc(
@@ -190,6 +193,21 @@ timeout_ms: How long to wait before failing with DeadlineExceeded. A negative va
 wait_for_incomplete: Makes a small batch wait for a closed barrier's incomplete keys.
 epoch_reader: If it is not 0, the op is a reader with this number, and fails once with OutOfRange at
   the end of each epoch.
+up_to: Waits for only one complete key, and takes as many as there are up to `num_elements`.
+)doc");
+
+REGISTER_OP("PlasmaBarrierRemove")
+    .Input("handle: string")
+    .Input("keys: string")
+    .Output("removed: int32")
+    .SetIsStateful()
+    .SetShapeFn(ScalarShape)
+    .Doc(R"doc(
+Drops some keys of a barrier, whether or not they are complete. It ignores unknown keys.
+
+handle: The result of PlasmaBarrier.
+keys: A vector of keys.
+removed: How many of them the barrier had.
 )doc");
 
 REGISTER_OP("PlasmaQueueSize")

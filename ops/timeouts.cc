@@ -15,9 +15,10 @@ using tfgo::Losses;
 using tfgo::StepLedger;
 
 bool ChangesTheStore(std::string_view type) {
-  return tfgo::IsOneOf(type, {"PlasmaUnstage", "PlasmaBarrierTakeMany", "PlasmaMapUnstage",
-                              "PlasmaToTensor", "PlasmaToTensors", "PlasmaStage", "PlasmaMapStage",
-                              "PlasmaBarrierInsertMany", "PlasmaPublish", "TensorToPlasma"});
+  return tfgo::IsOneOf(
+      type, {"PlasmaUnstage", "PlasmaBarrierTakeMany", "PlasmaMapUnstage", "PlasmaToTensor",
+             "PlasmaToTensors", "PlasmaStage", "PlasmaMapStage", "PlasmaBarrierInsertMany",
+             "PlasmaBarrierRemove", "PlasmaPublish", "TensorToPlasma"});
 }
 
 using StoreRolePass = tfgo::RolePass<ChangesTheStore>;

@@ -90,7 +90,7 @@ inline constexpr uint64_t kListingSize = 64;
 // A Lane takes this many bytes.
 inline constexpr uint64_t kLaneSize = 27136;
 // A client and its store must have the same.
-inline constexpr uint32_t kVersion = 5883948;
+inline constexpr uint32_t kVersion = 6869365;
 
 // A RingEnd has the words that one end of a ring writes. Each has two cache lines, as processors
 // fetch pairs.
@@ -576,6 +576,8 @@ struct Next {
   bool allow_small = {};
   // A closed barrier's incomplete keys are waited for.
   bool await_incomplete = {};
+  // The take waits for only one item and gets as many as are ready up to the count.
+  bool up_to = {};
 };
 
 inline void Write(std::string& bytes, const Next& m) {
@@ -589,6 +591,7 @@ inline void Write(std::string& bytes, const Next& m) {
   Write(bytes, m.skip_empty_epochs);
   Write(bytes, m.allow_small);
   Write(bytes, m.await_incomplete);
+  Write(bytes, m.up_to);
 }
 
 // Peek selects one element of an area, and leaves it there.
@@ -1655,6 +1658,42 @@ inline void Write(std::string& bytes, const RemarkRequest& m) {
   Write(bytes, m.text);
 }
 
+// RemoveRequest drops some keys of a barrier, whether or not they are complete. It ignores unknown
+// keys.
+struct RemoveRequest {
+  static constexpr uint32_t kKind = 44;
+  std::string_view spec = {};  // It is an encoded Spec.
+  ListView<std::string_view> keys = {};
+};
+
+inline void Write(std::string& bytes, const RemoveRequest& m) {
+  bytes += m.spec;
+  Write(bytes, m.keys);
+}
+
+// RemoveReply answers RemoveRequest.
+struct RemoveReply {
+  int64_t removed = {};
+};
+
+inline void Read(Reader& reader, RemoveReply& m) {
+  Read(reader, m.removed);
+}
+
+// SetExpiryRequest has a barrier drop each key that stays incomplete for too long. Only the first
+// such request counts.
+struct SetExpiryRequest {
+  static constexpr uint32_t kKind = 45;
+  std::string_view spec = {};  // It is an encoded Spec.
+  // It is the nanoseconds from a key's first insert.
+  int64_t expiry = {};
+};
+
+inline void Write(std::string& bytes, const SetExpiryRequest& m) {
+  bytes += m.spec;
+  Write(bytes, m.expiry);
+}
+
 // Whether a client cannot undo this kind of request after it has given up on it.
 constexpr bool IsLasting(uint32_t kind) {
   switch (kind) {
@@ -1673,6 +1712,8 @@ constexpr bool IsLasting(uint32_t kind) {
     case CommitSlotRequest::kKind:
     case RefuseRequest::kKind:
     case AddGroupsRequest::kKind:
+    case RemoveRequest::kKind:
+    case SetExpiryRequest::kKind:
       return true;
     default:
       return false;

@@ -64,6 +64,17 @@ Result<wire::ControlReply> Queue::Control(Action action, uint64_t producer,
   return wire::Decode<wire::ControlReply>(*body);
 }
 
+Result<int64_t> Queue::Remove(const std::vector<std::string_view>& keys, const Wait& wait) {
+  auto body = client_.CallForBody(wire::Frame(wire::RemoveRequest{spec_, keys}), wait);
+  if (!body.ok()) return body.status();
+  return wire::Decode<wire::RemoveReply>(*body).removed;
+}
+
+Status Queue::SetExpiry(std::chrono::nanoseconds expiry, const Wait& wait) {
+  const wire::SetExpiryRequest request{spec_, expiry.count()};
+  return client_.CallForBody(wire::Frame(request), wait).status();
+}
+
 // Returns the frame without the element's data, which the caller may append.
 std::string Queue::OfferRequest(wire::Address to, const Plan& plan) const {
   return wire::Frame(wire::OfferRequest{spec_, {to, plan.metadata, plan.data_size}, {}});

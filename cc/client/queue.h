@@ -3,6 +3,7 @@
 #ifndef TFPLASMA_CC_CLIENT_QUEUE_H_
 #define TFPLASMA_CC_CLIENT_QUEUE_H_
 
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
@@ -75,6 +76,10 @@ class Queue {
   // Applies an action for a producer or for 0.
   Result<wire::ControlReply> Control(Action action, uint64_t producer, std::string_view failure,
                                      const Wait& wait);
+  // Drops some keys of a barrier, and returns how many there were.
+  Result<int64_t> Remove(const std::vector<std::string_view>& keys, const Wait& wait);
+  // Has a barrier drop each key that stays incomplete for this long, unless it has an expiry.
+  Status SetExpiry(std::chrono::nanoseconds expiry, const Wait& wait);
 
   // Waits for room, and adds a copy of the tensors.
   Status Write(wire::Address to, const std::vector<TensorView>& tensors, const Wait& wait);

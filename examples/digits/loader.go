@@ -62,14 +62,16 @@ func load(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
-	// In Python each element is ({"pixels": ..., "row": ...}, labels). Go names its leaves by their paths.
+	// In Python each element is ({"pixels": ..., "row": ...}, labels).
 	area, err := client.StagingArea(ctx, "training", plasma.StagingConfig{
 		Capacity: 8, Producers: 2,
-		Components: []plasma.Component{
-			{Name: `$[0]["pixels"]`, DType: plasma.Float32, Shape: []int64{-1, pixels}},
-			{Name: `$[0]["row"]`, DType: plasma.Int64, Shape: []int64{-1}},
-			{Name: `$[1]`, DType: plasma.Int64, Shape: []int64{-1}},
-		},
+		Components: plasma.Tuple{
+			plasma.Dict{
+				"pixels": plasma.Component{DType: plasma.Float32, Shape: []int64{-1, pixels}},
+				"row":    plasma.Component{DType: plasma.Int64, Shape: []int64{-1}},
+			},
+			plasma.Component{DType: plasma.Int64, Shape: []int64{-1}},
+		}.Components(),
 	})
 	if err != nil {
 		return err

@@ -19,6 +19,9 @@ type BarrierConfig struct {
 	Components []Component
 	Producers  int64
 	Timeout    time.Duration
+	// Expiry drops each key that is still incomplete this long after its first insert. With 0, none is dropped. With
+	// an expiry, runs fail with tf.NotFound once the barrier is deleted or its store restarts.
+	Expiry time.Duration
 }
 
 // A Barrier collects the components of elements by key, and hands out those that have them all.
@@ -37,8 +40,8 @@ type Batch struct {
 }
 
 // NewBarrier declares a barrier on the CPU of the scope's process, and returns it. It leaves
-// tf.InvalidArgument in the scope for a shape that is empty or not fully defined, and tf.Unimplemented if a
-// barrier in a session has a Timeout or Producers.
+// tf.InvalidArgument in the scope for a shape that is empty or not fully defined or for a negative Expiry, and
+// tf.Unimplemented if a barrier in a session has a Timeout, Producers or an Expiry.
 func NewBarrier(scope *op.Scope, config BarrierConfig) *Barrier {
 	scope = onHost(scope)
 	config.Components = slices.Clone(config.Components)
@@ -57,14 +60,16 @@ func NewBarrier(scope *op.Scope, config BarrierConfig) *Barrier {
 	b := &Barrier{config: config}
 	attributes := attrs{"component_types": dtypesOf(config.Components), "shapes": shapesOf(config.Components)}
 	switch {
-	case config.Home.session && (config.Timeout != 0 || config.Producers != 0):
-		needsStore(scope, "a Barrier with a Timeout or Producers")
+	case config.Expiry < 0:
+		refuse(scope, "Barrier", "an Expiry cannot be %v", config.Expiry)
+	case config.Home.session && (config.Timeout != 0 || config.Producers != 0 || config.Expiry != 0):
+		needsStore(scope, "a Barrier with a Timeout, Producers or an Expiry")
 	case config.Home.session:
 		attributes["shared_name"] = config.Name
 		b.root = scope.AddOperation(tf.OpSpec{Type: "Barrier", Attrs: attributes})
 	default:
 		attributes["queue_name"], attributes["producers"] = config.Name, config.Producers
-		attributes[socketAttr] = config.Home.socket
+		attributes[socketAttr], attributes["expiry_ms"] = config.Home.socket, max(milliseconds(config.Expiry), 0)
 		b.root = addPlasmaOp(scope, "PlasmaBarrier", attributes)
 	}
 	return b
@@ -107,6 +112,27 @@ func (b *Barrier) InsertMany(scope *op.Scope, component int, keys, values tf.Out
 func (b *Barrier) TakeMany(scope *op.Scope, count tf.Output, allowSmallBatch bool) Batch {
 	batch, _ := b.take(scope, count, allowSmallBatch, attrs{})
 	return batch
+}
+
+// TakeUpTo returns the outputs of an operation that waits for one complete key, and removes as many as are complete,
+// up to most, an int32 scalar. A run fails with tf.OutOfRange once the barrier is closed and has no key left. A barrier
+// in a session leaves tf.Unimplemented in the scope.
+func (b *Barrier) TakeUpTo(scope *op.Scope, most tf.Output) Batch {
+	if b.config.Home.session {
+		needsStore(scope, "Barrier.TakeUpTo")
+	}
+	batch, _ := b.take(scope, most, true, attrs{"up_to": true})
+	return batch
+}
+
+// Remove drops the keys, a string vector, whether or not they are complete. Its result is how many of them the barrier
+// had, as an int32 scalar. A barrier in a session leaves tf.Unimplemented in the scope.
+func (b *Barrier) Remove(scope *op.Scope, keys tf.Output) tf.Output {
+	if b.config.Home.session {
+		needsStore(scope, "Barrier.Remove")
+	}
+	checkValue(scope, "Barrier.Remove", keys, tf.String, tf.MakeShape(-1))
+	return b.add(scope, "PlasmaBarrierRemove", attrs{}, b.handle(), keys).Output(0)
 }
 
 // take adds storeAttrs to the operation if the barrier is in a store.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"testing"
+	"time"
 
 	"github.com/tfplasma/tfplasma/go/graph"
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
@@ -225,5 +226,43 @@ func TestBarrierGraphs(t *testing.T) {
 		} {
 			check.Fails(t, err, tf.InvalidArgument, phrase)
 		}
+	}
+}
+
+func TestABarrierInAStoreDropsKeysAndTakesWhatIsReady(t *testing.T) {
+	socket, _ := tftest.Store(t)
+	r := tftest.NewRig(t)
+	config := graph.BarrierConfig{
+		Home: graph.InStore(socket), Components: []graph.Component{{DType: tf.Int32}, {DType: tf.Int32}},
+	}
+	p := pairs{graph.NewBarrier(r.Scope, config), r}
+	p.complete("a", "b", "c", "d")
+	p.Do(p.insert(0, "e"))
+	p.Gives(p.Remove(p.Scope, p.Const([]string{"b", "e", "z"})), int32(2))
+	upToTwo := p.TakeUpTo(p.Scope, p.Const(int32(2))).Keys
+	check.Equal(t, upToTwo.Shape(), tf.MakeShape(-1))
+	p.Gives(upToTwo, []string{"a", "c"})
+	p.Gives(upToTwo, []string{"d"})
+
+	config.Expiry = 20 * time.Millisecond
+	p = pairs{graph.NewBarrier(r.Scope, config), r}
+	p.Do(p.insert(0, "a"))
+	p.Do(p.close(false))
+	p.Fails(p.TakeUpTo(p.Scope, p.Const(int32(2))).Keys, tf.OutOfRange) // It waits until the key has expired.
+	p.hasSizes(0, 0)
+}
+
+func TestABarrierInASessionSaysWhatItLacks(t *testing.T) {
+	config := graph.BarrierConfig{Home: graph.InSession(), Components: []graph.Component{{DType: tf.Int32}}}
+	for what, build := range map[string]func(*op.Scope){
+		"TakeUpTo": func(s *op.Scope) { graph.NewBarrier(s, config).TakeUpTo(s, op.Const(s, int32(1))) },
+		"Remove":   func(s *op.Scope) { graph.NewBarrier(s, config).Remove(s, op.Const(s, []string{"a"})) },
+		"Expiry": func(s *op.Scope) {
+			graph.NewBarrier(s, graph.BarrierConfig{Home: config.Home, Components: config.Components, Expiry: 1})
+		},
+	} {
+		scope := op.NewScope()
+		build(scope)
+		check.Fails(t, scope.Err(), tf.Unimplemented, what, "InStore")
 	}
 }

@@ -14,7 +14,7 @@ import (
 type Element struct {
 	// Tensors are in the order of the components that the reader declared. If it declared none, they are
 	// sorted by name. They are read-only, and must not be used after Release. Those from a barrier have a row
-	// for each key.
+	// for each key. To find one by its name, call Tensor.
 	Tensors []Tensor
 	// Names has the name of each tensor. The name is empty if the element is a plain list, a key if it is a
 	// dict, and a path such as $[0]["ids"] if it is nested.
@@ -29,6 +29,26 @@ type Element struct {
 	calls                      [][]Tensor
 	incarnation                uint64
 	epoch, batch, version, key int64 // See wire.Taken.
+}
+
+// Tensor returns the tensor with this name, which is a key of the element's dict or a field of its namedtuple. For a
+// tensor that lies deeper, or in a tuple, Path gives the name. Tensor fails with ErrNotFound, and lists the element's
+// names, if none matches. It fails with ErrInvalid if several tensors have the name.
+func (e *Element) Tensor(name string) (Tensor, error) {
+	index := slices.Index(e.Names, name)
+	if index < 0 {
+		wanted := plainPath(name)
+		for i, own := range e.Names {
+			if own == "" && wanted == Path(i) || own != "" && wanted == plainPath(own) {
+				return e.Tensors[i], nil
+			}
+		}
+		return Tensor{}, wire.Errorf(wire.NotFound, "the element has no tensor %q, only %q", name, e.Names)
+	}
+	if slices.Contains(e.Names[index+1:], name) {
+		return Tensor{}, wire.Errorf(wire.InvalidArgument, "several of the element's tensors have the name %q", name)
+	}
+	return e.Tensors[index], nil
 }
 
 // Release gives the element's memory back to the store. Further calls do nothing, and neither does one on nil.
@@ -91,6 +111,7 @@ func (q queue) assemble(l *link.Link, taken wire.Taken) (_ *Element, err error) 
 		position := q.callersIndex(i)
 		e.Tensors[position], e.Names[position] = t, component.Name
 	}
+	copy(e.Names, q.ownNames)
 	return e, nil
 }
 

@@ -143,6 +143,9 @@ func (d *Draft) finish() {
 }
 
 // Put stores a copy of data and metadata as a sealed object. It makes room, and fails, as Create does.
+//
+// If ctx ends first, Put fails with an error that matches ctx's. The object has then not been stored and never will
+// be, so it is safe to put it again. Only a store that has stalled leaves that open: see ErrOutcomeUnknown.
 func (c *Client) Put(ctx context.Context, id ObjectID, data, metadata []byte, options ...Option) error {
 	return c.put(ctx, id, int64(len(data)), metadata, options, func(into []byte) { memcopy.Copy(into, data) })
 }

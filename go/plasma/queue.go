@@ -8,6 +8,7 @@ import (
 	"iter"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
 	"github.com/tfplasma/tfplasma/go/internal/transport/link"
@@ -29,7 +30,7 @@ var (
 // A Component declares one tensor of each element of a staging area, or of each key of a barrier.
 type Component struct {
 	// Name is a key if Python sees the staging area's elements as dicts, and a path such as $[0]["ids"] if
-	// they are nested. Name all components or none.
+	// they are nested. Tuple and Dict work out such names. Name all components or none.
 	Name  string
 	DType DType
 	// In a staging area, a dimension of -1 allows any size, and an empty Shape allows any shape. In a
@@ -41,10 +42,11 @@ type Component struct {
 type queue struct {
 	client   *Client
 	spec     wire.Spec
-	order    []int  // The store's component i is the caller's component order[i].
-	serving  bool   // Its takes are a server's batches.
-	producer uint64 // The number that joining gave, or 0 outside Produce.
-	reader   uint64 // A random number by which the store tells this reader's iterators from others'.
+	order    []int    // The store's component i is the caller's component order[i].
+	ownNames []string // A barrier's components have these names in this client, and none in the store.
+	serving  bool     // Its takes are a server's batches.
+	producer uint64   // The number that joining gave, or 0 outside Produce.
+	reader   uint64   // A random number by which the store tells this reader's iterators from others'.
 }
 
 func (c *Client) openQueue(ctx context.Context, spec wire.Spec, components []Component) (queue, error) {
@@ -232,15 +234,37 @@ func (q queue) leave(what wire.Selector) {
 // epoch takes count items at a time and yields them, until the epoch ends or it has yielded an error.
 func (q queue) epoch(ctx context.Context, count int) iter.Seq2[*Element, error] {
 	return func(yield func(*Element, error) bool) {
-		next := wire.Next{Count: int64(count), Reader: q.reader, Origin: q.spec.Incarnation}
-		next.Iterator = rand.Uint64() | 1
-		defer q.leave(next)
-		for {
-			element, err := q.take(ctx, next)
-			if errors.Is(err, ErrDrained) || !yield(element, err) || err != nil {
-				return
-			}
-			next.KnowsEpoch, next.Epoch = true, element.epoch
+		err := q.iterate(ctx, count, func(element *Element) bool { return yield(element, nil) })
+		if err != nil && !errors.Is(err, ErrDrained) {
+			yield(nil, err)
 		}
+	}
+}
+
+func (q queue) readEpoch(ctx context.Context, count int, use func(*Element) error) (err error) {
+	isEmpty := true
+	end := q.iterate(ctx, count, func(element *Element) bool {
+		defer element.Release()
+		isEmpty, err = false, use(element)
+		return err == nil
+	})
+	// A stream that ends in the middle of an epoch ends that epoch too, and the next call finds it drained.
+	if errors.Is(end, ErrDrained) && (!isEmpty || strings.HasPrefix(end.Error(), wire.EndOfEpoch)) {
+		return nil
+	}
+	return cmp.Or(err, end)
+}
+
+// iterate passes visit the elements of one epoch, until visit returns false or a take fails. It returns that take's
+// error, which matches ErrDrained at the end of the epoch and at the end of the stream.
+func (q queue) iterate(ctx context.Context, count int, visit func(*Element) bool) error {
+	next := wire.Next{Count: int64(count), Reader: q.reader, Origin: q.spec.Incarnation, Iterator: rand.Uint64() | 1}
+	defer q.leave(next)
+	for {
+		element, err := q.take(ctx, next)
+		if err != nil || !visit(element) {
+			return err
+		}
+		next.KnowsEpoch, next.Epoch = true, element.epoch
 	}
 }

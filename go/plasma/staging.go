@@ -64,6 +64,9 @@ func (a *StagingArea) Group(ctx context.Context, name string) (*StagingArea, err
 // Put adds a copy of the tensors as one element. It waits for room in the area and in the store. It fails
 // with ErrInvalid if the tensors do not match the components, with ErrQueueClosed if the area is closed, and
 // with ErrFull if the element could never fit.
+//
+// If ctx ends first, Put fails with an error that matches ctx's. The element has then not been added and never will
+// be, so it is safe to put it again. Only a store that has stalled leaves that open: see ErrOutcomeUnknown.
 func (a *StagingArea) Put(ctx context.Context, tensors ...Tensor) error {
 	q, sorted, err := a.inStoreOrder(tensors)
 	if err != nil {
@@ -146,8 +149,15 @@ func (a *StagingArea) Peek(ctx context.Context, index int) (*Element, error) {
 }
 
 // Epoch yields elements until the epoch ends, or the area is closed and empty. The caller must release each
-// one. After yielding an error, such as ErrProducerFailed, it stops.
+// one. After yielding an error, such as ErrProducerFailed, it stops. To loop over epochs, use ReadEpoch.
 func (a *StagingArea) Epoch(ctx context.Context) iter.Seq2[*Element, error] { return a.epoch(ctx, 1) }
+
+// ReadEpoch calls use with each element of one epoch, and releases the element when use returns. It returns nil at the
+// epoch's end, even if the epoch was empty. It returns ErrDrained when no epoch is left, because the area is closed and
+// empty. If use fails, ReadEpoch returns that error, and the next call continues the epoch. It also fails as Get does.
+func (a *StagingArea) ReadEpoch(ctx context.Context, use func(*Element) error) error {
+	return a.readEpoch(ctx, 1, use)
+}
 
 // Size returns the number of elements in the area.
 func (a *StagingArea) Size(ctx context.Context) (int, error) {

@@ -85,7 +85,7 @@ LISTING_SIZE: Final = 64
 # A Lane takes this many bytes.
 LANE_SIZE: Final = 27136
 # A client and its store must have the same.
-VERSION: Final = 5883948
+VERSION: Final = 6869365
 RING_END_WRITTEN_OFFSET: Final = 0
 RING_END_READ_OFFSET: Final = 128
 RING_END_ASLEEP_OFFSET: Final = 256
@@ -345,6 +345,7 @@ def encode_next(
     skip_empty_epochs: bool = False,
     allow_small: bool = False,
     await_incomplete: bool = False,
+    up_to: bool = False,
 ) -> Selector:
     return Selector(b"\x00"
         + _wire.i64(count)
@@ -357,6 +358,7 @@ def encode_next(
         + _wire.flag(skip_empty_epochs)
         + _wire.flag(allow_small)
         + _wire.flag(await_incomplete)
+        + _wire.flag(up_to)
     )
 
 
@@ -702,6 +704,45 @@ def remark_request(
         + _wire.u64(pass_number)
         + _wire.i64(position)
         + _wire.text(text)
+    )
+
+
+class RemoveReply(NamedTuple):
+    removed: int
+
+
+def _read_remove_reply(reader: _wire.Reader) -> RemoveReply:
+    return RemoveReply(
+        _wire.Reader.i64(reader),
+    )
+
+
+# RemoveRequest drops some keys of a barrier, whether or not they are complete. It ignores unknown
+# keys.
+def remove_request(
+    client: Any,
+    spec: bytes = b"",
+    keys: Sequence[bytes] = (),
+    timeout_ms: int = -1,
+) -> RemoveReply:
+    reply = _wire.call(client, 44, timeout_ms, b""
+        + (spec)
+        + _wire.items(_wire.text, keys)
+    )
+    return _read_remove_reply(reply)
+
+
+# SetExpiryRequest has a barrier drop each key that stays incomplete for too long. Only the first
+# such request counts.
+def set_expiry_request(
+    client: Any,
+    spec: bytes = b"",
+    expiry: int = 0,
+    timeout_ms: int = -1,
+) -> None:
+    _wire.call(client, 45, timeout_ms, b""
+        + (spec)
+        + _wire.i64(expiry)
     )
 
 

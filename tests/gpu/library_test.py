@@ -28,7 +28,12 @@ GPU_OPS = {
     "PlasmaPublish": (["handle", "values", "version"], None),
     "PlasmaLatest": (["handle", "after", "version", "values"], None),
 }
-HOST_OPS = {"PlasmaBarrier", "PlasmaBarrierInsertMany", "PlasmaBarrierTakeMany"}
+HOST_OPS = {
+    "PlasmaBarrier",
+    "PlasmaBarrierInsertMany",
+    "PlasmaBarrierRemove",
+    "PlasmaBarrierTakeMany",
+}
 
 
 def test_every_op_is_known_to_have_a_gpu_kernel_or_not(ops):

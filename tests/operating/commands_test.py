@@ -237,6 +237,9 @@ def test_metrics_health_and_logs(run_store):
     url = json.loads(store.log.read_text())["url"].removesuffix("/metrics")
     assert url.startswith("http://127.0.0.1:")
     plasma.connect(store.socket).staging_area('a"\xff\n').put(1)
+    barrier = plasma.connect(store.socket).barrier("keys", [np.int64] * 2, expiry_ms=1)
+    barrier.insert_many(0, ["a"], [1])
+    eventually(lambda: barrier.incomplete_size() == 0)
 
     def fetch(path):
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -245,6 +248,7 @@ def test_metrics_health_and_logs(run_store):
     assert fetch("/healthz") == "ok\n"
     assert "goroutine" in fetch("/debug/pprof/")
     metrics = dict(line.rsplit(" ", 1) for line in fetch("/metrics").splitlines())
+    assert metrics['tfplasma_queue_expired_total{queue="keys"}'] == "1"
     assert float(metrics["tfplasma_resident_bytes"]) == 4 << 20
     assert metrics[r'tfplasma_queue_ready{queue="a\"ÿ\\n"}'] == "1"
 
@@ -341,3 +345,9 @@ def test_ls_shows_every_kind_of_queue_and_top_names_a_slow_group(run, client):
         finally:
             run("rm", "a/group:slow", "w", "m", "s")
         waiting.result(30)
+
+
+def test_expired_keys_are_counted(run, client):
+    client.barrier("keys", [np.int64] * 2, expiry_ms=1).insert_many(0, ["a", "b"], [1, 2])
+    eventually(lambda: run("stat", "--json")["queues"][0]["expired"] == 2)
+    assert "0 +0 incomplete, 2 expired" in run("stat")

@@ -80,6 +80,8 @@ func depth(q stats.Queue) string {
 	switch {
 	case kindOf(q) == wire.Latest:
 		return fmt.Sprint("version ", q.Version)
+	case q.Expired > 0:
+		return fmt.Sprintf("%d +%d incomplete, %d expired", q.Ready, q.Incomplete, q.Expired)
 	case q.Barrier || kindOf(q) == wire.Map:
 		return fmt.Sprintf("%d +%d incomplete", q.Ready, q.Incomplete)
 	case kindOf(q) == wire.Service:

@@ -85,6 +85,8 @@ class Queues(Calls):
         dtypes: Sequence[npt.DTypeLike] | None = None,
         shapes: Sequence[Shape] | None = None,
         producers: int = 0,
+        *,
+        expiry_ms: int = 0,
     ) -> Barrier:
         """Open the barrier with this name, and create it if there is none.
 
@@ -93,6 +95,8 @@ class Queues(Calls):
             dtypes: The dtype of each component. They may be left out once a client has given them.
             shapes: The full shape of each component for one key. The default is scalars.
             producers: How many producers must finish for the barrier to close.
+            expiry_ms: Drop each key that is still incomplete this long after its first insert. The
+                store keeps the first value that is not 0.
 
         Returns:
             The barrier, which hands over each key once it has all its components.
@@ -105,7 +109,7 @@ class Queues(Calls):
             raise ValueError("a barrier's components do not nest: give a list of dtypes")
         if shapes is None and dtypes is not None:
             shapes = [()] * len(dtypes)
-        return Barrier(self._native, name, declare(dtypes, shapes, None), 0, 0, producers)
+        return Barrier(self._native, name, declare(dtypes, shapes, None), producers, expiry_ms)
 
     def service(self, name: str, capacity: int = 0) -> Service:
         """Open the service with this name, and create it if there is none.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy.typing as npt
 
 from tfplasma import _native, _protocol, _tensors
 from tfplasma._protocol import Action, Kind
-from tfplasma._queues.base import Queue
+from tfplasma._queues.base import Component, Queue
 from tfplasma._tensors import Array
 
 
@@ -27,6 +27,12 @@ def _build(_names: object, arrays: list[Array], indices: list[int], keys: list[b
     return Batch(np.array(indices, np.int64), np.array(keys, object), arrays)
 
 
+def _encode_keys(keys: Iterable[bytes | str]) -> list[bytes]:
+    if isinstance(keys, (str, bytes)):
+        raise TypeError("keys must be a list of strings, not one")
+    return list(map(_tensors.to_bytes, keys))
+
+
 class Barrier(Queue):
     """Collects components by key, in the store. It is made by `PlasmaClient.barrier`.
 
@@ -39,6 +45,20 @@ class Barrier(Queue):
     """
 
     _KIND = Kind.BARRIER
+
+    def __init__(
+        self,
+        client: _native.Client,
+        name: str,
+        components: Sequence[Component],
+        producers: int,
+        expiry_ms: int,
+    ) -> None:
+        if expiry_ms < 0:
+            raise ValueError(f"expiry_ms cannot be {expiry_ms}: pass 0 for no expiry")
+        super().__init__(client, name, components, 0, 0, producers)
+        if expiry_ms:
+            _protocol.set_expiry_request(client, self._spec, int(expiry_ms * 1_000_000))
 
     def insert_many(
         self,
@@ -62,12 +82,10 @@ class Barrier(Queue):
             QueueClosed: The barrier is closed, and a key is new.
             TimeoutError: The time ran out.
         """
-        if isinstance(keys, (str, bytes)):
-            raise TypeError("keys must be a list of strings, not one")
-        index = operator.index(component_index)
+        index, encoded_keys = operator.index(component_index), _encode_keys(keys)
         code = self._components[index][1] if 0 <= index < len(self._components) else None
         tensors = [_tensors.encode(_tensors.as_array(values, code))]
-        to = _protocol.encode_to_barrier(self._producer, index, list(map(_tensors.to_bytes, keys)))
+        to = _protocol.encode_to_barrier(self._producer, index, encoded_keys)
         _native.queue_write(self._client, self._spec, to, tensors, int(timeout_ms))
 
     def take_many(
@@ -87,6 +105,39 @@ class Barrier(Queue):
         """
         what = _protocol.encode_next(num_elements, self._reader, allow_small=allow_small_batch)
         return self._take(what, timeout_ms, _build)
+
+    def take_up_to(self, num_elements: int, timeout_ms: int = -1) -> Batch:
+        """Wait for one complete key, and remove as many as are complete, up to a limit.
+
+        Args:
+            num_elements: The most keys to take.
+            timeout_ms: How long to wait for the first.
+
+        Returns:
+            At least one key, with its rows.
+
+        Raises:
+            OutOfRange: The barrier is closed, and has no key left, complete or not.
+            ProducerFailed: The barrier has no complete key, and its last producer has failed.
+            TimeoutError: The time ran out.
+            ValueError: The limit is less than 1.
+        """
+        what = _protocol.encode_next(num_elements, self._reader, up_to=True)
+        return self._take(what, timeout_ms, _build)
+
+    def remove(self, keys: Iterable[bytes | str]) -> int:
+        """Drop some keys, whether or not they are complete. A dropped key can be used again.
+
+        Args:
+            keys: The keys. Unknown ones are ignored.
+
+        Returns:
+            How many of them the barrier had.
+
+        Raises:
+            TypeError: `keys` is one string, or has something that is not a string.
+        """
+        return _protocol.remove_request(self._client, self._spec, _encode_keys(keys)).removed
 
     def epoch(self, batch_size: int, timeout_ms: int = -1) -> Iterator[Batch]:
         """Return an iterator that takes batches until the epoch ends or the barrier is drained.

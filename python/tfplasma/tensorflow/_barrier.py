@@ -50,9 +50,11 @@ class Barrier(Queue):
         name: The name of the barrier's op.
         store: The store's socket. The default is resolved where the kernels run.
         producers: How many producers must finish for the barrier to close.
+        expiry_ms: Drop each key that is still incomplete this long after its first insert. The ops
+            then fail with NotFoundError once the barrier is deleted or its store restarts.
 
     Raises:
-        ValueError: A shape is not fully defined, or has no elements.
+        ValueError: A shape is not fully defined, or has no elements, or the expiry is negative.
     """
 
     def __init__(
@@ -64,7 +66,10 @@ class Barrier(Queue):
         *,
         store: str | os.PathLike[str] | None = None,
         producers: int = 0,
+        expiry_ms: int = 0,
     ) -> None:
+        if expiry_ms < 0:
+            raise ValueError(f"expiry_ms cannot be {expiry_ms}: pass 0 for no expiry")
         self._types = [
             tf.as_dtype(t) for t in (types if isinstance(types, (list, tuple)) else [types])
         ]
@@ -72,7 +77,12 @@ class Barrier(Queue):
             [tf.TensorShape(None)] * len(self._types) if shapes is None else _checked_shapes(shapes)
         )
         self._shapes = [_SCALAR] * len(self._types) if shapes is None else declared
-        self._arguments = {"types": self._types, "shapes": self._shapes, "name": name}
+        self._arguments = {
+            "types": self._types,
+            "shapes": self._shapes,
+            "name": name,
+            "expiry_ms": expiry_ms,
+        }
         asked = scope_device()
         with only_on(host_of(asked)) if is_accelerator(asked) else contextlib.nullcontext():
             super().__init__(
@@ -83,6 +93,7 @@ class Barrier(Queue):
                 name,
                 component_types=self._types,
                 shapes=declared,
+                expiry_ms=expiry_ms,
             )
         self.name = name if self._eager else self._handle.op.name
 
@@ -150,17 +161,46 @@ class Barrier(Queue):
             timeout: How many milliseconds to wait.
         """
         count = None if tf.executing_eagerly() else tf.get_static_value(num_elements)
-        rows = tf.TensorShape([None if count is None or allow_small_batch else count])
+        rows = None if allow_small_batch else count
+        return self._take(num_elements, rows, timeout, name, allow_small_batch=allow_small_batch)
+
+    def take_up_to(
+        self, num_elements: Any, name: str | None = None, *, timeout_ms: int | None = None
+    ) -> BarrierTakeMany:
+        """Wait for one complete key, and take as many as are complete, up to a limit.
+
+        The result is as for `take_many`. The op fails with OutOfRangeError once the barrier is
+        closed and has no key left, and with InvalidArgumentError if the limit is less than 1.
+
+        Args:
+            num_elements: The most keys to take.
+            timeout_ms: How long to wait for the first.
+        """
+        return self._take(num_elements, None, timeout_ms, name, up_to=True)
+
+    def _take(
+        self, count: Any, rows: int | None, timeout_ms: int | None, name: str | None, **how: bool
+    ) -> BarrierTakeMany:
         take = load_ops().plasma_barrier_take_many
         indices, keys, values = self._call(
-            take, num_elements, self._types, allow_small_batch, milliseconds(timeout), name=name
+            take, count, self._types, timeout_ms=milliseconds(timeout_ms), name=name, **how
         )
         if not tf.executing_eagerly():
             for tensor, shape in zip(
                 [indices, keys, *values], [_SCALAR, _SCALAR, *self._shapes], strict=True
             ):
-                tensor.set_shape(rows.concatenate(shape))
+                tensor.set_shape(tf.TensorShape([rows]).concatenate(shape))
         return BarrierTakeMany(indices, keys, list(values))
+
+    def remove(self, keys: Any, name: str | None = None) -> tf.Tensor:
+        """Drop some keys, complete or not, and return how many there were, as an int32 scalar.
+
+        Args:
+            keys: A vector of strings. Unknown keys are ignored, and dropped ones can be used again.
+        """
+        with only_on(host_of(self._device)):
+            keys = tf.convert_to_tensor(keys, tf.string)
+        return self._call(load_ops().plasma_barrier_remove, keys, name=name)
 
     def close(self, cancel_pending_enqueues: bool = False, name: str | None = None) -> tf.Operation:
         """Return an op that refuses new keys, and if asked, drops the incomplete ones."""

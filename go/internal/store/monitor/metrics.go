@@ -59,6 +59,7 @@ func (s Source) Collect(metrics chan<- prometheus.Metric) {
 		queue := prometheus.Labels{"queue": q.Name}
 		add(gauge, "queue_ready", "Elements that can be taken.", float64(q.Ready), queue)
 		add(gauge, "queue_incomplete", "A barrier's keys that lack a component.", float64(q.Incomplete), queue)
+		add(counter, "queue_expired_total", "A barrier's keys that expired incomplete.", float64(q.Expired), queue)
 		add(gauge, "queue_capacity", "An area's most elements, or 0 for no limit.", float64(q.Capacity), queue)
 		for name, side := range map[string]stats.Side{"writers": q.Writers, "readers": q.Readers} {
 			labels := prometheus.Labels{"queue": q.Name, "side": name}

@@ -30,6 +30,11 @@ func (p *Peer) handleLarge(r protocol.Request) bool {
 		decodeAside(p, r, wire.ReadAdoptRequest, p.HandleAdopt)
 	case wire.KindOfOffer:
 		decodeAside(p, r, wire.ReadOfferRequest, p.HandleOffer)
+	case wire.KindOfRemove:
+		decodeAside(p, r, wire.ReadRemoveRequest, func(number uint32, request wire.RemoveRequest) error {
+			p.member.Remove(number, request, func(reply wire.RemoveReply, err error) { p.Answer(number, reply, err) })
+			return nil
+		})
 	default:
 		return false
 	}

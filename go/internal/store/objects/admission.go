@@ -130,7 +130,7 @@ func (t *Table) saveFor(o *object) (wait bool, _ error) {
 			return true, nil
 		}
 	}
-	return false, d.errCannotSave()
+	return false, t.errCannotSave()
 }
 
 // giveMemory finds o a range, for which there must be room. prepare is that of Memory.Allocate.

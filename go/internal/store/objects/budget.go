@@ -1,9 +1,6 @@
 package objects
 
-import (
-	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
-	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
-)
+import "github.com/tfplasma/tfplasma/go/internal/text/bytesize"
 
 // leastBudget is what bookkeeping may take in addition to as many bytes as the capacity.
 const leastBudget = 64 << 20
@@ -20,10 +17,9 @@ type budget struct{ limit, used int64 }
 
 func (b budget) has(cost int64) bool { return cost <= b.limit-b.used }
 
-func (b budget) errSpent(cost int64, purpose string) error {
-	return wire.Errorf(wire.ResourceExhausted,
-		"store full: need %s of bookkeeping for %s, and %s of its budget of %s is used; "+
-			"the budget grows with the capacity",
+func (t *Table) errSpent(b budget, cost int64, purpose string) error {
+	return t.errFull(
+		"need %s of bookkeeping for %s, and %s of its budget of %s is used; the budget grows with the capacity",
 		bytesize.Format(cost), purpose, bytesize.Format(b.used), bytesize.Format(b.limit))
 }
 
@@ -33,7 +29,7 @@ func (t *Table) CheckBookkeeping(extra int64) error {
 	if t.records.has(objectCost + extra - objectCost*t.evictableCount()) {
 		return nil
 	}
-	return t.records.errSpent(objectCost+extra, "objects, elements, keys and queues")
+	return t.errSpent(t.records, objectCost+extra, "objects, elements, keys and queues")
 }
 
 // evictableCount is how many objects could leave memory, perhaps after they have been saved.
@@ -84,7 +80,7 @@ func (t *Table) CheckClaim(cost int64) error {
 	if t.claims.has(cost) {
 		return nil
 	}
-	return t.claims.errSpent(cost, "holds and waits")
+	return t.errSpent(t.claims, cost, "holds and waits")
 }
 
 // CheckHolds fails with ResourceExhausted unless there may be count more holds.

@@ -1,6 +1,8 @@
 package objects
 
 import (
+	"fmt"
+
 	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
@@ -27,6 +29,10 @@ func (s *Session) CheckRoom(size int64, policy Eviction) error {
 	return s.table.checkRoom(size, policy, s.quota.overflow(size))
 }
 
+func (t *Table) errFull(format string, args ...any) error {
+	return wire.Errorf(wire.ResourceExhausted, "store full: %s%s", fmt.Sprintf(format, args...), t.ExplainFull())
+}
+
 // checkCreate fails if no eviction could make room for the request, in the store and in q, which may be nil.
 func (t *Table) checkCreate(r Request, q *quota) error {
 	size := r.DataSize + r.MetadataSize
@@ -38,7 +44,7 @@ func (t *Table) checkCreate(r Request, q *quota) error {
 		return err
 	}
 	if r.Eviction == EvictNothing && !t.records.has(objectCost) {
-		return t.records.errSpent(objectCost, "objects")
+		return t.errSpent(t.records, objectCost, "objects")
 	}
 	return t.CheckBookkeeping(r.Bookkeeping)
 }
@@ -57,8 +63,8 @@ func (t *Table) checkRoom(size int64, policy Eviction, overflow []*object) error
 	}
 	switch {
 	case size > room+freeing || policy == EvictNothing && size > min(free, t.Room()):
-		return wire.Errorf(wire.ResourceExhausted,
-			"store full: need %s (%d bytes); of its capacity of %s (%d bytes), "+
+		return t.errFull(
+			"need %s (%d bytes); of its capacity of %s (%d bytes), "+
 				"%s is used and %s is held, pinned, unsealed or in a quota",
 			bytesize.Format(size), size, bytesize.Format(t.capacity), t.capacity,
 			bytesize.Format(t.used), bytesize.Format(t.capacity-room))

@@ -1,10 +1,6 @@
 package objects
 
-import (
-	"fmt"
-
-	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
-)
+import "fmt"
 
 // An object is saved to the disk in the background, while it stays in memory and readable. It is evicted only after
 // that, so eviction never waits, and a write that fails loses nothing. This file saves objects, admission.go finds
@@ -261,8 +257,7 @@ func (d *spilling) forget(o *object) {
 	d.freedBytes, d.failure = d.freedBytes+o.Size(), nil
 }
 
-func (d *spilling) errCannotSave() error {
-	return wire.Errorf(wire.ResourceExhausted, "store full: %v. Nothing is lost. Delete the objects that are no "+
-		"longer needed, or start the store with more room (--memory, --spill, --spill-limit) or as a cache (--evict)",
-		d.failure)
+func (t *Table) errCannotSave() error {
+	return t.errFull("%v. Nothing is lost. Delete the objects that are no longer needed, "+
+		"or start the store with more room (--memory, --spill, --spill-limit) or as a cache (--evict)", t.disk.failure)
 }

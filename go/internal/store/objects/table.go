@@ -35,6 +35,8 @@ type Table struct {
 	OnRoom func()
 	// OnShortage is called before a create that does not fit evicts anything or fails. It may release objects.
 	OnShortage func()
+	// ExplainFull returns text to add to an error that says "store full". It must not call the table.
+	ExplainFull func() string
 	// Later calls f once other clients have had a turn.
 	Later func(f func())
 	// SliceTime, if it is set, ends a slice of long work early when its steps are slow.
@@ -86,6 +88,7 @@ func NewTable(capacity int64, memory Memory, background Background) *Table {
 		OnRoom:       func() {},
 		OnShortage:   func() {},
 		OnLongWork:   func(int) {},
+		ExplainFull:  func() string { return "" },
 		Later:        func(f func()) { f() },
 		isCache:      true,
 		unnamed:      map[wire.Handle]unnamedRecord{},

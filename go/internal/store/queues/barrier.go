@@ -15,6 +15,7 @@ type barrier struct {
 	stream
 	incomplete map[string]*item
 	inserts    int64 // It counts only the inserts that brought a new key.
+	expiring
 }
 
 func setUpBarrier(q *queue) {
@@ -106,6 +107,8 @@ func (b *barrier) add(d *draft) {
 		if it.missing--; it.missing == 0 {
 			b.removeIncomplete(it)
 			it.epoch, completed = b.writeEpoch, appendAside(b.queue, completed, it)
+		} else {
+			b.startAging(it)
 		}
 		b.step()
 	}
@@ -115,6 +118,7 @@ func (b *barrier) add(d *draft) {
 
 func (b *barrier) removeIncomplete(it *item) {
 	delete(b.incomplete, it.key)
+	b.stopAging(it)
 	for _, p := range it.parts {
 		if p.chunk != nil {
 			if p.incompleteRows--; p.incompleteRows == 0 {
@@ -125,12 +129,12 @@ func (b *barrier) removeIncomplete(it *item) {
 }
 
 // checkTake judges a take from a closed barrier by the keys that it has now, as TensorFlow does.
-// An iterator, or a take that asks for it, waits for the incomplete keys instead.
+// An iterator, a take of up to some keys, or one that asks for it, waits for the incomplete keys instead.
 func (b *barrier) checkTake(t *taker) error {
 	if t.Count > wire.MaxIDs {
 		return invalid("%s: a take may have at most %d keys", b.Spec, wire.MaxIDs)
 	}
-	if err := b.checkNext(t); err != nil || !b.closed || t.iterates() || t.AwaitIncomplete {
+	if err := b.checkNext(t); err != nil || !b.closed || t.iterates() || t.UpTo || t.AwaitIncomplete {
 		return err
 	}
 	available := int64(len(b.ready))
@@ -180,7 +184,7 @@ func (b *barrier) handOver(t *taker, items []*item) handover {
 }
 
 func (b *barrier) status() status {
-	s := status{ready: len(b.ready), incomplete: len(b.incomplete)}
+	s := status{ready: len(b.ready), incomplete: len(b.incomplete), expired: b.expired}
 	if s.incomplete > 0 {
 		s.cause = fmt.Sprintf("%d keys lack a component", s.incomplete)
 	}

@@ -57,6 +57,12 @@ func (c *chunk) setState(state chunkState) {
 	if state == takeable {
 		q.takeable += c.size
 	}
+	if c.state == takeable || c.state == incomplete {
+		q.stored -= c.size
+	}
+	if state == takeable || state == incomplete {
+		q.stored += c.size
+	}
 	c.state = state
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tfplasma/tfplasma/go/internal/text/bytesize"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -36,6 +37,29 @@ func (q *queue) errClosed() error {
 func (q *queue) errTooFew(wanted int64, which string, available int64) error {
 	return wire.Errorf(wire.OutOfRange, "%s is closed and has insufficient elements (requested %d, %s size %d)",
 		q.Spec, wanted, which, available)
+}
+
+// nameLargest returns a sentence for an error that says "store full". It names the queue that holds the most, if any
+// holds something.
+func (r *Registry) nameLargest() string {
+	largest := &queue{}
+	for _, q := range r.queues {
+		if q.stored > largest.stored || q.stored == largest.stored && q.Name < largest.Name {
+			largest = q
+		}
+	}
+	if largest.stored == 0 {
+		return ""
+	}
+	text := fmt.Sprintf(". Of the queues, %s holds the most: %s", largest.Spec, bytesize.Format(largest.stored))
+	if b, isBarrier := largest.kind.(*barrier); isBarrier && len(b.incomplete) > 0 {
+		text += fmt.Sprintf(", with %d incomplete keys. Remove the keys that were abandoned, or ", len(b.incomplete))
+		if b.expiry == 0 {
+			return text + "give it an expiry"
+		}
+		return text + "shorten its expiry"
+	}
+	return text
 }
 
 func (q *queue) howToReuseName() string {

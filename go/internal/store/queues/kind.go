@@ -79,7 +79,7 @@ const (
 // A status is what reports and errors say of a queue's items.
 type status struct {
 	ready, incomplete int
-	version           int64
+	version, expired  int64
 	cause             string // It says why no item is ready, if the kind knows.
 }
 

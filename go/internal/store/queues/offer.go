@@ -180,8 +180,8 @@ func (d *draft) checkNotStuck() error {
 	room, freeable := table.Room(), q.registry.freeableBytes()+table.Spillable()
 	if d.size > room+freeable {
 		return wire.Errorf(wire.ResourceExhausted,
-			"%s: store full: an insert needs %s, %s is free, and no take could free the rest",
-			q.Spec, bytesize.Format(d.size), bytesize.Format(room))
+			"%s: store full: an insert needs %s, %s is free, and no take could free the rest%s",
+			q.Spec, bytesize.Format(d.size), bytesize.Format(room), q.registry.nameLargest())
 	}
 	if err := table.CheckBookkeeping(d.bookkeeping); err != nil && freeable == 0 {
 		return wire.Errorf(wire.ResourceExhausted, "%s: %v", q.Spec, err)

@@ -1,6 +1,8 @@
 package queues
 
 import (
+	"container/list"
+
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
@@ -16,6 +18,7 @@ type queue struct {
 
 	drafts       int64
 	limitedBytes int64 // This is how much of MemoryLimit the drafts and the ready items use.
+	stored       int64 // This is the size of the chunks that are in the queue.
 	takeable     int64 // This is the size of the queue's chunks that a take could free.
 	chunksGone   int64 // This many chunks have left the queue.
 	bookkeeping  int64 // This is what the queue itself uses of the table's budget.
@@ -45,6 +48,7 @@ type item struct {
 	indices []int64 // What is taken from a map has the components at these, one for each part.
 	// A service's item is a batch or an answer. It has these in place of parts, and its kind releases them.
 	pieces []piece
+	aging  *list.Element // It is set while a barrier's key may expire.
 }
 
 // A part is one row of a chunk. An element has one part, which is a whole chunk.

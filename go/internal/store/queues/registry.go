@@ -62,7 +62,7 @@ func NewRegistry(table *objects.Table, scheduler Scheduler) *Registry {
 		queues: map[string]*queue{}, needRoom: map[*queue]struct{}{},
 		lanes: map[uint64]*lane{}, openLanes: map[*lane]struct{}{},
 	}
-	table.OnRoom, table.OnShortage = r.retrySoon, r.closeLanes
+	table.OnRoom, table.OnShortage, table.ExplainFull = r.retrySoon, r.closeLanes, r.nameLargest
 	return r
 }
 

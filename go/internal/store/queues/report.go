@@ -95,7 +95,7 @@ func (q *queue) report(connected map[int32]bool) stats.Queue {
 	now := q.status()
 	report := stats.Queue{
 		Name: printable.Text(q.Name), Barrier: q.Kind == wire.Barrier, Kind: uint8(q.Kind),
-		Ready: now.ready, Incomplete: now.incomplete, Version: now.version,
+		Ready: now.ready, Incomplete: now.incomplete, Version: now.version, Expired: now.expired,
 		Capacity: q.Capacity, Closed: q.closed, Lane: q.lane != nil,
 		Writers: q.writers.report(q.offers, connected),
 		Readers: q.readers.report(slices.Concat(q.takes, q.others), connected),

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tfplasma/tfplasma/go/internal/store/stats"
 	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
@@ -178,6 +179,7 @@ func (s *scenario) start(who, verb string, arguments []string, answer func(any, 
 		take := wire.Next{
 			Count: cmp.Or(set["count"], 1), Origin: uint64(set["origin"]),
 			AllowSmall: has("small"), SkipEmptyEpochs: has("skip-empty"), AwaitIncomplete: has("await-incomplete"),
+			UpTo: has("up-to"),
 		}
 		if verb == "next" {
 			take.Reader, take.Iterator = 1, number
@@ -186,6 +188,20 @@ func (s *scenario) start(who, verb string, arguments []string, answer func(any, 
 			answer(strings.Trim(fmt.Sprint(values), "[]"), err)
 			return !has("undo")
 		})
+	case "remove":
+		request := wire.RemoveRequest{Spec: spec, Keys: arguments}
+		return c.Remove(c.nextRequest(), request, func(r wire.RemoveReply, err error) {
+			answer(fmt.Sprint(r.Removed, " removed"), err)
+		})
+	case "expiry":
+		expiry := check.Must(time.ParseDuration(arguments[0]))
+		acknowledge(c.SetExpiry(wire.SetExpiryRequest{Spec: spec, Expiry: int64(expiry)}))
+		return nil
+	case "report":
+		var store stats.Store
+		s.Report(&store)
+		answer(fmt.Sprintf("%d expired, %d bytes", store.Queues[0].Expired, store.Used), nil)
+		return nil
 	case "leave":
 		c.leaveIterator(spec.Name, 1, number)
 	case "cancel":

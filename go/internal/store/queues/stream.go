@@ -65,6 +65,8 @@ func (s *stream) checkNext(t *taker) error {
 	switch c := s.connections[t.member]; {
 	case t.Count < 0:
 		return invalid("%s: a count or an index cannot be %d", t.spec, t.Count)
+	case t.UpTo && t.Count == 0:
+		return invalid("%s: a take of up to some keys must allow at least one", t.spec)
 	case t.iterates() && (t.Epoch < 0 || t.Count == 0):
 		return invalid("%s: cannot take %d elements of epoch %d", t.spec, t.Count, t.Epoch)
 	case t.iterates() && c != nil && c.openIterators >= perConnectionLimit && s.iterators[t.id] == nil:
@@ -125,6 +127,8 @@ func (s *stream) chooseInEpoch(t *taker) ([]*item, reason, error) {
 		return available[t.Count:][:1], answered, nil
 	case !t.peeks && t.Count <= size:
 		return available[:t.Count], answered, nil
+	case t.UpTo && size > 0:
+		return available, answered, nil
 	case !isOver && !t.hasFailed(false):
 		return nil, forElements, nil
 	case !t.peeks && size > 0 && (t.AllowSmall || iterating):

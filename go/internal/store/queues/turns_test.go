@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
@@ -29,6 +30,7 @@ func drawBulkCall(t *rapid.T) bulkCall {
 	return bulkCall{
 		what: rapid.SampledFrom([]string{
 			"insert", "insert", "insert", "insert both", "insert both", "take", "take", "give up", "cancel", "delete",
+			"remove", "remove", "expire",
 		}).Draw(t, "call"),
 		first:     rapid.IntRange(0, 4).Draw(t, "first") * 1500,
 		count:     rapid.SampledFrom(sizes).Draw(t, "count"),
@@ -84,6 +86,16 @@ func runBulkCalls(t *rapid.T, calls []bulkCall, sliced bool) (answers []string, 
 				note(values, err)
 				return call.what == "take"
 			})
+		case "remove":
+			request := wire.RemoveRequest{Spec: spec}
+			for number := range call.count {
+				request.Keys = append(request.Keys, strconv.Itoa(call.first+number))
+			}
+			c.Remove(0, request, func(reply wire.RemoveReply, err error) { note(reply, err) })
+		case "expire":
+			note(c.SetExpiry(wire.SetExpiryRequest{Spec: spec, Expiry: int64(time.Second)}))
+			settle()
+			r.sleep(2 * time.Second)
 		case "cancel":
 			c.control(spec, wire.ActionCloseAndCancel, func(_ wire.ControlReply, err error) { note(err) })
 		case "delete":

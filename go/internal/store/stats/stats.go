@@ -74,6 +74,8 @@ type Queue struct {
 	Lane bool `json:"lane"`
 	// Version is that of a latest value.
 	Version int64 `json:"version,omitempty"`
+	// Expired counts the incomplete keys that a barrier has dropped because their time was up.
+	Expired int64 `json:"expired"`
 }
 
 // A Producer is a writer that has joined a queue.

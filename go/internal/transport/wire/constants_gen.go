@@ -78,7 +78,7 @@ const (
 	// A Lane takes this many bytes.
 	LaneSize = 27136
 	// A client and its store must have the same.
-	Version = 5883948
+	Version = 6869365
 )
 
 // The kind in the header of each request.
@@ -126,6 +126,8 @@ const (
 	KindOfCall       uint32 = 41
 	KindOfSupervise  uint32 = 42
 	KindOfRemark     uint32 = 43
+	KindOfRemove     uint32 = 44
+	KindOfSetExpiry  uint32 = 45
 )
 
 // A Code is the kind of a reply, and so of an error. The numbers are TensorFlow's and gRPC's.

@@ -58,6 +58,8 @@ type QueueHandler interface {
 	AddGroups(request AddGroupsRequest) error
 	Supervise(request SuperviseRequest) error
 	Remark(request RemarkRequest) error
+	Remove(number uint32, request RemoveRequest, done func(RemoveReply, error)) (cancel func())
+	SetExpiry(request SetExpiryRequest) error
 }
 
 // HasNoReply reports whether the store sends nothing back for this kind of request.
@@ -118,6 +120,10 @@ func IsLasting(kind uint32) bool {
 		return true
 	case KindOfAddGroups:
 		return true
+	case KindOfRemove:
+		return true
+	case KindOfSetExpiry:
+		return true
 	}
 	return false
 }
@@ -152,6 +158,10 @@ func NamesQueue(kind uint32) bool {
 	case KindOfSupervise:
 		return true
 	case KindOfRemark:
+		return true
+	case KindOfRemove:
+		return true
+	case KindOfSetExpiry:
 		return true
 	}
 	return false
@@ -449,6 +459,23 @@ func Dispatch(h Handler, q QueueHandler, kind, number uint32, body *Reader) erro
 			return body.Err()
 		}
 		err := q.Remark(request)
+		h.Answer(number, nil, err)
+		return nil
+	case KindOfRemove:
+		request := ReadRemoveRequest(body)
+		if body.Err() != nil {
+			return body.Err()
+		}
+		h.Await(number, q.Remove(number, request, func(reply RemoveReply, err error) {
+			h.Answer(number, reply, err)
+		}))
+		return nil
+	case KindOfSetExpiry:
+		request := ReadSetExpiryRequest(body)
+		if body.Err() != nil {
+			return body.Err()
+		}
+		err := q.SetExpiry(request)
 		h.Answer(number, nil, err)
 		return nil
 	}

@@ -508,6 +508,8 @@ type Next struct {
 	AllowSmall bool
 	// A closed barrier's incomplete keys are waited for.
 	AwaitIncomplete bool
+	// The take waits for only one item and gets as many as are ready up to the count.
+	UpTo bool
 }
 
 // Append appends m to f.
@@ -523,6 +525,7 @@ func (m Next) Append(f Frame) Frame {
 	f = f.Bool(m.SkipEmptyEpochs)
 	f = f.Bool(m.AllowSmall)
 	f = f.Bool(m.AwaitIncomplete)
+	f = f.Bool(m.UpTo)
 	return f
 }
 
@@ -538,6 +541,7 @@ func ReadNext(r *Reader) (m Next) {
 	m.SkipEmptyEpochs = r.Bool()
 	m.AllowSmall = r.Bool()
 	m.AwaitIncomplete = r.Bool()
+	m.UpTo = r.Bool()
 	return m
 }
 
@@ -2620,4 +2624,83 @@ func ReadRemarkRequest(r *Reader) (m RemarkRequest) {
 // Frame encodes m as a frame, in the memory of buffer, which may be nil.
 func (m RemarkRequest) Frame(buffer []byte) Frame {
 	return m.Append(NewFrame(buffer, KindOfRemark))
+}
+
+// RemoveRequest drops some keys of a barrier, whether or not they are complete. It ignores unknown keys.
+type RemoveRequest struct {
+	Spec Spec
+	Keys []string
+}
+
+// Append appends m to f.
+func (m RemoveRequest) Append(f Frame) Frame {
+	f = m.Spec.Append(f)
+	f = f.U32(uint32(len(m.Keys)))
+	for _, item := range m.Keys {
+		f = f.Text(item)
+	}
+	return f
+}
+
+// ReadRemoveRequest decodes the next fields of r. If they are malformed, r.Err says so.
+func ReadRemoveRequest(r *Reader) (m RemoveRequest) {
+	m.Spec = ReadSpec(r)
+	m.Keys = make([]string, r.Count(4))
+	for i := range m.Keys {
+		m.Keys[i] = r.Text()
+	}
+	return m
+}
+
+// Frame encodes m as a frame, in the memory of buffer, which may be nil.
+func (m RemoveRequest) Frame(buffer []byte) Frame {
+	return m.Append(NewFrame(buffer, KindOfRemove))
+}
+
+// RemoveReply answers RemoveRequest.
+type RemoveReply struct {
+	Removed int64
+}
+
+// Append appends m to f.
+func (m RemoveReply) Append(f Frame) Frame {
+	f = f.I64(m.Removed)
+	return f
+}
+
+// ReadRemoveReply decodes the next fields of r. If they are malformed, r.Err says so.
+func ReadRemoveReply(r *Reader) (m RemoveReply) {
+	m.Removed = r.I64()
+	return m
+}
+
+// Frame encodes m as a frame, in the memory of buffer, which may be nil.
+func (m RemoveReply) Frame(buffer []byte) Frame {
+	return m.Append(NewFrame(buffer, uint32(OK)))
+}
+
+// SetExpiryRequest has a barrier drop each key that stays incomplete for too long. Only the first such request counts.
+type SetExpiryRequest struct {
+	Spec Spec
+	// It is the nanoseconds from a key's first insert.
+	Expiry int64
+}
+
+// Append appends m to f.
+func (m SetExpiryRequest) Append(f Frame) Frame {
+	f = m.Spec.Append(f)
+	f = f.I64(m.Expiry)
+	return f
+}
+
+// ReadSetExpiryRequest decodes the next fields of r. If they are malformed, r.Err says so.
+func ReadSetExpiryRequest(r *Reader) (m SetExpiryRequest) {
+	m.Spec = ReadSpec(r)
+	m.Expiry = r.I64()
+	return m
+}
+
+// Frame encodes m as a frame, in the memory of buffer, which may be nil.
+func (m SetExpiryRequest) Frame(buffer []byte) Frame {
+	return m.Append(NewFrame(buffer, KindOfSetExpiry))
 }

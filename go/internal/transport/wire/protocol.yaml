@@ -374,6 +374,7 @@ structs:
       - {name: skip_empty_epochs, type: bool, doc: An iterator starts in an epoch that has an item.}
       - {name: allow_small, type: bool, doc: A closed barrier may hand over fewer keys than the count.}
       - {name: await_incomplete, type: bool, doc: A closed barrier's incomplete keys are waited for.}
+      - {name: up_to, type: bool, doc: The take waits for only one item and gets as many as are ready up to the count.}
 
   - name: Peek
     doc: Peek selects one element of an area, and leaves it there.
@@ -856,3 +857,22 @@ requests:
       - {name: pass, type: u64}
       - {name: position, type: i64}
       - {name: text, type: text, cc_view: true}
+
+  - name: Remove
+    queues: true
+    waits: true
+    lasting: true
+    doc: Drops some keys of a barrier, whether or not they are complete. It ignores unknown keys.
+    fields:
+      - {name: spec, type: Spec, cc_encoded: true}
+      - {name: keys, type: list text, cc_view: true}
+    reply:
+      - {name: removed, type: i64}
+
+  - name: SetExpiry
+    queues: true
+    lasting: true
+    doc: Has a barrier drop each key that stays incomplete for too long. Only the first such request counts.
+    fields:
+      - {name: spec, type: Spec, cc_encoded: true}
+      - {name: expiry, type: i64, doc: It is the nanoseconds from a key's first insert.}
