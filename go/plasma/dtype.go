@@ -30,7 +30,7 @@ const (
 func (d DType) String() string { return wire.DType(d).String() }
 
 // Scalar is a Go type that a tensor's memory can be viewed as.
-// For other types, such as Float16, use Tensor.Bytes and TensorFromBytes.
+// Values also gives the bits of a Float16 or BFloat16 as uint16. For the rest, use Tensor.Bytes and TensorFromBytes.
 type Scalar interface {
 	bool | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64 | float32 | float64 | complex64 | complex128
 }

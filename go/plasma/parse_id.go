@@ -22,3 +22,15 @@ func ParseObjectID(text string) (id ObjectID, err error) {
 	}
 	return ObjectID(decoded), nil
 }
+
+// MarshalText returns the ID in hexadecimal, which is also how it appears in JSON. It never fails.
+func (id ObjectID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
+
+// UnmarshalText sets the ID from text. It accepts what ParseObjectID does, and changes nothing if that fails.
+func (id *ObjectID) UnmarshalText(text []byte) error {
+	parsed, err := ParseObjectID(string(text))
+	if err == nil {
+		*id = parsed
+	}
+	return err
+}

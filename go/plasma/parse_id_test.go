@@ -1,6 +1,7 @@
 package plasma_test
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 
@@ -29,4 +30,15 @@ func FuzzParseObjectID(f *testing.F) {
 			t.Fatalf("%q was read as %s", text, id)
 		}
 	})
+}
+
+func TestAnIDIsHexadecimalInJSON(t *testing.T) {
+	ids, decoded := map[plasma.ObjectID]plasma.ObjectID{a: b}, map[plasma.ObjectID]plasma.ObjectID{}
+	encoded := must(json.Marshal(ids))
+	check.Equal(t, string(encoded), `{"`+a.String()+`":"`+b.String()+`"}`)
+	check.OK(t, json.Unmarshal(encoded, &decoded))
+	check.Equal(t, decoded, ids)
+	id := c
+	check.Fails(t, json.Unmarshal([]byte(`"6162"`), &id), plasma.ErrInvalid, "40 hexadecimal digits")
+	check.Equal(t, id, c)
 }

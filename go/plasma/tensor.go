@@ -130,8 +130,14 @@ func (t Tensor) Strings() (values []string, err error) {
 // Values returns the tensor's values, with no copy. If they lie in the store they are read-only, and must not
 // be used after their Object or Element is released. It fails with ErrInvalid if that has happened, if T is not
 // the tensor's type, or if the bytes are not aligned for T.
+//
+// Go has no 16-bit floats, so for a Float16 or BFloat16 tensor T is uint16, and the values are their bits.
 func Values[T Scalar](t Tensor) ([]T, error) {
-	if err := cmp.Or(t.checkAlive(), t.expect(dtypeOf[T]())); err != nil {
+	dtype := dtypeOf[T]()
+	if dtype == Uint16 && (t.dtype == Float16 || t.dtype == BFloat16) {
+		dtype = t.dtype
+	}
+	if err := cmp.Or(t.checkAlive(), t.expect(dtype)); err != nil {
 		return nil, err
 	}
 	if uintptr(unsafe.Pointer(unsafe.SliceData(t.bytes)))%unsafe.Alignof(*new(T)) != 0 {

@@ -68,14 +68,18 @@ func CreateTensor[T Scalar](ctx context.Context, c *Client, id ObjectID, shape .
 	return draft, reinterpret[T](data[copy(data, plan.Header):]), nil
 }
 
-// Tensors returns views of the object's tensors, which must not be used after Release. Only an array in
-// Fortran order, which pyarrow 11 may write, is copied. It fails with ErrInvalid if the object does not hold
-// tensors, or was released.
+// Tensors returns views of the object's tensors, which must not be used after Release. A NumPy scalar is one tensor
+// with no dimensions. A NumPy array of str or bytes is copied to a String tensor, in which str is UTF-8. An array in
+// Fortran order, which pyarrow 11 may write, is copied too. Tensors fails with ErrInvalid if the object holds anything
+// else, such as a pickle, or was released.
 func (o *Object) Tensors() ([]Tensor, error) {
 	if o.released.Load() {
 		return nil, wire.Errorf(wire.InvalidArgument, "object %s was released", o.id)
 	}
 	data := o.Data()
+	if value, contents, isPython := layout.ParsePythonValue(data, o.Metadata()); isPython {
+		return o.pythonTensors(value, contents)
+	}
 	specs, err := layout.Parse(data, o.Metadata())
 	if err != nil {
 		return nil, fmt.Errorf("object %s: %w", o.id, err)
@@ -88,4 +92,16 @@ func (o *Object) Tensors() ([]Tensor, error) {
 		}
 	}
 	return tensors, nil
+}
+
+func (o *Object) pythonTensors(value layout.PythonValue, contents []byte) ([]Tensor, error) {
+	dtype, bytes, err := value.AsTensor(contents)
+	if err != nil {
+		return nil, fmt.Errorf("object %s: %w", o.id, err)
+	}
+	tensor := Tensor{dtype: DType(dtype), shape: value.Shape, bytes: bytes}
+	if tensor.dtype != String {
+		tensor.owner = o
+	}
+	return []Tensor{tensor}, nil
 }

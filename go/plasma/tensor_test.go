@@ -86,3 +86,12 @@ func TestTensorMistakesNameTheCause(t *testing.T) {
 	_, err = object.Tensors()
 	check.Fails(t, err, plasma.ErrInvalid, "released")
 }
+
+func TestHalvesAreReadAsTheirBits(t *testing.T) {
+	for _, dtype := range []plasma.DType{plasma.Float16, plasma.BFloat16} {
+		half := must(plasma.TensorFromBytes(dtype, []byte{0x00, 0x3C}))
+		check.Equal(t, must(plasma.Values[uint16](half)), []uint16{0x3C00})
+		check.Fails(t, check.ErrorOf(plasma.Values[int16](half)), plasma.ErrInvalid, dtype.String())
+	}
+	check.Fails(t, check.ErrorOf(plasma.Values[uint16](vector[int16](1))), plasma.ErrInvalid, "int16")
+}

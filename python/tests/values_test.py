@@ -2,15 +2,17 @@
 
 import collections
 import json
+import pickle
 import threading
 
+import ml_dtypes
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import tfplasma as plasma
-from helpers import churn, place_in_store, ref_counts
+from helpers import NUMPY_DTYPES, churn, place_in_store, ref_counts
 from tfplasma import _native
 
 Point = collections.namedtuple("Point", "x y")
@@ -93,7 +95,7 @@ anything = (
 @given(
     description=st.fixed_dictionaries(
         {
-            "kind": st.sampled_from(["array", "bytes", "pickle", "other"]),
+            "kind": st.sampled_from(["array", "scalar", "bytes", "pickle", "other"]),
             "sizes": st.just([16]) | anything,
             "dtype": st.sampled_from(["O", "i8", "U1", "i4,O"]) | anything,
             "shape": anything,
@@ -110,3 +112,27 @@ def test_a_forged_description_gives_an_error_or_a_safe_view(client, description)
         return
     assert not got.dtype.hasobject
     assert got.nbytes <= 16
+
+
+SCALARS = [np.dtype(name).type(1) for name in NUMPY_DTYPES] + [np.str_("é"), np.bytes_(b"a\0b")]
+
+
+@pytest.mark.parametrize("value", [*SCALARS, np.str_(""), ml_dtypes.bfloat16(1.5)], ids=repr)
+def test_a_numpy_scalar_needs_no_pickle(client, value):
+    got = client.get(client.put(value), allow_pickle=False)
+    assert (type(got), got, ref_counts(client)) == (type(value), value, {0})
+
+
+@pytest.mark.parametrize("value", [np.longlong(1), np.str_("a\0"), np.datetime64("2020-01-01")])
+def test_other_numpy_scalars_come_back_as_their_pickles_do(client, value):
+    got = client.get(client.put(value))
+    want = pickle.loads(pickle.dumps(value))
+    assert (type(got), got) == (type(want), want)
+
+
+def test_a_scalar_that_an_earlier_release_pickled_still_opens(client):
+    pickled = pickle.dumps(np.float32(2), 5)
+    description = json.dumps({"kind": "pickle", "sizes": [len(pickled)]}).encode()
+    data, metadata = _native.GUARD_HEADER + pickled, _native.PYTHON_MAGIC + description
+    got = client.get(client.put_raw_buffer(data, metadata=metadata))
+    assert (type(got), got) == (np.float32, 2)

@@ -67,10 +67,23 @@ def _fits_in_a_string(dtype: np.dtype[Any]) -> bool:
     return dtype.metadata is None and np.dtype(dtype.str) == dtype
 
 
+def _describe_scalar(value: object) -> dict[str, Any] | None:
+    """Return the description of a NumPy number or text, unless only a pickle keeps it as it is."""
+    if not isinstance(value, np.generic):
+        return None
+    dtype = np.asarray(value).dtype
+    if dtype.kind in "SU":
+        name, is_exact = dtype.str, dtype.type is type(value) and np.asarray(value)[()] == value
+    else:  # Two types may share a name, as longlong and int64 do.
+        name = dtype.name
+        is_exact = _tensors.has_code(dtype) and np.dtype(name).type is type(value)
+    return {"kind": "scalar", "dtype": name, "shape": (), "order": "C"} if is_exact else None
+
+
 def encode(value: Any) -> tuple[list[Buffer], bytes]:
     """Return the buffers that, end to end, are the object's data, and the object's metadata.
 
-    A value that is neither bytes nor a simple array is pickled, which may raise pickle's errors.
+    Any value but bytes, a simple array or a NumPy scalar is pickled, and may raise pickle's errors.
     """
     description: dict[str, Any]
     parts: list[Buffer]
@@ -85,6 +98,8 @@ def encode(value: Any) -> tuple[list[Buffer], bytes]:
             "order": order,
         }
         parts = [data]
+    elif scalar := _describe_scalar(value):
+        description, parts = scalar, [np.asarray(value).tobytes()]
     else:
         stream = io.BytesIO()
         buffers: list[pickle.PickleBuffer] = []
@@ -114,11 +129,12 @@ def decode(view: _native.ObjectView, allow_pickle: bool) -> Any:
         first, *others = _split(memoryview(view), description["sizes"])
         if description["kind"] == "bytes":
             return bytes(first)
-        if description["kind"] == "array":
+        if description["kind"] in ("array", "scalar"):
             dtype = _parse_dtype(description["dtype"])
             if dtype.hasobject:  # NumPy would use the stored bytes as pointers.
                 raise ValueError(dtype)
-            return np.ndarray(description["shape"], dtype, first, order=description["order"])
+            array = np.ndarray(description["shape"], dtype, first, order=description["order"])
+            return array[()] if description["kind"] == "scalar" else array
         if description["kind"] != "pickle":
             raise ValueError(description["kind"])
     except (
@@ -136,7 +152,10 @@ def decode(view: _native.ObjectView, allow_pickle: bool) -> Any:
 
 
 def _parse_dtype(text: Any) -> np.dtype[Any]:
-    """Return the dtype for a `dtype.str`, or for the list of fields in a .npy file's header."""
+    """Return the dtype for a name, a `dtype.str`, or the list of fields in a .npy header."""
+    for code, name in _native.DTYPE_NAMES.items():
+        if name == text:  # A scalar's dtype may be one that NumPy learns only from ml_dtypes.
+            return _tensors.numpy_dtype(code)
     has_fields = isinstance(text, str) and text.startswith("[")
     dtype: np.dtype[Any] = (
         np.lib.format.descr_to_dtype(ast.literal_eval(text)) if has_fields else np.dtype(text)

@@ -32,7 +32,7 @@ class Writing(Calls):
         *,
         pin: bool = False,
     ) -> ObjectID:
-        """Store a copy of a value. Plain arrays and bytes are stored without pickling.
+        """Store a copy of a value. Plain arrays, NumPy's scalars and bytes are not pickled.
 
         Args:
             value: An array, bytes, or anything that can be pickled.

@@ -151,7 +151,7 @@ func Parse(data, metadata []byte) ([]Tensor, error) {
 	case bytes.HasPrefix(metadata, []byte(descriptionMagic)):
 		return ParseDescription(metadata, int64(len(data)))
 	case bytes.HasPrefix(metadata, []byte(pythonMagic)):
-		return nil, invalid("it holds a Python value that is not a tensor")
+		return nil, errNotATensor
 	}
 	tensors, start, err := parseArrowHeader(data)
 	if err != nil {

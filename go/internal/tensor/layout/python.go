@@ -7,9 +7,9 @@ import (
 
 // A PythonValue describes an object that Python's put makes of a value that is not a tensor.
 type PythonValue struct {
-	Kind  string  `json:"kind"` // It is "bytes", "array" or "pickle".
+	Kind  string  `json:"kind"` // It is "bytes", "array", "scalar" or "pickle".
 	Sizes []int64 `json:"sizes"`
-	// An array has these, as NumPy spells them.
+	// An array or a scalar has these, as NumPy spells them. A scalar that is a number has its dtype's name.
 	DType string  `json:"dtype"`
 	Shape []int64 `json:"shape"`
 	Order string  `json:"order"`
