@@ -21,6 +21,7 @@ checked_test = rule(
         "test": attr.label(doc = "The go_test to run.", cfg = _checked, executable = True, mandatory = True),
         "data": attr.label_list(
             doc = "Files that the test reads. On the go_test, they would be built again with the checks on.",
+            allow_files = True,
         ),
     },
 )

@@ -2,6 +2,7 @@ package plasma_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
@@ -14,6 +15,14 @@ func must[T any](value T, err error) T {
 		panic(err)
 	}
 	return value
+}
+
+// startStore embeds a store, and returns a client of it. A program can also Connect to one that `tfplasma store` runs.
+func startStore() (client *plasma.Client, stop func()) {
+	socket := fmt.Sprintf("/tmp/tfplasma-example-%d.sock", os.Getpid())
+	embedded := must(store.Start(store.Config{Socket: socket, Capacity: 1 << 30}))
+	client = must(plasma.Connect(context.Background(), socket))
+	return client, func() { must(0, errors.Join(client.Close(), embedded.Close())) }
 }
 
 func Example() {

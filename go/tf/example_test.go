@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tfplasma/tfplasma/go/plasma"
 	"github.com/tfplasma/tfplasma/go/tf"
 	"github.com/tfplasma/tfplasma/go/tf/op"
 )
@@ -50,6 +51,24 @@ func ExampleSession_RunContext() {
 	_, err := session.RunContext(ctx, nil, waitForEver.Outputs(), nil)
 	fmt.Println(tf.CodeOf(err), errors.Is(err, context.DeadlineExceeded))
 	// Output: DEADLINE_EXCEEDED true
+}
+
+func ExampleSavedModel_Signature() {
+	model := must(tf.LoadSavedModel("testdata/product", []string{"serve"}, nil))
+	defer model.Session.Close()
+	product := must(model.Signature("serving_default"))
+
+	// An input may also be a tensor of an object or an element in a store.
+	prices, counts := must(plasma.NewTensor([]float32{2, 3}, 2)), must(plasma.NewTensor([]float32{10, 100}, 2))
+	outputs := must(product.Call(context.Background(), map[string]plasma.Tensor{"price": prices, "count": counts}))
+	defer outputs.Close()
+	fmt.Println(must(plasma.Values[float32](must(outputs.Tensor("total")))))
+
+	_, err := product.Call(context.Background(), map[string]plasma.Tensor{"cost": prices})
+	fmt.Println(err)
+	// Output:
+	// [20 300]
+	// there is no input "cost". Signature "serving_default" takes: "count" float32 [?], "price" float32 [?]
 }
 
 // Readers copy the examples, so these use nothing internal.

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -68,4 +69,27 @@ func TestSavedModel(t *testing.T) {
 	check.Fails(t, check.ErrorOf(tf.LoadSavedModel(directory, []string{"train"}, nil)), tf.NotFound, "train")
 	check.Fails(t, check.ErrorOf(tf.LoadSavedModel(directory, nil, nil)), tf.InvalidArgument, "tag")
 	check.Fails(t, check.ErrorOf(tf.LoadSavedModel(t.TempDir(), []string{"serve"}, nil)), tf.NotFound)
+}
+
+func TestACallCopiesNoInputAndChangesNone(t *testing.T) {
+	model := check.Must(tf.LoadSavedModel("testdata/product", []string{"serve"}, nil))
+	defer model.Session.Close()
+	product := check.Must(model.Signature("serving_default"))
+	const count = 1 << 14 // Go aligns a slice of this size to a page.
+	ofGo := check.Must(plasma.NewTensor(slices.Repeat([]float32{3}, count), count))
+	_, client := tftest.Store(t)
+	check.OK(t, client.PutTensor(t.Context(), plasma.ObjectID{}, ofGo))
+	object := check.Must(client.Get(t.Context(), plasma.ObjectID{}))
+	ofStore := check.Must(object.Tensors())[0]
+
+	for _, pair := range [][2]plasma.Tensor{{ofGo, ofStore}, {ofStore, ofGo}} {
+		outputs := check.Must(product.Call(t.Context(), map[string]plasma.Tensor{"price": pair[0], "count": pair[1]}))
+		check.Equal(t, &check.Must(outputs.Tensor("price")).Bytes()[0] == &pair[0].Bytes()[0], true)
+		total := check.Must(plasma.Values[float32](check.Must(outputs.Tensor("total"))))
+		check.Equal(t, total, slices.Repeat([]float32{9}, count))
+		check.Equal(t, check.Must(plasma.Values[float32](pair[1])), slices.Repeat([]float32{3}, count))
+		outputs.Close()
+	}
+	object.Release()
+	check.Eventually(t, "the outputs' Close has ended the hold", func() bool { return tftest.Holds(t, client) == 0 })
 }

@@ -12,7 +12,7 @@ import pytest
 from pages import ROOT, blocks
 
 # Other tests run these files.
-SOURCES = ["examples/**/*.py", "examples/**/*.go", "go/**/example_test.go", "cc/*/example_test.cc"]
+SOURCES = ["examples/**/*.py", "examples/**/*.go", "go/**/example*_test.go", "cc/*/example_test.cc"]
 
 
 def each(found):
