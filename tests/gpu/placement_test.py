@@ -1,6 +1,7 @@
 """Where ops run and tensors lie, in each way to run TensorFlow. It needs --config=mock_gpus."""
 
 import contextlib
+import re
 
 import numpy as np
 import pytest
@@ -47,7 +48,7 @@ class Graph:
         values = self.session.run(parts, options=options, run_metadata=metadata)
         nodes = [node for graph in metadata.partition_graphs for node in graph.node]
         # A take runs under its name with a suffix, which tells it how to treat a timeout.
-        placed = {node.name.partition("/_role_")[0]: node.device for node in nodes}
+        placed = {re.sub(r"/_role_\d$", "", node.name): node.device for node in nodes}
         tensors = [(v, p) for v, p in zip(values, parts, strict=True) if tf.is_tensor(p)]
         return [v for v, _ in tensors], [placed[p.op.name][-len(GPU) :] for _, p in tensors]
 

@@ -152,6 +152,7 @@ def test_stray_descriptors_are_closed(old, store):
     def open_files():
         return len(os.listdir(f"/proc/{store[1].pid}/fd"))
 
+    old.contains(A)  # By its answer, the store has closed what it opened for the greeting.
     before = open_files()
     for _ in range(20):
         sockets.send_fds(old.socket, [frame(wire.RELEASE, A)], [0, 1, 2])
