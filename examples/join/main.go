@@ -30,7 +30,7 @@ const width = 64 // A query and a user each have this many features.
 var (
 	address = flag.String("listen", "127.0.0.1:8080", "the address to serve HTTP at")
 	socket  = flag.String("socket", "/tmp/join.sock", "the socket of the embedded store")
-	folder  = flag.String("model", "model", "the SavedModel that export_model.py wrote")
+	folder  = flag.String("model", "model", "the SavedModel that save_model.py wrote")
 	timeout = flag.Duration("timeout", time.Second, "how long a request may take")
 )
 

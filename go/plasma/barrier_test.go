@@ -69,7 +69,8 @@ func TestConsumersThatTakeUpToShareEveryKeyOnce(t *testing.T) {
 
 func TestAbandonedKeysAreNamedWhenTheyFillTheStore(t *testing.T) {
 	client, _ := twoClients(t, 1<<20)
-	check.OK(t, must(client.StagingArea(t.Context(), "small", plasma.StagingConfig{})).Put(t.Context(), vector[int8](1)))
+	small := must(client.StagingArea(t.Context(), "small", plasma.StagingConfig{}))
+	check.OK(t, small.Put(t.Context(), vector[int8](1)))
 	barrier := must(client.Barrier(t.Context(), "requests", plasma.BarrierConfig{Components: halves}))
 	var all, keys []string
 	var err error

@@ -28,7 +28,7 @@ func ExampleStagingArea() {
 	element := must(must(client.StagingArea(ctx, "images", plasma.StagingConfig{})).Get(ctx))
 	defer element.Release()
 	pixels := must(element.Tensor(plasma.Path(0, "pixels")))
-	fmt.Println(must(plasma.Values[uint8](pixels)))
+	fmt.Printf("%d\n", must(plasma.Values[uint8](pixels)))
 	// Output: [0 255]
 }
 

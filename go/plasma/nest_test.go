@@ -45,7 +45,8 @@ func TestAnElementFindsItsTensorsByName(t *testing.T) {
 	check.Equal(t, indexOf(element("", ""), plasma.Path(1)), 1)
 	check.Fails(t, check.ErrorOf(element("", "").Tensor("")), plasma.ErrInvalid, "several")
 	nested := element(`$["a"][00]`, `$["a"][10]`, `$["b[01]"]`, `$["c"]<list#0>.item<m:P#0>.x`, `$["d"]<text#0>.utf8`)
-	for want, name := range []string{plasma.Path("a", 0), plasma.Path("a", 10), "b[01]", plasma.Path("c", 0, "x"), "d"} {
+	names := []string{plasma.Path("a", 0), plasma.Path("a", 10), "b[01]", plasma.Path("c", 0, "x"), "d"}
+	for want, name := range names {
 		check.Equal(t, indexOf(nested, name), int8(want))
 	}
 	check.Fails(t, check.ErrorOf(nested.Tensor("a")), plasma.ErrNotFound)

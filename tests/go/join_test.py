@@ -33,7 +33,7 @@ CALLERS = 32
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("join")
     subprocess.run(["go", "build", "-o", folder, "./examples/join"], cwd=ROOT, check=True)
-    subprocess.run([sys.executable, EXAMPLE / "export_model.py", folder / "model"], check=True)
+    subprocess.run([sys.executable, EXAMPLE / "save_model.py", folder / "model"], check=True)
     return folder
 
 

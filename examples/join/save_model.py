@@ -1,4 +1,4 @@
-"""Saves the model for the service in main.go: export_model.py FOLDER"""
+"""Saves the model for the service in main.go: save_model.py FOLDER"""
 
 import sys
 
