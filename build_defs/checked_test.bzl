@@ -12,7 +12,11 @@ _checked = transition(implementation = lambda settings, attr: _SETTINGS, inputs 
 def _checked_test(ctx):
     executable = ctx.actions.declare_file(ctx.label.name)
     ctx.actions.symlink(output = executable, target_file = ctx.executable.test, is_executable = True)
-    return DefaultInfo(executable = executable, runfiles = ctx.runfiles(ctx.files.data))
+    return [
+        DefaultInfo(executable = executable, runfiles = ctx.runfiles(ctx.files.data)),
+        # With this environment, the test starts in its package's folder, as it does under `go test`.
+        ctx.attr.test[0][RunEnvironmentInfo],
+    ]
 
 checked_test = rule(
     _checked_test,
