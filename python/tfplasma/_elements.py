@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from tfplasma import _paths, _records
+from tfplasma import _nests, _paths, _records
+from tfplasma._nests import Container, Nest, Path
 from tfplasma._paths import DICT, LIST, TUPLE, Step
 
 Names: TypeAlias = tuple[bytes, ...]
@@ -20,6 +21,7 @@ _COMMON_LEAVES = _PYTHON_SCALARS | {np.ndarray}
 # an array with no items.
 _EMPTY_DICT, _EMPTY_TUPLE = "empty/dict", "empty/tuple"
 _NO_ITEMS = np.empty(0, np.uint8)
+_LEAF = Nest("leaf")
 
 
 def _never(_: Any) -> bool:
@@ -48,18 +50,17 @@ def flatten(
     if type(element) in (list, tuple) and _COMMON_LEAVES.issuperset(map(type, element)):
         return (b"",) * len(element), list(element)
     element = tuple(element) if isinstance(element, list) else element
-    walker = _Walker(is_leaf, _paths.sequence_kinds(like), nothing)
-    items = walker.items_of(element, _paths.ROOT)
-    if items is None:
+    namer = _Namer(is_leaf, _paths.sequence_kinds(like), nothing)
+    nest = _nests.walk(element, namer.visit)
+    if nest is _LEAF:
         return (b"",), [element]
-    if not items:
-        raise ValueError("an element needs at least one tensor")
-    nested = list(walker.walk(items, _paths.ROOT, 1))
-    if walker.depth == 1 and items[0][0].kind in (TUPLE, DICT):
-        names, leaves = _sorted([(step.key, item) for step, item in items])
-        if isinstance(element, tuple) or (any(names) and _paths.parse(names) is None):
+    if nest.kind in (TUPLE, DICT) and all(part is _LEAF for part in nest.parts):
+        if nest.kind == TUPLE:
+            return (b"",) * len(element), list(element)
+        names, leaves = _sorted(list(element.items()))
+        if any(names) and _paths.parse(names) is None:
             return names, leaves
-    return _sorted(nested)
+    return _sorted(namer.leaves)
 
 
 def _sorted(named: list[tuple[str, Any]]) -> tuple[Names, list[Any]]:
@@ -67,50 +68,35 @@ def _sorted(named: list[tuple[str, Any]]) -> tuple[Names, list[Any]]:
     return tuple([name.encode() for name, _ in named]), [leaf for _, leaf in named]
 
 
-class _Walker:
-    """Finds the leaves of one element. `depth` is that of the deepest so far."""
+class _Namer:
+    """Finds the `leaves` of one element, each with its path as text."""
 
     def __init__(self, is_leaf: IsLeaf, sequence_kinds: Mapping[str, str], nothing: Any) -> None:
         self._is_leaf, self._sequence_kinds, self._nothing = is_leaf, sequence_kinds, nothing
-        self.depth = 0
+        self._names: dict[Path, str] = {(): _paths.ROOT}
+        self.leaves: list[tuple[str, Any]] = []
 
-    def items_of(self, value: Any, path: str) -> list[tuple[Step, Any]] | None:
-        """Return what a container holds, or None for a leaf."""
-        if isinstance(value, Mapping):
-            for key in value:
-                if not isinstance(key, str):
-                    raise TypeError(
-                        f"the keys of the dict at {path} must be strings, unlike {key!r}"
-                    )
-            return [(Step(DICT, 0, key), item) for key, item in value.items()]
-        if record := _records.take_apart(value):
-            fields = enumerate(record.fields.items())
-            return [(Step(record.kind, i, key), item) for i, (key, item) in fields]
-        if not isinstance(value, (tuple, list)):
-            return None
-        kind = self._sequence_kinds.get(path) or (TUPLE if isinstance(value, tuple) else LIST)
-        if kind == LIST and path not in self._sequence_kinds and _stacked_layout(value):
-            return None
-        return [(Step(kind, i, "item" * (kind == LIST)), item) for i, item in enumerate(value)]
-
-    def walk(
-        self, items: list[tuple[Step, Any]], path: str, depth: int
-    ) -> Iterator[tuple[str, Any]]:
-        """Yield the path and the value of each leaf in a container's items."""
-        if depth > _paths.MAX_DEPTH:
-            raise ValueError(f"an element may nest at most {_paths.MAX_DEPTH} levels deep")
-        self.depth = max(self.depth, depth)
-        for step, item in items:
-            below = path + step.spell(len(items))
-            is_leaf = type(item) in _COMMON_LEAVES or self._is_leaf(item)
-            inner = None if is_leaf else self.items_of(item, below)
-            if inner is None:
-                yield below, item
-                continue
-            if not inner:
-                kind = _EMPTY_DICT if isinstance(item, Mapping) else _EMPTY_TUPLE
-                inner = [(Step(kind, 0, "nothing"), self._nothing)]
-            yield from self.walk(inner, below, depth + 1)
+    def visit(self, value: Any, path: Path) -> Nest | Container:
+        name = self._names[path]
+        is_leaf = path and (type(value) in _COMMON_LEAVES or self._is_leaf(value))
+        container = None if is_leaf else _nests.take_apart(value)
+        is_new_list = container and container[0] == LIST and name not in self._sequence_kinds
+        if container is None or (is_new_list and _stacked_layout(value)):
+            self.leaves.append((name, value))
+            return _LEAF
+        kind, parts = container
+        if not parts and not path:
+            raise ValueError("an element needs at least one tensor")
+        if not parts:
+            kind, parts = _EMPTY_DICT if kind == DICT else _EMPTY_TUPLE, {"nothing": self._nothing}
+        elif kind in (TUPLE, LIST):
+            kind = self._sequence_kinds.get(name, kind)
+        for position, key in enumerate(parts):
+            if kind == DICT and not isinstance(key, str):
+                raise TypeError(f"the keys of the dict at {name} must be strings, unlike {key!r}")
+            step = Step(kind, position, "item" if kind == LIST else key)
+            self._names[(*path, key)] = name + step.spell(len(parts))
+        return kind, parts
 
 
 def _stacked_layout(value: Any, depth: int = 0) -> tuple[tuple[Any, ...], Any] | None:
