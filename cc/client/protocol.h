@@ -90,7 +90,7 @@ inline constexpr uint64_t kListingSize = 64;
 // A Lane takes this many bytes.
 inline constexpr uint64_t kLaneSize = 27136;
 // A client and its store must have the same.
-inline constexpr uint32_t kVersion = 6869365;
+inline constexpr uint32_t kVersion = 5381822;
 
 // A RingEnd has the words that one end of a ring writes. Each has two cache lines, as processors
 // fetch pairs.
@@ -755,7 +755,7 @@ inline void Read(Reader& reader, Taken& m) {
 
 // A Plan says which positions a pass over a sequence has.
 struct Plan {
-  static constexpr size_t kLeastSize = 32;
+  static constexpr size_t kLeastSize = 40;
   // The next new iterator of this reader gets the pass.
   uint64_t reader = {};
   // The pass ends after this many elements at the latest.
@@ -765,6 +765,8 @@ struct Plan {
   int64_t strands = {};
   // The pass leaves out this many of its first elements.
   int64_t skip = {};
+  // Workers make at most this many elements ahead. With 0 the store chooses.
+  int64_t ahead = {};
 };
 
 inline void Write(std::string& bytes, const Plan& m) {
@@ -772,27 +774,31 @@ inline void Write(std::string& bytes, const Plan& m) {
   Write(bytes, m.length);
   Write(bytes, m.strands);
   Write(bytes, m.skip);
+  Write(bytes, m.ahead);
 }
 
-// A Lease gives one worker some consecutive positions of a pass, until it settles them or
-// disconnects.
+// A Lease gives one worker some positions of a pass, until it settles them or disconnects.
 struct Lease {
-  static constexpr size_t kLeastSize = 24;
+  static constexpr size_t kLeastSize = 32;
   uint64_t pass = {};
   int64_t first = {};
   int64_t count = {};
+  // The positions are this far apart.
+  int64_t step = {};
 };
 
 inline void Write(std::string& bytes, const Lease& m) {
   Write(bytes, m.pass);
   Write(bytes, m.first);
   Write(bytes, m.count);
+  Write(bytes, m.step);
 }
 
 inline void Read(Reader& reader, Lease& m) {
   Read(reader, m.pass);
   Read(reader, m.first);
   Read(reader, m.count);
+  Read(reader, m.step);
 }
 
 // A PassState says how far one pass over a sequence has been read.
@@ -838,12 +844,14 @@ inline void Read(Reader& reader, PassState& m) {
 
 // Progress says how far a sequence has been read, and who has waited since its first element was.
 struct Progress {
-  static constexpr size_t kLeastSize = 44;
+  static constexpr size_t kLeastSize = 52;
   // It grows whenever a pass starts or stalls or is dropped.
   uint64_t changes = {};
   // It has every pass that is left and the one that started last.
   std::vector<PassState> passes = {};
   int64_t taken = {};
+  // The largest crew so far has had this many.
+  int64_t workers = {};
   int64_t lost_workers = {};
   // It is the nanoseconds from the first take to the last.
   int64_t reading_time = {};
@@ -855,6 +863,7 @@ inline void Write(std::string& bytes, const Progress& m) {
   Write(bytes, m.changes);
   Write(bytes, m.passes);
   Write(bytes, m.taken);
+  Write(bytes, m.workers);
   Write(bytes, m.lost_workers);
   Write(bytes, m.reading_time);
   Write(bytes, m.reader_wait);
@@ -864,6 +873,7 @@ inline void Read(Reader& reader, Progress& m) {
   Read(reader, m.changes);
   Read(reader, m.passes);
   Read(reader, m.taken);
+  Read(reader, m.workers);
   Read(reader, m.lost_workers);
   Read(reader, m.reading_time);
   Read(reader, m.reader_wait);
@@ -1490,7 +1500,8 @@ struct SettleRequest {
   std::string_view spec = {};  // It is an encoded Spec.
   uint64_t pass = {};
   int64_t position = {};
-  // The reader gets this error there. With none its strand has ended.
+  // The reader gets this error there. With none the position's strand has ended, or if the pass has
+  // no strands, the reader passes over it.
   std::string_view failure = {};
 };
 
@@ -1628,17 +1639,20 @@ inline void Read(Reader& reader, CallReply& m) {
   Read(reader, m.taken);
 }
 
-// SuperviseRequest starts a crew of workers for a sequence. When this connection ends, the crew
-// loses its passes and leases.
+// SuperviseRequest starts a crew of workers for a sequence, or says that it has grown. When this
+// connection ends, the crew loses its passes and leases.
 struct SuperviseRequest {
   static constexpr uint32_t kKind = 42;
   std::string_view spec = {};  // It is an encoded Spec.
   uint64_t crew = {};
+  // The crew has this many. It is 0 while that is not known.
+  int64_t workers = {};
 };
 
 inline void Write(std::string& bytes, const SuperviseRequest& m) {
   bytes += m.spec;
   Write(bytes, m.crew);
+  Write(bytes, m.workers);
 }
 
 // RemarkRequest says why a position of a sequence is slow to come. An iterator that waits long for

@@ -1,5 +1,6 @@
 #include "python/native/arrays.h"
 
+#include <algorithm>
 #include <array>
 
 #include "cc/client/dtype.h"
@@ -28,16 +29,6 @@ constexpr int kKeepOrder = 2;
 using SetBaseObject = int (*)(PyObject* array, PyObject* base);
 static_assert(std::is_same_v<Py_ssize_t, Shape::value_type>);
 
-// The GIL guards the caches below. A static's own lock could deadlock with it during an import.
-void** NumPyFunctions() {
-  static void** functions = nullptr;
-  if (functions == nullptr) {
-    const nb::object capsule = nb::module_::import_("tfplasma._tensors").attr("numpy_c_api")();
-    functions = static_cast<void**>(nb::cast<nb::capsule>(capsule).data());
-  }
-  return functions;
-}
-
 PyObject* ArrayType() { return static_cast<PyObject*>(NumPyFunctions()[kArrayTypeIndex]); }
 
 nb::handle NumPyDType(DType dtype) {
@@ -59,6 +50,17 @@ nb::handle ObjectDType() {
 ArrayFields& FieldsOf(nb::handle array) { return *reinterpret_cast<ArrayFields*>(array.ptr()); }
 
 }  // namespace
+
+// The GIL guards the caches in this file. A static's own lock could deadlock with it during an
+// import.
+void** NumPyFunctions() {
+  static void** functions = nullptr;
+  if (functions == nullptr) {
+    const nb::object capsule = nb::module_::import_("tfplasma._tensors").attr("numpy_c_api")();
+    functions = static_cast<void**>(nb::cast<nb::capsule>(capsule).data());
+  }
+  return functions;
+}
 
 nb::object NewArray(DType dtype, const Shape& shape, const char* data, nb::object owner,
                     bool writable) {
@@ -87,6 +89,12 @@ void LoadNumPy() {
 bool IsPlainArray(nb::handle value) { return value.type().ptr() == ArrayType(); }
 
 Py_ssize_t ByteSizeOf(nb::handle array) { return nb::cast<Py_ssize_t>(array.attr("nbytes")); }
+
+bool AreAlike(nb::handle first, nb::handle second) {
+  const ArrayFields &a = FieldsOf(first), &b = FieldsOf(second);
+  return (a.flags & b.flags & kContiguousFlag) != 0 && a.dtype == b.dtype &&
+         std::equal(a.shape, a.shape + a.rank, b.shape, b.shape + b.rank);
+}
 
 bool HasItsOwnMemory(nb::handle array) {
   const ArrayFields& fields = FieldsOf(array);

@@ -9,6 +9,9 @@
 
 namespace tfplasma::python {
 
+// Returns the table of NumPy's C functions.
+void** NumPyFunctions();
+
 // Returns a C-contiguous array of numbers at `data`, which `owner` keeps alive. If `data` is null,
 // the array has new memory of its own. Raises TypeError if NumPy lacks the dtype.
 nb::object NewArray(DType dtype, const Shape& shape, const char* data, nb::object owner,
@@ -27,6 +30,9 @@ void LoadNumPy();
 bool IsPlainArray(nb::handle value);
 
 Py_ssize_t ByteSizeOf(nb::handle array);
+
+// Returns whether both arrays are C-contiguous, and have one shape and the very same dtype object.
+bool AreAlike(nb::handle first, nb::handle second);
 
 // Returns whether the array's memory can be written through nothing else.
 bool HasItsOwnMemory(nb::handle array);

@@ -19,12 +19,28 @@ void BindBufferSupport(nb::module_& module);
 // GIL, which Python code cannot do.
 void BindFork(nb::module_& module);
 
+// Adds the loops in which a Loader takes items from its source. They are in C++ because they count
+// references: what no one else refers to cannot change later, and need not be copied.
+void BindItems(nb::module_& module);
+
+// Adds the functions `nursery_*`, with which a worker has NumPy make a batch's large arrays in the
+// store, so that they need no copy.
+void BindNursery(nb::module_& module);
+
 // Adds the addresses of the functions by which the op library reaches Python. ops/host.h describes
 // them.
 void BindOpHooks(nb::module_& module);
 
 // Adds the functions `queue_*`, whose first arguments are a client and an encoded spec.
 void BindQueues(nb::module_& module);
+
+// Adds `seed_twister` and `permute`, which give NumPy's results in a fraction of its time.
+void BindTwister(nb::module_& module);
+
+// Adds the class `Walk`. It searches what an object refers to, as the garbage collector does. So it
+// runs none of the user's code, and writes to none of the objects that it passes, whose pages a
+// forked process goes on sharing.
+void BindWalk(nb::module_& module);
 
 }  // namespace tfplasma::python
 

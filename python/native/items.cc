@@ -1,8 +1,8 @@
-#include "python/native/items.h"
-
+#include <cstring>
 #include <unordered_set>
 
 #include "python/native/arrays.h"
+#include "python/native/bindings.h"
 
 namespace tfplasma::python {
 namespace {
@@ -211,6 +211,28 @@ nb::list FirstOfEachForm(nb::handle entries, size_t most) {
   return ToList(firsts);
 }
 
+// Returns whether the values are plain arrays whose bytes, one after another, make their stack.
+bool RowsAreAlike(const nb::tuple& rows) {
+  for (const nb::handle row : rows) {
+    if (!IsPlainArray(row) || !AreAlike(rows[0], row)) return false;
+  }
+  return rows.size() > 0 && !nb::cast<bool>(rows[0].attr("dtype").attr("hasobject"));
+}
+
+// Stacks rows for which RowsAreAlike holds into a C-contiguous array of their dtype.
+void CopyRows(const nb::tuple& rows, nb::handle out) {
+  if (!RowsAreAlike(rows) || !IsPlainArray(out) || !AreAlike(out, out)) {
+    throw nb::value_error("the arrays are not plain and alike");
+  }
+  const size_t size = ByteSizeOf(rows[0]);
+  if (static_cast<size_t>(ByteSizeOf(out)) != size * rows.size()) {
+    throw nb::value_error("the rows do not fill the array");
+  }
+  for (size_t i = 0; i < rows.size(); ++i) {
+    std::memcpy(DataOf(out) + i * size, DataOf(rows[i]), size);
+  }
+}
+
 }  // namespace
 
 void BindItems(nb::module_& module) {
@@ -218,6 +240,8 @@ void BindItems(nb::module_& module) {
   module.def("next_items", NextItems, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   module.def("copy_entries", CopyEntries, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   module.def("first_of_each_form", FirstOfEachForm);
+  module.def("rows_are_alike", RowsAreAlike);
+  module.def("copy_rows", CopyRows);
 }
 
 }  // namespace tfplasma::python

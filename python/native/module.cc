@@ -11,10 +11,8 @@
 #include "cc/client/tensors.h"
 #include "cc/copy/copy.h"
 #include "python/native/bindings.h"
-#include "python/native/items.h"
 #include "python/native/python_calls.h"
 #include "python/native/view.h"
-#include "python/native/walk.h"
 
 namespace tfplasma::python {
 namespace {
@@ -211,6 +209,8 @@ NB_MODULE(_native, module) {
   BindQueues(module);
   BindFork(module);
   BindItems(module);
+  BindNursery(module);
+  BindTwister(module);
   BindWalk(module);
   BindOpHooks(module);
   module.attr("GUARD_HEADER") = ToBytes(internal::GuardHeader());

@@ -1,10 +1,9 @@
-#include "python/native/walk.h"
-
 #include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "python/native/arrays.h"
+#include "python/native/bindings.h"
 
 namespace tfplasma::python {
 namespace {
@@ -47,6 +46,8 @@ class Walk {
   // Most of a large source is small records of plain data. Those that take no more than this many
   // steps to check are not remembered.
   static constexpr int kSmallRecord = 64;
+  // Most of the time for a long list goes into waiting for its entries' memory.
+  static constexpr Py_ssize_t kLongList = 4096, kLookAhead = 32;
 
   Kind KindOf(PyObject* object) {
     PyTypeObject* const type = Py_TYPE(object);
@@ -81,6 +82,15 @@ class Walk {
       const auto [items, count] = ObjectsIn(object);
       return std::all_of(items, items + count,
                          [&](PyObject* item) { return item == nullptr || visit(item); });
+    }
+    if (PyList_CheckExact(object) && PyList_Size(object) > kLongList) {
+      // The collector also starts at the end, and the order decides which chain is found first.
+      for (Py_ssize_t i = PyList_Size(object) - 1; i >= 0; --i) {
+        __builtin_prefetch(PyList_GetItem(object, std::max<Py_ssize_t>(i - kLookAhead, 0)));
+        PyObject* const item = PyList_GetItem(object, i);
+        if (item != nullptr && KindOf(item).role != Role::kAtom && !visit(item)) return false;
+      }
+      return true;
     }
     const visitproc call = [](PyObject* child, void* function) -> int {
       return !(*static_cast<Visit*>(function))(child);

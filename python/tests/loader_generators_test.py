@@ -6,8 +6,11 @@ import time
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from sources import Items, flat, read
+from tfplasma._loader.fetch import generators
 
 MODULES_OWN = np.random.default_rng(0)
 
@@ -102,3 +105,14 @@ def test_a_generator_that_an_item_seeds_itself_keeps_its_draws(workers):
 
     source = Items(20, item)
     assert flat(read(source, 2, workers=workers)) == [item(index) for index in range(20)]
+
+
+@given(st.lists(st.tuples(st.binary(min_size=16, max_size=16), st.integers(0, 3)), max_size=6))
+def test_the_quick_seeding_is_numpys_own_whatever_was_drawn_before(seeds_and_draws):
+    ours, numpys = np.random.RandomState(), np.random.RandomState()
+    control = generators.kinds()[np.random.RandomState](ours)
+    for seed, draws in seeds_and_draws:
+        control.seed(seed)
+        numpys.seed(np.frombuffer(seed, np.uint32))
+        np.testing.assert_equal(ours.get_state(), numpys.get_state())
+        assert ours.randn(draws).tolist() == numpys.randn(draws).tolist()

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from helpers import assert_same
 from sources import Items
 from tfplasma import Loader, ProducerFailed
-from tfplasma._loader.cores import usable_cores
+from tfplasma._loader.machine import usable_cores
 
 Example = collections.namedtuple("Example", ["image", "label"])
 MIB = 1 << 20
@@ -35,18 +35,19 @@ def lists(loader):
     shuffle=st.booleans(),
     drop=st.booleans(),
 )
-def test_shards_together_have_each_item_once(items, size, shards, shuffle, drop):
+def test_shards_make_equal_steps_and_together_have_each_item(items, size, shards, shuffle, drop):
     options = {"shuffle": shuffle, "drop_remainder": drop, "workers": 0}
     loaders = [Loader(np.arange(items), size, shard=(i, shards), **options) for i in range(shards)]
     for _epoch in range(2):
         passes = [lists(loader) for loader in loaders]
-        assert list(map(len, passes)) == list(map(len, loaders))
+        (steps,) = {*map(len, passes), *map(len, loaders)}
+        assert all(0 < len(batch) <= size for batches in passes for batch in batches)
         seen = [n for batches in passes for batch in batches for n in batch]
-        assert len(set(seen)) == len(seen)
         if drop:
-            assert len(seen) == items - items % (size * shards)
+            assert len(set(seen)) == len(seen) == items - items % (size * shards)
         else:
-            assert sorted(seen) == list(range(items))
+            assert set(seen) == set(range(items))
+            assert len(seen) == max(items, shards * steps)
 
 
 def nested_item(i):
@@ -188,8 +189,10 @@ def test_a_state_resumes_in_mid_epoch_under_other_workers(source, saving, loadin
         assert [lists(second), lists(second)] == [rest, following]
         second.load_state_dict(at_the_end)
         assert lists(second) == start + rest
-    with pytest.raises(ValueError, match="batch_size 4, but this Loader has 5"):
-        Loader(source, 5, shuffle=options["shuffle"]).load_state_dict(state)
+    other = Loader(source, 5)
+    refusal = "batch_size 4, but this Loader has 5" if callable(source) else "shuffle True, but"
+    with pytest.raises(ValueError, match=refusal):
+        other.load_state_dict(state)
 
 
 @pytest.mark.parametrize("workers", [0, 2])

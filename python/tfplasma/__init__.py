@@ -7,7 +7,7 @@ import importlib.util as _importlib_util
 import warnings as _warnings
 from types import ModuleType as _ModuleType
 
-from tfplasma import _op_library
+from tfplasma import _op_library, samplers
 from tfplasma._buffer import PlasmaBuffer
 from tfplasma._client import ObjectNotAvailable, PlasmaClient, connect
 from tfplasma._errors import (
@@ -19,6 +19,7 @@ from tfplasma._errors import (
     QueueClosed,
     StreamWarning,
 )
+from tfplasma._loader.cached import cached
 from tfplasma._loader.loader import Loader
 from tfplasma._object_id import ObjectID
 from tfplasma._store import start_plasma_store
@@ -38,8 +39,10 @@ __all__ = [
     "QueueClosed",
     "StreamWarning",
     "build_plasma_tensorflow_op",
+    "cached",
     "connect",
     "load_plasma_tensorflow_op",
+    "samplers",
     "start_plasma_store",
     "tf_plasma_op",
 ]

@@ -85,7 +85,7 @@ LISTING_SIZE: Final = 64
 # A Lane takes this many bytes.
 LANE_SIZE: Final = 27136
 # A client and its store must have the same.
-VERSION: Final = 6869365
+VERSION: Final = 5381822
 RING_END_WRITTEN_OFFSET: Final = 0
 RING_END_READ_OFFSET: Final = 128
 RING_END_ASLEEP_OFFSET: Final = 256
@@ -476,12 +476,14 @@ def encode_plan(
     length: int = 0,
     strands: int = 0,
     skip: int = 0,
+    ahead: int = 0,
 ) -> bytes:
     return bytes(b""
         + _wire.u64(reader)
         + _wire.i64(length)
         + _wire.i64(strands)
         + _wire.i64(skip)
+        + _wire.i64(ahead)
     )
 
 
@@ -518,11 +520,13 @@ class Lease(NamedTuple):
     pass_number: int
     first: int
     count: int  # type: ignore[assignment]
+    step: int
 
 
 def _read_lease(reader: _wire.Reader) -> Lease:
     return Lease(
         _wire.Reader.u64(reader),
+        _wire.Reader.i64(reader),
         _wire.Reader.i64(reader),
         _wire.Reader.i64(reader),
     )
@@ -606,6 +610,7 @@ class Progress(NamedTuple):
     changes: int
     passes: list[PassState]
     taken: int
+    workers: int
     lost_workers: int
     reading_time: int
     reader_wait: int
@@ -615,6 +620,7 @@ def _read_progress(reader: _wire.Reader) -> Progress:
     return Progress(
         _wire.Reader.u64(reader),
         reader.items(_read_pass_state),
+        _wire.Reader.i64(reader),
         _wire.Reader.i64(reader),
         _wire.Reader.i64(reader),
         _wire.Reader.i64(reader),
@@ -675,17 +681,19 @@ def add_groups_request(
     )
 
 
-# SuperviseRequest starts a crew of workers for a sequence. When this connection ends, the crew
-# loses its passes and leases.
+# SuperviseRequest starts a crew of workers for a sequence, or says that it has grown. When this
+# connection ends, the crew loses its passes and leases.
 def supervise_request(
     client: Any,
     spec: bytes = b"",
     crew: int = 0,
+    workers: int = 0,
     timeout_ms: int = -1,
 ) -> None:
     _wire.call(client, 42, timeout_ms, b""
         + (spec)
         + _wire.u64(crew)
+        + _wire.i64(workers)
     )
 
 

@@ -12,6 +12,7 @@ import tensorflow as tf
 from helpers import assert_same
 from notebook import notebook
 from numbered import Recorder
+from sources import Items
 from tfplasma import Loader, ProducerFailed
 
 pytestmark = pytest.mark.filterwarnings("error::tfplasma.StreamWarning")
@@ -190,3 +191,20 @@ print([batch.tolist() for batch in tfplasma.Loader(Source(), 2, workers=2)])
 """
     with notebook(tmp_path) as kernel:
         assert kernel.run(cell) == "[[0, 10], [20, 30]]\n"
+
+
+@pytest.mark.filterwarnings("ignore:the Loader (has )?skip")
+@pytest.mark.parametrize("workers", [0, 2])
+def test_keras_on_tensorflow_makes_a_step_for_each_batch_that_a_sampler_and_skipping_leave(workers):
+    def make(index):
+        if index in (2, 3, 4):
+            raise OSError("corrupt")
+        return np.ones(2, np.float32), 1.0
+
+    batches = [[0, 1], [2, 3], [4, 5], [6], [7, 8, 9]] * 8
+    model = keras.Sequential([keras.layers.Dense(1)])
+    model.compile("sgd", "mse")
+    with Loader(Items(10, make), batch_sampler=batches, on_error="skip", workers=workers) as loader:
+        model.fit(loader.keras(), epochs=2, verbose=0)
+        assert set(loader.stats()["skipped_items"]) == {2, 3, 4}
+    assert model.optimizer.iterations.numpy() == 2 * 32

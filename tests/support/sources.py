@@ -6,7 +6,7 @@ from tfplasma import Loader
 class Items:
     """A source whose item `i` is `make(i)`."""
 
-    def __init__(self, length, make):
+    def __init__(self, length, make=int):
         self.length, self.make = length, make
 
     def __len__(self):

@@ -269,8 +269,13 @@ def check(case, socket):
         wanted = list(range(shard, len(plain), shards))
         if case.arguments["drop_remainder"]:
             wanted = wanted[: len(plain) // shards // size * size]
+        # If the last step would leave a rank with no item, the last two are evened out.
+        is_evened = not case.kind.is_stream and 0 < len(plain) % (size * shards) < shards
+        is_evened &= not case.arguments["drop_remainder"]
+        if is_evened and len(wanted) < len(batches):  # There are too few, so an item comes again.
+            indices.pop()
         assert len(set(indices)) == len(indices) == len(wanted)
-        assert all(len(batch) == size for batch in batches[:-1])
+        assert all(len(batch) == size for batch in batches[: -2 if is_evened else -1])
         if case.kind.keeps_order and not case.arguments["shuffle"]:
             assert indices == wanted
         for index, value, _ in (item for batch in batches for item in batch):

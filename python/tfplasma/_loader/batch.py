@@ -5,24 +5,15 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfplasma import _records
+from tfplasma._nests import Nest as Nest
+from tfplasma._nests import Path as Path
 from tfplasma._paths import DICT, TUPLE
 from tfplasma._tensors import Array
-
-Path: TypeAlias = tuple[Any, ...]  # The keys and indices that lead to a leaf.
-
-
-class Nest(NamedTuple):
-    """A leaf, or a container: a tuple, a dict, or one of the records of `_records`."""
-
-    kind: str
-    keys: tuple[Any, ...] = ()
-    parts: tuple[Nest, ...] = ()
-
 
 ARRAY = Nest("array")
 # These two are arrays that were made from Python's own values, which have no dtype. The Loader may

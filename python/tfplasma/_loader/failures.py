@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import functools
+import re
 import traceback
 from typing import Any
 
@@ -11,6 +12,11 @@ from tfplasma._errors import ProducerFailed
 
 # These would end a loop quietly, or need more than a message.
 _NOT_CARRIED = (StopIteration, StopAsyncIteration, UnicodeError)
+_FORK_ERRORS = re.compile(r"Bad file descriptor|forked subprocess|fork-safe")
+
+
+class Misuse(ValueError):
+    """The source is wrong as a whole, so its item is not merely a bad one to skip."""
 
 
 def to_text(error: BaseException, what: str, remedy: str = "") -> str:
@@ -43,3 +49,14 @@ def _also(kind: type[Exception]) -> type[ProducerFailed]:
     }
     bases = (ProducerFailed,) if kind is Exception else (kind, ProducerFailed)
     return type(ProducerFailed.__name__, bases, members)
+
+
+def is_due_to_fork(error: BaseException | None) -> bool:
+    """Return whether an error, or one that led to it, looks as if only a forked process gets it."""
+    for _ in range(16):  # The chain may be a loop.
+        if error is None:
+            break
+        if _FORK_ERRORS.search(str(error)):
+            return True
+        error = error.__cause__ or error.__context__
+    return False

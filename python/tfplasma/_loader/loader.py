@@ -6,17 +6,20 @@ import contextlib
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from tfplasma._errors import PlasmaObjectNotFound
 from tfplasma._loader import advice, arguments, fetch
 from tfplasma._loader import state as states
 from tfplasma._loader.arguments import MOST_SOURCE_SHARDS, whole_number
+from tfplasma._loader.batch import Batch
+from tfplasma._loader.deliver import tensors
 from tfplasma._loader.deliver.arrays import AsArrays
 from tfplasma._loader.fetch.plan import Place
 from tfplasma._loader.fetch.reachable import Unsearched
-from tfplasma._loader.order import ENDLESS, count_batches
+from tfplasma._loader.order import ENDLESS
+from tfplasma._loader.order.pickers import picker_of
 from tfplasma._loader.recipe import Recipe
 from tfplasma._loader.schedule import Schedule
 from tfplasma._loader.workers.backend import Backend
@@ -32,7 +35,7 @@ if TYPE_CHECKING:
 class Loader(Unsearched):
     """Makes batches from Python data code in worker processes, and hands them over with no copy.
 
-        model.fit(tfplasma.Loader(source, batch_size=32, shuffle=True).dataset(), epochs=10)
+        model.fit(tfplasma.Loader(source, batch_size=32, shuffle=True).keras(), epochs=10)
 
     Each iterator is a pass: it reads one epoch, whole and in order, from the source and the process
     as they are at its first read. Any number of workers gives what `workers=0` gives. The batches
@@ -47,8 +50,11 @@ class Loader(Unsearched):
         shuffle: Read the items in another order in each epoch. A function does its own shuffling.
         seed: Fixes the order, and every random draw of the source and of `collate`. By default
             `torch.manual_seed` or `random.seed` fixes it. With `shard` the default is 0.
-        workers: How many processes make batches. The default is one for each core, up to 8. With 0,
-            the source runs in the caller.
+        sampler: An iterable of indices that gives each epoch's order, as PyTorch's samplers do.
+        batch_sampler: An iterable of lists of indices, one for each batch.
+        workers: How many processes make batches. With 0, the source runs in the caller. By default
+            there is one for each core, up to 8, and more are added while the trainer waits and
+            cores are idle.
         drop_remainder: Leave out a short last batch.
         collate: Makes a batch from a list of items, in place of stacking them.
         shard: `(index, count)` reads only that part of each epoch, for one of several trainers.
@@ -59,7 +65,12 @@ class Loader(Unsearched):
         persistent: Keep the workers, with their caches, from pass to pass. They then ignore later
             changes to the source.
         length: How many batches a function or an `IterableDataset` gives this shard in an epoch.
+        on_error: With "skip", an item that raises is left out of its batch, with a warning. A pass
+            in which nearly all do so fails all the same.
+        timeout: An item that has not returned after this many seconds fails its pass.
         worker_init: Each worker calls it with its own number, before its first item.
+        prefetch: The most batches that are made and not yet read. The default is two for each
+            worker and at least 8, or as many small ones as fit in 16 MiB.
 
     Raises:
         TypeError: The source is of no known kind, or an argument has the wrong type.
@@ -73,6 +84,8 @@ class Loader(Unsearched):
         *,
         shuffle: bool = False,
         seed: int | None = None,
+        sampler: Iterable[int] | None = None,
+        batch_sampler: Iterable[Iterable[int]] | None = None,
         workers: int | None = None,
         drop_remainder: bool = False,
         collate: Callable[[Any], Any] | None = None,
@@ -81,23 +94,38 @@ class Loader(Unsearched):
         source_shards: int = 8,
         persistent: bool = False,
         length: int | None = None,
+        on_error: str = "raise",
+        timeout: float | None = None,
         worker_init: Callable[[int], object] | None = None,
+        prefetch: int | None = None,
     ) -> None:
         recipe = Recipe(
             arguments.optional_count("batch_size", batch_size),
+            batch_size is not None or batch_sampler is not None,
             bool(shuffle),
             bool(drop_remainder),
             arguments.optional_function("collate", collate),
             arguments.shard_of(shard),
             whole_number("source_shards", source_shards, 1, MOST_SOURCE_SHARDS),
             arguments.optional_count("length", length),
+            arguments.skips_errors(on_error),
+            arguments.optional_seconds("timeout", timeout),
             arguments.optional_function("worker_init", worker_init),
+            arguments.optional_count("prefetch", prefetch, arguments.MOST_PREFETCH),
+            os.path.abspath(store) if store else "",
         )
         self._source = fetch.adapt(source, recipe)
-        self._source.count_items()
-        self._schedule = Schedule(self._source, arguments.seed_of(seed, shard is not None))
+        items = self._source.count_items()
+        is_sampled = sampler is not None or batch_sampler is not None
+        if is_sampled and (self._source.strands or items == ENDLESS):
+            raise ValueError("a sampler needs a source that has a length, and items by index")
+        picker = picker_of(recipe, items, sampler, batch_sampler)
+        self._schedule = Schedule(self._source, picker, arguments.seed_of(seed, shard is not None))
         self._workers = min(arguments.workers_of(workers), self._source.strands or ENDLESS)
-        self._socket = os.fspath(store or "") or os.environ.get("TFPLASMA_SOCKET", "")
+        self._chooses_workers = workers is None
+        if recipe.timeout and self._workers == 0:
+            raise ValueError("timeout= needs workers: with workers=0 no one could stop the item")
+        self._socket = recipe.store or os.environ.get("TFPLASMA_SOCKET", "")
         self._persistent, self._closed = bool(persistent), False
         self._totals = advice.Totals()
         self._backend: Backend | None = None
@@ -122,8 +150,10 @@ class Loader(Unsearched):
             elif self._backend is None:
                 # `import tfplasma` need not pay for what only workers need.
                 from tfplasma._loader.workers.pool import Pool
+                from tfplasma._loader.workers.staffing import Staffing
 
-                self._backend = Pool(schedule, self._workers, self._socket, self._persistent)
+                staffing = Staffing(self._workers, may_grow=self._chooses_workers)
+                self._backend = Pool(schedule, staffing, self._socket, self._persistent)
                 weakref.finalize(self, self._backend.close)
             return self._backend
 
@@ -135,9 +165,12 @@ class Loader(Unsearched):
                 batch, names the item, has the traceback, and is also of the error's built-in class.
             ValueError: The loader is closed, or its source has changed into one that it refuses.
         """
+        return self._read(AsArrays())
+
+    def _read(self, deliver: Callable[[Batch], Any]) -> Generator[Any, None, None]:
         try:
             with contextlib.closing(self._started().read()) as batches:
-                yield from map(AsArrays(), batches)
+                yield from map(deliver, batches)
         except (ConnectionError, PlasmaObjectNotFound):
             if self._closed:
                 raise ValueError("the Loader is closed") from None
@@ -162,7 +195,11 @@ class Loader(Unsearched):
             return self._source.recipe.length
         with self._up_to_date() as schedule:
             schedule.settle()
-            return count_batches(self._source.recipe, schedule.count_items())
+            return schedule.count_batches()
+
+    def _has_its_own_order(self) -> bool:
+        source = self._source
+        return bool(source.recipe.shuffle or source.strands or self._schedule.picker.kind)
 
     def _begin_epoch(self) -> None:
         with self._up_to_date() as schedule:
@@ -197,6 +234,47 @@ class Loader(Unsearched):
 
         return dataset_of(self, self._schedule, self._started(), shapes, device)
 
+    def keras(self) -> Any:
+        """Return data for `fit`, `evaluate` or `predict`, on any of Keras's back ends.
+
+        Each Keras epoch is one pass. On TensorFlow it is `dataset()`, and raises as that does.
+        """
+        import keras
+
+        if keras.config.backend() == "tensorflow":
+            return self.dataset()
+        from tfplasma._loader.deliver.keras_batches import KerasBatches
+
+        return KerasBatches(self)
+
+    def torch(self, device: Any = None) -> tensors.Batches:
+        """Return an iterable of PyTorch's tensors with this loader's length. An iterator is a pass.
+
+        Text comes in lists, and dates and durations as int64 counts of their unit.
+
+        Args:
+            device: Where the tensors are to be, such as "cuda". The default is the CPU, with no
+                copy.
+
+        Raises:
+            ValueError: `device` is not a device that this machine has.
+        """
+        return tensors.Batches(self, tensors.to_torch(device))
+
+    def jax(self, device: Any = None) -> tensors.Batches:
+        """Return an iterable of JAX's arrays with this loader's length. An iterator is a pass.
+
+        Unless JAX has 64 bits enabled, it gives float32 for float64 and int32 for int64, and a
+        batch with an integer that does not fit raises OverflowError. Text stays in NumPy's arrays.
+
+        Args:
+            device: A device or a sharding. The default is JAX's default device.
+
+        Raises:
+            TypeError: `device` is neither.
+        """
+        return tensors.Batches(self, tensors.to_jax(device))
+
     def feed(self, area: StagingArea, epochs: int = 1) -> None:
         """Be a producer of a staging area, and put this many epochs of batches into it.
 
@@ -229,16 +307,19 @@ class Loader(Unsearched):
         What tf.data has read ahead counts as read. For Keras, use `checkpoint_callback`.
         """
         with self._up_to_date() as schedule:
-            return states.save(schedule.now(), self._source)
+            return states.save(schedule.now(), self._source, schedule.picker)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Make the next pass go on from a `state_dict`, with its seed. The workers may differ.
+        """Make the next pass go on from a `state_dict`, with its seed.
+
+        The workers and the rank may differ. For a source by index, so may the number of ranks and
+        the batch size: the rest of the epoch has the items that no rank had read.
 
         Raises:
-            ValueError: It is no such state, or is that of a loader with other batches.
+            ValueError: It is no such state, or is that of a loader with another order of items.
         """
-        with self._up_to_date():
-            self._move_to(states.load(state, self._source))
+        with self._up_to_date() as schedule:
+            self._move_to(states.load(state, self._source, schedule.picker))
 
     def checkpoint_callback(self, directory: str | os.PathLike[str], every: int = 1000) -> Any:
         """Return a Keras callback that saves the training, and resumes it in mid-epoch.
@@ -261,11 +342,18 @@ class Loader(Unsearched):
         Returns:
             A dict of `batches`, `batches_per_second`, `trainer_wait` as a share of the time,
             `workers`, `lost_workers`, the `bottleneck` ("workers", "trainer", or None while it is
-            too early to say), `advice`, and the `socket` to give `tfplasma top -s`.
+            too early to say), `advice`, and the `socket` to give `tfplasma top -s`. `skipped`
+            counts the bad items that all passes have left out, and `skipped_items` has the errors
+            of the newest pass's, by index.
         """
-        with self._up_to_date():
-            report = advice.report(self._totals, self._workers, self._source.strands)
-            return report | {"socket": self._backend and self._backend.socket}
+        with self._up_to_date() as schedule:
+            workers = max(self._workers, self._totals.workers * self._chooses_workers)
+            return {
+                **advice.report(self._totals, workers, self._source.strands, self._chooses_workers),
+                "skipped": schedule.skipped.count,
+                "skipped_items": dict(schedule.skipped.newest),
+                "socket": self._backend and self._backend.socket,
+            }
 
     def close(self) -> None:
         """End the workers, and the store if it is the loader's own. Batches stay valid."""

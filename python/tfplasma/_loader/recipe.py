@@ -1,4 +1,4 @@
-"""The arguments of a Loader that say what its batches are."""
+"""The arguments of a Loader that say what its batches are, and how they are made."""
 
 from __future__ import annotations
 
@@ -20,11 +20,16 @@ class Shard(NamedTuple):
 class Recipe(NamedTuple):
     """`Loader` explains each field."""
 
-    batch_size: int | None
-    shuffle: bool
-    drop_remainder: bool
-    collate: Callable[[Any], Any] | None
-    shard: Shard
-    source_shards: int
-    length: int | None
-    worker_init: Callable[[int], object] | None
+    batch_size: int | None = None
+    is_batched: bool = False  # Items are joined into batches, and are not batches already.
+    shuffle: bool = False
+    drop_remainder: bool = False
+    collate: Callable[[Any], Any] | None = None
+    shard: Shard = Shard(0, 1)
+    source_shards: int = 1
+    length: int | None = None
+    skips_errors: bool = False
+    timeout: float | None = None
+    worker_init: Callable[[int], object] | None = None
+    prefetch: int | None = None
+    store: str = ""

@@ -2,25 +2,13 @@
 
 from __future__ import annotations
 
-import dataclasses
+import collections
 import threading
 
 from tfplasma._loader.fetch.plan import Place, Plan, plan_pass
 from tfplasma._loader.fetch.source import Source
-
-
-@dataclasses.dataclass
-class Reading:
-    """How far one pass has been read."""
-
-    place: Place
-    length: int
-    count: int  # The batches before its start are counted too.
-    has_ended: bool = False  # A stream has run out.
-
-    @property
-    def is_over(self) -> bool:
-        return self.has_ended or self.count >= self.length
+from tfplasma._loader.order.pickers import Picker
+from tfplasma._loader.reading import Reading, Skipped
 
 
 class Schedule:
@@ -29,18 +17,26 @@ class Schedule:
     Attributes:
         lock: Guards the schedule, the user's source, and the backend's passes.
         next: Where the next pass starts.
+        skipped: The items that the passes have left out.
     """
 
-    def __init__(self, source: Source, seed: int) -> None:
-        self.source, self.next, self.lock = source, Place(seed, 0), threading.RLock()
+    def __init__(self, source: Source, picker: Picker, seed: int) -> None:
+        self.source, self.picker, self.skipped = source, picker, Skipped()
+        self.next, self.lock = Place(seed, 0), threading.RLock()
         self._newest: Reading | None = None
+        self._recent = collections.deque[Reading](maxlen=2)  # tf.data may be one pass ahead.
         self._frozen: tuple[Source, int] | None = None
 
-    def prepare(self, place: Place) -> tuple[Source, Plan]:
+    def prepare(self, place: Place, is_preview: bool = False) -> tuple[Source, Plan]:
         """Return the source that a pass is to read, and the pass's plan. No pass starts yet."""
         source = self.source
         source.begin_epoch(place.seed, place.epoch)
-        plan = plan_pass(place, source.recipe, self.count_items(), source.strands)
+        items = self.count_items()
+        drawn = self.picker.draw(items, place.seed, place.epoch, is_preview)
+        if self.picker.kind is not None:
+            place.check_order(drawn)
+            place = place._replace(checksum=drawn.checksum())
+        plan = plan_pass(place, source.recipe, items, source.strands, drawn)
         return self._frozen[0] if self._frozen else source.opened(), plan
 
     def freeze(self, opened: Source, items: int) -> None:
@@ -50,12 +46,21 @@ class Schedule:
     def count_items(self) -> int:
         return self._frozen[1] if self._frozen else self.source.count_items()
 
+    def count_batches(self) -> int:
+        """Return the length of a pass over a source by index, or of the one that is being read."""
+        place = self.now()
+        return self.picker.count_batches(self.count_items(), place.seed, place.epoch)
+
     def begin(self, plan: Plan) -> Reading:
         """Start a pass, and advance the epoch. The reader keeps the result up to date."""
-        place = plan.place._replace(items=plan.items)
-        self._newest = Reading(place, plan.length, place.batch)
-        self.next = Place(place.seed, place.epoch + 1)
+        self._newest = Reading(plan, self.skipped)
+        self._recent.append(self._newest)
+        self.next = Place(plan.place.seed, plan.place.epoch + 1)
         return self._newest
+
+    def reading_of(self, epoch: int) -> Reading | None:
+        """Return the newest pass over this epoch, if that is one of the last two passes."""
+        return next((r for r in reversed(self._recent) if r.place.epoch == epoch), None)
 
     def settle(self) -> None:
         """Tell the source if the newest pass has been read to its end."""

@@ -15,26 +15,19 @@ import itertools
 import sys
 import warnings
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import tensorflow as tf
 
 from tfplasma._errors import StreamWarning
+from tfplasma._keras_epochs import QuietEpochs, mix_in
 from tfplasma.tensorflow._source import Passes, Stream, sources_of
 
 _USE_A_LOADER = "tfplasma.Loader gives whole epochs, whatever Keras does with its iterators"
 _REPLACED_METHODS = ("_enumerate_iterator", "_get_iterator", "catch_stop_iteration")
 
-_EpochIterator = Any if TYPE_CHECKING else object
 
-
-class _OurEpochs(_EpochIterator):  # type: ignore[misc,valid-type]
-    def _interrupted_warning(self) -> None:
-        if self.steps_per_epoch:  # Otherwise the epoch has only come to its end.
-            super()._interrupted_warning()
-
-
-class _StreamEpochs(_OurEpochs):
+class _StreamEpochs(QuietEpochs):
     """Reads each epoch to its own end, and never drops an iterator that has more to give."""
 
     _batches: Iterator[Any] | None = None  # It is kept until it has ended.
@@ -94,7 +87,7 @@ class _StreamEpochs(_OurEpochs):
             )
 
 
-class _WholePasses(_OurEpochs):
+class _WholePasses(QuietEpochs):
     """Never takes one pass's length for the next one's.
 
     A resumed pass is shorter than the rest, and a source may grow or shrink between epochs.
@@ -165,10 +158,10 @@ def _adapt() -> bool:
         if not sources:
             return
         if not any(isinstance(source, Stream) for source in sources):
-            self.__class__ = _mixed(_WholePasses, self.__class__)
+            mix_in(_WholePasses, self)
             self._passes = [source for source in sources if isinstance(source, Passes)]
         elif type(self).__name__ == "TFEpochIterator":
-            self.__class__ = _mixed(_StreamEpochs, self.__class__)
+            mix_in(_StreamEpochs, self)
         else:
             _warn(
                 "On a backend other than TensorFlow, Keras drops batches that it has read ahead "
@@ -177,8 +170,3 @@ def _adapt() -> bool:
 
     EpochIterator.__init__ = initialize_for_our_sources
     return True
-
-
-@functools.cache
-def _mixed(methods: type, cls: type) -> type:
-    return type(cls.__name__, (methods, cls), {})

@@ -21,7 +21,7 @@ func (s sequenceLanes) planLane(t *taker) (lanePlan, bool) {
 		first: p.head, components: withAnyShapes(p.components),
 		end: min(slices.Min(p.ends), p.head+min(p.Length-p.counted, wire.LaneMaxPosition), wire.LaneMaxPosition),
 	}
-	if i := slices.IndexFunc(p.entries, func(e entry) bool { return e.failure != nil }); i >= 0 {
+	if i := slices.IndexFunc(p.entries, func(e entry) bool { return e.failure != nil || e.leftOut }); i >= 0 {
 		plan.end = min(plan.end, p.head+int64(i))
 	}
 	readsThese := len(t.spec.Components) == 0 || sameLeaves(t.spec.Components, p.components)
@@ -56,7 +56,7 @@ func (s sequenceLanes) route(l *lane, d *draft) (admission, []wire.Component) {
 }
 
 // nudgeAfter lets a long window move some way first, so that the store is seldom woken.
-func (s sequenceLanes) nudgeAfter(*lane) int64 { return max(s.window()/8, 1) }
+func (s sequenceLanes) nudgeAfter(*lane) int64 { return max(s.window()/4, 1) }
 
 func (s sequenceLanes) noteTaken(l *lane, count int64) bool {
 	p := s.passReadBy(l.readerID)

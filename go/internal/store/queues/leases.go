@@ -11,29 +11,40 @@ import (
 
 const (
 	// Small elements are made far ahead, so that a worker is seldom woken: this many, within this many bytes.
-	maxWindow, smallWindowBytes = 256, 4 << 20
+	maxWindow, smallWindowBytes = 256, 16 << 20
 	maxCapacity                 = 1 << 16
 	maxFailureSize              = 64 << 10
 )
 
-// Supervise starts a crew of workers, which lasts as long as the member.
+// A crew is the workers of one supervisor.
+type crew struct {
+	supervisor *Member
+	size       int64
+}
+
+// Supervise starts a crew of workers, which lasts as long as the member. The member repeats it when its crew grows.
 func (m *Member) Supervise(r wire.SuperviseRequest) error {
 	s, err := lookUpKind[*sequence](m, r.Spec)
 	if err != nil {
 		return err
 	}
-	if r.Crew == 0 || s.supervisors[r.Crew] != nil || len(s.supervisors) >= perConnectionLimit {
+	known, exists := s.crews[r.Crew]
+	if r.Crew == 0 || exists && known.supervisor != m || len(s.crews) >= perConnectionLimit {
 		return invalid("%s cannot start crew %d", r.Spec, r.Crew)
+	}
+	if r.Workers < 0 || r.Workers > maxCapacity/2 {
+		return invalid("%s cannot have a crew of %d workers", r.Spec, r.Workers)
 	}
 	m.enter(s.queue, r.Spec, r)
 	s.visitOf(m)
-	s.supervisors[r.Crew] = m
+	s.crews[r.Crew], s.largestCrew = crew{m, r.Workers}, max(s.largestCrew, r.Workers)
+	s.advance()
 	return nil
 }
 
 // dismiss takes a crew's passes from it. What it has made stays.
 func (s *sequence) dismiss(crew uint64) {
-	delete(s.supervisors, crew)
+	delete(s.crews, crew)
 	for _, p := range s.passes {
 		if p.crew == crew {
 			s.assign(p, 0)
@@ -76,7 +87,10 @@ func (s *sequence) forgetWorker(m *Member) {
 
 // window is how many positions may be made ahead of a reader.
 func (s *sequence) window() int64 {
-	window := min(max(s.Capacity, 1), maxCapacity)
+	if p := s.findPass(func(p *pass) bool { return p.Ahead > 0 }); p != nil {
+		return min(p.Ahead, maxCapacity)
+	}
+	window := min(max(s.Capacity, 2*s.largestCrew, 1), maxCapacity)
 	if largest := s.registry.largestChunk; largest > 0 {
 		window = max(window, min(smallWindowBytes/largest, maxWindow))
 	}
@@ -125,49 +139,55 @@ func (m *Member) Lease(request uint32, r wire.LeaseRequest, done func(wire.Lease
 	}
 	s.writers.note(m.session.PID)
 	try := func() reason {
-		p, first, count := s.choosePositions(r)
-		if count == 0 {
+		p, lease := s.choosePositions(r)
+		if lease.Count == 0 {
 			return forReader
 		}
-		for position := first; position < first+count; position++ {
-			p.setEntry(position, entry{worker: m})
+		for i := range lease.Count {
+			p.setEntry(lease.First+i*lease.Step, entry{worker: m})
 		}
-		done(wire.LeaseReply{Lease: wire.Lease{Pass: p.number, First: first, Count: count}}, nil)
+		done(wire.LeaseReply{Lease: lease}, nil)
 		return answered
 	}
 	return s.await(&wait{member: m, request: request, list: &s.offers, try: try, fail: fail})
 }
 
 // choosePositions returns the most urgent run of free positions that the worker may have, or a count of 0.
-func (s *sequence) choosePositions(r wire.LeaseRequest) (chosen *pass, first, count int64) {
+func (s *sequence) choosePositions(r wire.LeaseRequest) (chosen *pass, run wire.Lease) {
 	for _, p := range s.passes {
 		p.skipAhead(s.releaseParts)
 	}
-	most := max(min(r.Most, s.window()/(2*r.Workers)), 1) // The rest of the window is for the other workers.
+	workers := max(r.Workers, s.crews[r.Crew].size)     // The crew may have grown since this worker started.
+	most := max(min(r.Most, s.window()/(2*workers)), 1) // The rest of the window is for the other workers.
 	for p, position := range s.wanted(r.Crew) {
-		isFree := p.entry(position).free() && (p.Strands == 0 || p.strandOf(position)%r.Workers == r.Worker)
+		isFree := p.entry(position).free() && (p.Strands == 0 || p.strandOf(position)%workers == r.Worker)
+		next := run.First + run.Count*run.Step
 		switch {
-		case count == 0 && isFree:
-			chosen, first, count = p, position, 1
-		case count == 0:
-		case isFree && p == chosen && position == first+count:
-			count++
+		case run.Count == 0 && isFree:
+			chosen, run = p, wire.Lease{Pass: p.number, First: position, Count: 1, Step: 1}
+			if p.Strands == workers { // The worker has one strand, so its run passes over the others.
+				run.Step = workers
+			}
+		case run.Count == 0 || p == chosen && position < next:
+		case isFree && p == chosen && position == next:
+			run.Count++
 		default:
-			return chosen, first, count
+			return chosen, run
 		}
-		if count == most {
-			return chosen, first, count
+		if run.Count == most {
+			return chosen, run
 		}
 	}
 	// The run reaches the window's edge. Unless its reader needs it next, it waits until it has grown.
-	if count > 0 && chosen.started() && chosen.Strands == 0 && first != chosen.head && chosen.has(first+count) {
-		return nil, 0, 0
+	if run.Count > 0 && chosen.started() && chosen.Strands == 0 && run.First != chosen.head &&
+		chosen.has(run.First+run.Count) {
+		return nil, wire.Lease{}
 	}
-	return chosen, first, count
+	return chosen, run
 }
 
-// Settle records that a position gets no element: it has failed, or its strand has ended. A position that is no
-// longer wanted, or is settled already, is ignored.
+// Settle records that a position gets no element: it has failed, it is left out, or its strand has ended. A position
+// that is no longer wanted, or is settled already, is ignored.
 func (m *Member) Settle(r wire.SettleRequest) error {
 	s, err := lookUpKind[*sequence](m, r.Spec)
 	if err != nil {
@@ -181,7 +201,7 @@ func (m *Member) Settle(r wire.SettleRequest) error {
 	case r.Failure != "":
 		p.setEntry(position, entry{failure: wire.Errorf(wire.Aborted, "%.*s", maxFailureSize, r.Failure)})
 	case p.Strands == 0:
-		return invalid("%s: a pass of known length has no strand to end", s.Spec)
+		p.setEntry(position, entry{leftOut: true})
 	default:
 		p.ends[p.strandOf(position)] = position
 	}

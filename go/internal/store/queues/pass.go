@@ -33,9 +33,10 @@ type entry struct {
 	failure  error
 	remark   string // It says why the worker is slow.
 	onItsWay bool   // The core has its element, and will give that to the reader.
+	leftOut  bool   // It has no element, but counts as if that had been taken.
 }
 
-func (s entry) settled() bool { return s.item != nil || s.failure != nil || s.onItsWay }
+func (s entry) settled() bool { return s.item != nil || s.failure != nil || s.onItsWay || s.leftOut }
 func (s entry) free() bool    { return s.worker == nil && !s.settled() }
 
 func (p *pass) setPlan(plan wire.Plan) {
@@ -103,12 +104,12 @@ func (p *pass) moveHead() {
 	}
 }
 
-// skipAhead moves the head past positions that do not exist, and past elements that the plan skips.
+// skipAhead moves the head past positions that do not exist or are left out, and past elements that the plan skips.
 func (p *pass) skipAhead(drop func(*item)) {
 	for p.planned() && !p.over() {
 		it := p.entry(p.head).item
 		if p.has(p.head) {
-			if it == nil || p.counted >= p.Skip {
+			if (it == nil || p.counted >= p.Skip) && !p.entry(p.head).leftOut {
 				return
 			}
 			p.counted++
@@ -123,9 +124,11 @@ func (p *pass) skipAhead(drop func(*item)) {
 // putBack undoes the taking of an element.
 func (p *pass) putBack(position int64, it *item) {
 	if position < p.head {
-		p.entries = append(make([]entry, p.head-position), p.entries...)
-		p.head = position
+		passed := slices.Repeat([]entry{{leftOut: p.Strands == 0}}, int(p.head-position))
+		p.entries, p.head = append(passed, p.entries...), position
 	}
 	p.setEntry(position, entry{item: it})
-	p.counted--
+	if p.counted--; p.Strands == 0 {
+		p.counted = p.head
+	}
 }

@@ -18,7 +18,7 @@ func (m *Member) Plan(r wire.PlanRequest) (reply wire.PlanReply, _ error) {
 	}
 	p := s.passNumbered(r.Pass)
 	switch plan := r.Plan; {
-	case min(plan.Length, plan.Strands, plan.Skip) < 0 || plan.Strands > maxStrands:
+	case min(plan.Length, plan.Strands, plan.Skip, plan.Ahead) < 0 || plan.Strands > maxStrands:
 		return reply, invalid("%s: a plan's numbers cannot be negative, and it may have at most %d strands",
 			r.Spec, maxStrands)
 	case p == nil && r.Pass != 0:
@@ -33,7 +33,7 @@ func (m *Member) Plan(r wire.PlanRequest) (reply wire.PlanReply, _ error) {
 	if !p.planned() {
 		p.setPlan(r.Plan)
 	}
-	if s.supervisors[r.Crew] == nil {
+	if s.crews[r.Crew].supervisor == nil {
 		r.Crew = 0
 	}
 	s.assign(p, r.Crew)
@@ -63,7 +63,7 @@ func (m *Member) Progress(request uint32, r wire.ProgressRequest, done func(wire
 func (s *sequence) progress() wire.Progress {
 	s.updateCounts()
 	progress := wire.Progress{
-		Changes: s.changes, Taken: s.readers.elements, LostWorkers: s.lostWorkers,
+		Changes: s.changes, Taken: s.readers.elements, Workers: s.largestCrew, LostWorkers: s.lostWorkers,
 		ReadingTime: int64(s.timing.last.Sub(s.timing.first)),
 		ReaderWait:  int64(s.timing.waitAtLast - s.timing.waitAtFirst),
 	}

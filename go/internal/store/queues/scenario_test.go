@@ -159,7 +159,7 @@ func (s *scenario) start(who, verb string, arguments []string, answer func(any, 
 			offer = wire.ToSequence{Pass: uint64(set["pass"]), Position: int64(value)}
 		}
 		return c.write(spec, offer, tensor, []int{value}, acknowledge)
-	case "supervise", "plan", "lease", "fail", "end-strand", "remark", "progress", "withdraw":
+	case "supervise", "plan", "lease", "fail", "end-strand", "leave-out", "remark", "progress", "withdraw":
 		return s.startInSequence(c, verb, arguments, answer)
 	case "insert":
 		offer := wire.ToBarrier{Component: check.Must(strconv.Atoi(arguments[0])), Keys: arguments[1:]}
@@ -221,9 +221,10 @@ func (s *scenario) startInSequence(c client, verb string, arguments []string, an
 	pass, position, crew := uint64(set["pass"]), set["position"], uint64(cmp.Or(set["crew"], 1))
 	switch verb {
 	case "supervise":
-		answer("ok", c.Supervise(wire.SuperviseRequest{Spec: s.spec, Crew: crew}))
+		answer("ok", c.Supervise(wire.SuperviseRequest{Spec: s.spec, Crew: crew, Workers: set["workers"]}))
 	case "plan":
 		plan := wire.Plan{Reader: 1, Length: cmp.Or(set["length"], 1<<62), Strands: set["strands"], Skip: set["skip"]}
+		plan.Ahead = set["ahead"]
 		reply, err := c.Plan(wire.PlanRequest{Spec: s.spec, Pass: pass, Plan: plan, Crew: crew})
 		answer(fmt.Sprint("pass ", reply.Pass), err)
 	case "lease":
@@ -232,11 +233,15 @@ func (s *scenario) startInSequence(c client, verb string, arguments []string, an
 			Workers: cmp.Or(set["workers"], 1), GiveBack: slices.Contains(arguments, "give-back"),
 		}
 		return c.Lease(c.nextRequest(), request, func(r wire.LeaseReply, err error) {
-			answer(fmt.Sprintf("pass %d: %d+%d", r.Lease.Pass, r.Lease.First, r.Lease.Count), err)
+			text := fmt.Sprintf("pass %d: %d+%d", r.Lease.Pass, r.Lease.First, r.Lease.Count)
+			if r.Lease.Count > 1 && r.Lease.Step > 1 {
+				text += fmt.Sprint(" by ", r.Lease.Step)
+			}
+			answer(text, err)
 		})
 	case "fail":
 		answer("ok", c.Settle(wire.SettleRequest{Spec: s.spec, Pass: pass, Position: position, Failure: "bad item"}))
-	case "end-strand":
+	case "end-strand", "leave-out":
 		answer("ok", c.Settle(wire.SettleRequest{Spec: s.spec, Pass: pass, Position: position}))
 	case "remark":
 		answer("ok", c.Remark(wire.RemarkRequest{Spec: s.spec, Pass: pass, Position: position, Text: "slow item"}))

@@ -23,7 +23,8 @@ type sequence struct {
 	newest     *pass  // This one started last. Progress reports on it even after it has been dropped.
 	changes    uint64 // It counts the events that the owner may have to act on.
 
-	supervisors map[uint64]*Member // They are keyed by their crews.
+	crews       map[uint64]crew
+	largestCrew int64
 	workers     map[*Member]uint64 // It has the crew of each.
 
 	lostWorkers int64
@@ -32,7 +33,7 @@ type sequence struct {
 
 func setUpSequence(q *queue) {
 	q.traits = traits{whyNotClosed: endsWithDeletion}
-	q.kind = &sequence{queue: q, supervisors: map[uint64]*Member{}, workers: map[*Member]uint64{}}
+	q.kind = &sequence{queue: q, crews: map[uint64]crew{}, workers: map[*Member]uint64{}}
 }
 
 // readTiming measures how much of its time the reader spends waiting. It runs from the first take to the latest,
@@ -279,9 +280,9 @@ func (s *sequence) drop(itemState) { s.dropPasses(func(*pass) bool { return s.de
 func (s *sequence) forget(m *Member) {
 	s.dropPasses(func(p *pass) bool { return p.iterator.member == m })
 	s.forgetWorker(m)
-	for crew, supervisor := range s.supervisors {
-		if supervisor == m {
-			s.dismiss(crew)
+	for number, crew := range s.crews {
+		if crew.supervisor == m {
+			s.dismiss(number)
 		}
 	}
 }

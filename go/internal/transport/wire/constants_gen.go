@@ -78,7 +78,7 @@ const (
 	// A Lane takes this many bytes.
 	LaneSize = 27136
 	// A client and its store must have the same.
-	Version = 6869365
+	Version = 5381822
 )
 
 // The kind in the header of each request.

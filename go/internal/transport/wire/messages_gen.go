@@ -846,6 +846,8 @@ type Plan struct {
 	Strands int64
 	// The pass leaves out this many of its first elements.
 	Skip int64
+	// Workers make at most this many elements ahead. With 0 the store chooses.
+	Ahead int64
 }
 
 // Append appends m to f.
@@ -854,6 +856,7 @@ func (m Plan) Append(f Frame) Frame {
 	f = f.I64(m.Length)
 	f = f.I64(m.Strands)
 	f = f.I64(m.Skip)
+	f = f.I64(m.Ahead)
 	return f
 }
 
@@ -863,14 +866,17 @@ func ReadPlan(r *Reader) (m Plan) {
 	m.Length = r.I64()
 	m.Strands = r.I64()
 	m.Skip = r.I64()
+	m.Ahead = r.I64()
 	return m
 }
 
-// A Lease gives one worker some consecutive positions of a pass, until it settles them or disconnects.
+// A Lease gives one worker some positions of a pass, until it settles them or disconnects.
 type Lease struct {
 	Pass  uint64
 	First int64
 	Count int64
+	// The positions are this far apart.
+	Step int64
 }
 
 // Append appends m to f.
@@ -878,6 +884,7 @@ func (m Lease) Append(f Frame) Frame {
 	f = f.U64(m.Pass)
 	f = f.I64(m.First)
 	f = f.I64(m.Count)
+	f = f.I64(m.Step)
 	return f
 }
 
@@ -886,6 +893,7 @@ func ReadLease(r *Reader) (m Lease) {
 	m.Pass = r.U64()
 	m.First = r.I64()
 	m.Count = r.I64()
+	m.Step = r.I64()
 	return m
 }
 
@@ -938,8 +946,10 @@ type Progress struct {
 	// It grows whenever a pass starts or stalls or is dropped.
 	Changes uint64
 	// It has every pass that is left and the one that started last.
-	Passes      []PassState
-	Taken       int64
+	Passes []PassState
+	Taken  int64
+	// The largest crew so far has had this many.
+	Workers     int64
 	LostWorkers int64
 	// It is the nanoseconds from the first take to the last.
 	ReadingTime int64
@@ -955,6 +965,7 @@ func (m Progress) Append(f Frame) Frame {
 		f = item.Append(f)
 	}
 	f = f.I64(m.Taken)
+	f = f.I64(m.Workers)
 	f = f.I64(m.LostWorkers)
 	f = f.I64(m.ReadingTime)
 	f = f.I64(m.ReaderWait)
@@ -969,6 +980,7 @@ func ReadProgress(r *Reader) (m Progress) {
 		m.Passes[i] = ReadPassState(r)
 	}
 	m.Taken = r.I64()
+	m.Workers = r.I64()
 	m.LostWorkers = r.I64()
 	m.ReadingTime = r.I64()
 	m.ReaderWait = r.I64()
@@ -2272,7 +2284,8 @@ type SettleRequest struct {
 	Spec     Spec
 	Pass     uint64
 	Position int64
-	// The reader gets this error there. With none its strand has ended.
+	// The reader gets this error there. With none the position's strand has ended, or if the pass has no strands, the
+	// reader passes over it.
 	Failure string
 }
 
@@ -2569,17 +2582,20 @@ func (m CallReply) Frame(buffer []byte) Frame {
 	return m.Append(NewFrame(buffer, uint32(OK)))
 }
 
-// SuperviseRequest starts a crew of workers for a sequence. When this connection ends, the crew loses its passes and
-// leases.
+// SuperviseRequest starts a crew of workers for a sequence, or says that it has grown. When this connection ends, the
+// crew loses its passes and leases.
 type SuperviseRequest struct {
 	Spec Spec
 	Crew uint64
+	// The crew has this many. It is 0 while that is not known.
+	Workers int64
 }
 
 // Append appends m to f.
 func (m SuperviseRequest) Append(f Frame) Frame {
 	f = m.Spec.Append(f)
 	f = f.U64(m.Crew)
+	f = f.I64(m.Workers)
 	return f
 }
 
@@ -2587,6 +2603,7 @@ func (m SuperviseRequest) Append(f Frame) Frame {
 func ReadSuperviseRequest(r *Reader) (m SuperviseRequest) {
 	m.Spec = ReadSpec(r)
 	m.Crew = r.U64()
+	m.Workers = r.I64()
 	return m
 }
 

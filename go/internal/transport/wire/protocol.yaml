@@ -453,13 +453,15 @@ structs:
           If it is not 0, position p is in strand p modulo this. One worker makes a strand in order, and says where
           it ends.
       - {name: skip, type: i64, doc: The pass leaves out this many of its first elements.}
+      - {name: ahead, type: i64, doc: Workers make at most this many elements ahead. With 0 the store chooses.}
 
   - name: Lease
-    doc: A Lease gives one worker some consecutive positions of a pass, until it settles them or disconnects.
+    doc: A Lease gives one worker some positions of a pass, until it settles them or disconnects.
     fields:
       - {name: pass, type: u64}
       - {name: first, type: i64}
       - {name: count, type: i64}
+      - {name: step, type: i64, doc: The positions are this far apart.}
 
   - name: PassState
     doc: A PassState says how far one pass over a sequence has been read.
@@ -479,6 +481,7 @@ structs:
       - {name: changes, type: u64, doc: It grows whenever a pass starts or stalls or is dropped.}
       - {name: passes, type: list PassState, doc: It has every pass that is left and the one that started last.}
       - {name: taken, type: i64}
+      - {name: workers, type: i64, doc: The largest crew so far has had this many.}
       - {name: lost_workers, type: i64}
       - {name: reading_time, type: i64, doc: It is the nanoseconds from the first take to the last.}
       - {name: reader_wait, type: i64, doc: It is the part of that for which a take waited.}
@@ -768,7 +771,12 @@ requests:
       - {name: spec, type: Spec, cc_encoded: true}
       - {name: pass, type: u64}
       - {name: position, type: i64}
-      - {name: failure, type: text, cc_view: true, doc: The reader gets this error there. With none its strand has ended.}
+      - name: failure
+        type: text
+        cc_view: true
+        doc: >-
+          The reader gets this error there. With none the position's strand has ended, or if the pass has no strands,
+          the reader passes over it.
 
   - name: Progress
     queues: true
@@ -844,10 +852,13 @@ requests:
 
   - name: Supervise
     queues: true
-    doc: Starts a crew of workers for a sequence. When this connection ends, the crew loses its passes and leases.
+    doc: >-
+      Starts a crew of workers for a sequence, or says that it has grown. When this connection ends, the crew loses
+      its passes and leases.
     fields:
       - {name: spec, type: Spec, cc_encoded: true}
       - {name: crew, type: u64}
+      - {name: workers, type: i64, doc: The crew has this many. It is 0 while that is not known.}
 
   - name: Remark
     queues: true

@@ -1,1 +1,1 @@
-"""Turns flat batches into what a trainer takes: NumPy's arrays, or a dataset of TensorFlow's."""
+"""Turns flat batches into what a trainer takes: arrays, a framework's tensors, or a dataset."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import math
 import os
 import sys
 import traceback
@@ -18,6 +19,7 @@ from tfplasma._errors import StreamWarning
 from tfplasma._loader.deliver import checkpoint_file
 from tfplasma._loader.deliver.callback_states import CallbackStates
 from tfplasma._loader.deliver.checkpoint_file import Saved
+from tfplasma._loader.deliver.keras_batches import KerasBatches
 
 if TYPE_CHECKING:
     from tfplasma import Loader
@@ -132,11 +134,12 @@ class Checkpoint(keras.callbacks.Callback):  # type: ignore[misc]
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         if epoch != self._state["epoch"]:
             self._state |= {"epoch": epoch, "batch": 0}
-        self._first, self._is_cut_short = self._state["batch"], False
         self._loader.load_state_dict(self._state)
         self._state = self._loader.state_dict()
-        saved, self._resumed = self._resumed, None
-        if saved is None or self._first == 0:
+        self._first = self._position = self._state["batch"]
+        saved, self._resumed, self._is_cut_short = self._resumed, None, False
+        self._steps = 0
+        if saved is None or saved.loader["batch"] == 0:
             return
         self._restore(saved)
         if _fit(metrics := saved.training.get("metrics", ()), self.model.metrics_variables):
@@ -156,10 +159,21 @@ class Checkpoint(keras.callbacks.Callback):  # type: ignore[misc]
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         if self._length is not None and self._beginning >= self._length:
             raise ValueError(_ONE_PASS)
-        self._is_cut_short = self.model.stop_training
-        is_last = self._is_cut_short or (self._length is not None and batch + 1 >= self._length)
-        if batch + 1 - self._state["batch"] >= self._every and not is_last:
-            self._save(self._state["epoch"], batch + 1)
+        self._advance(batch + 1 - self._first)
+        self._is_cut_short = self._model.stop_training  # On JAX, `model` would copy every weight.
+        is_last = self._is_cut_short or self._position >= (self._length or math.inf)
+        if self._position - self._state["batch"] >= self._every and not is_last:
+            self._save(self._state["epoch"], self._position)
+
+    def _advance(self, steps: int) -> None:
+        """Move past this epoch's first so many steps. A batch of only bad items makes no step."""
+        reading = self._loader._schedule.reading_of(self._state["epoch"])
+        skips = reading and reading.skips
+        for _ in range(steps - self._steps):
+            self._position = skips.after_next_batch(self._position) if skips else self._position + 1
+        if reading and self._steps == 0:
+            self._state["checksum"] = [reading.place.epoch, reading.place.checksum]
+        self._steps = steps
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         # Only an early stop is saved. Any other may be for this run alone, as at a time limit, so
@@ -196,6 +210,10 @@ def _next_pass(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _loaders_in(data: Any) -> list[Loader]:
+    return [data.loader] if isinstance(data, KerasBatches) else _loaders_in_dataset(data)
+
+
+def _loaders_in_dataset(data: Any) -> list[Loader]:
     if "tfplasma._loader.deliver.dataset" not in sys.modules:  # No Loader has made a dataset.
         return []
     from tfplasma._loader.deliver.dataset import loaders_in
@@ -204,7 +222,7 @@ def _loaders_in(data: Any) -> list[Loader]:
 
 
 def _check_a_step_is_a_batch(data: Any) -> None:
-    if _loaders_in(data):
+    if _loaders_in_dataset(data):
         from tfplasma._loader.deliver.dataset import first_regrouping
 
         if operation := first_regrouping(data):

@@ -37,7 +37,7 @@ class _OfLoader(Passes):
     def __init__(self, batched: tf.data.Dataset, loader: Loader) -> None:
         self._batched, self._loader, self._first_cardinality = batched, loader, _cardinality(loader)
         super().__init__(batched._variant_tensor, batched.element_spec)
-        self.is_shuffled = loader._source.recipe.shuffle or loader._source.strands > 0
+        self.is_shuffled = loader._has_its_own_order()
         self._options_attr = batched._options_attr
 
     def cardinality(self) -> tf.Tensor:

@@ -40,7 +40,7 @@ class Probe:
 
     def __init__(self, recipe: Recipe) -> None:
         assert recipe.collate is not None
-        self._collate, self._takes_list = recipe.collate, recipe.batch_size is not None
+        self._collate, self._takes_list = recipe.collate, recipe.is_batched
 
     def __call__(self, given: Any) -> tuple[Any, _Axes]:
         has_items = type(given) is list or not self._takes_list

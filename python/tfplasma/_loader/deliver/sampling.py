@@ -37,7 +37,7 @@ def declare(schedule: Schedule, backend: Backend) -> tuple[Declared, list[Shape]
         ProducerFailed: The first batch failed.
     """
     with schedule.lock:
-        source, plan = schedule.prepare(Place(schedule.next.seed, schedule.next.epoch))
+        source, plan = schedule.prepare(Place(schedule.next.seed, schedule.next.epoch), True)
     first: Batch | None = None
     dtypes, shapes = CommonDtypes(), dict[Path, Shape]()
     is_probed = source.recipe.collate is not None
@@ -65,14 +65,16 @@ def _probing(source: Source) -> Source:
 
 
 def _shortened(plan: Plan, source: Source) -> Plan:
-    count = min(plan.length, _FIRST_BATCHES)
+    is_often_left_out = source.recipe.skips_errors and not source.recipe.is_batched
+    count = min(plan.length, _FIRST_BATCHES * (8 if is_often_left_out else 1))
     if plan.order is None:
         return dataclasses.replace(plan, length=count)
     batches = [plan.order.indices(position).copy() for position in range(count)]
     if source.recipe.collate is not None and count < plan.length < order.ENDLESS:
         batches.append(plan.order.indices(plan.length - 1).copy())  # They may be sorted by length.
     batches += [np.array([index]) for index in source.unusual_items()] if count else []
-    return dataclasses.replace(plan, length=len(batches), order=order.Listed(batches))
+    listed = order.Listed(batches, plan.order.drawn)
+    return dataclasses.replace(plan, length=len(batches), order=listed)
 
 
 def _widen(shapes: dict[Path, Shape], batch: Batch, padded_axes: dict[Path, set[int]]) -> None:

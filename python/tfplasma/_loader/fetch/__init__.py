@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from tfplasma._loader.fetch.arrays import Arrays
 from tfplasma._loader.fetch.functions import Function
-from tfplasma._loader.fetch.indexed import Indexed, IndexedByBatch
+from tfplasma._loader.fetch.indexed import HuggingFace, Indexed, IndexedByBatch
 from tfplasma._loader.fetch.iterables import IterableDataset
 from tfplasma._loader.fetch.keras_sequences import KerasSequence
 from tfplasma._loader.fetch.makers import IndexMaker, Maker
 from tfplasma._loader.fetch.source import Source, Stream
 from tfplasma._loader.fetch.strands import StreamMaker
+from tfplasma._loader.fetch.tolerant import TolerantMaker
 from tfplasma._loader.recipe import Recipe
 
 # The first kind that accepts a source reads it.
@@ -19,6 +21,7 @@ _KINDS: tuple[type[Source], ...] = (
     IterableDataset,
     Arrays,
     KerasSequence,
+    HuggingFace,
     IndexedByBatch,
     Indexed,
     Function,
@@ -44,6 +47,9 @@ def adapt(source: Any, recipe: Recipe) -> Source:
     )
 
 
+@functools.singledispatch
 def maker_of(source: Source, in_caller: bool) -> Maker:
     """Return the Maker that suits a source."""
-    return (StreamMaker if isinstance(source, Stream) else IndexMaker)(source, in_caller)
+    if isinstance(source, Stream):
+        return StreamMaker(source, in_caller)
+    return (TolerantMaker if source.recipe.skips_errors else IndexMaker)(source, in_caller)

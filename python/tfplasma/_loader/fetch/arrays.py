@@ -96,7 +96,7 @@ class Arrays(ByIndex):
         if recipe.collate is not None:
             return stacking.join(column.items(indices), indices.tolist(), recipe, cursor)
         found: list[Any] = []
-        if recipe.batch_size is None:
+        if not recipe.is_batched:
             cursor.move_to(indices[0])
             return Batch(column.flatten(indices, found), found)
         cursor.move_to_batch(indices[0])

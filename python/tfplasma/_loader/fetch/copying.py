@@ -19,14 +19,13 @@ from tfplasma import _native
 from tfplasma._loader.fetch.leaves import is_torch_tensor
 from tfplasma._tensors import Array
 
-_SMALL_TENSOR = 32 << 10  # To copy one costs less than to find out who else can reach it.
-
 
 class Copier:
     """Copies the parts that the extension module does not know. One serves one batch."""
 
     def __init__(self) -> None:
         self._arrays: dict[int, Array] = {}
+        self._tensor: type | None = None  # It is the class of the last of PyTorch's tensors.
 
     def each(self, values: Iterable[Any]) -> list[Any]:
         """Return a copy of each value."""
@@ -34,12 +33,13 @@ class Copier:
         return _native.copy_entries(values, list(range(len(values))), False, self)
 
     def __call__(self, value: Any, is_ours: bool) -> Any:
+        if type(value) is self._tensor or is_torch_tensor(value):
+            self._tensor = type(value)
+            return value if is_ours and _has_its_own_memory(value) else value.detach().clone()
         if isinstance(value, np.generic):
             return value.copy() if isinstance(value, np.void) else value
         if isinstance(value, np.ndarray):
             return self._array(value, is_ours)
-        if is_torch_tensor(value):
-            return value if is_ours and _has_its_own_memory(value) else value.detach().clone()
         if isinstance(value, tuple) and hasattr(value, "_make"):
             return value._make(self.each(value))
         if isinstance(value, MutableMapping) and hasattr(value, "copy"):
@@ -74,10 +74,13 @@ def _is_dataclass_instance(value: Any) -> bool:
 
 
 def _has_its_own_memory(tensor: Any) -> bool:
-    torch = sys.modules["torch"]
-    if tensor.layout != torch.strided or tensor.numel() * tensor.element_size() <= _SMALL_TENSOR:
+    try:
+        storage = tensor.untyped_storage()
+    except (RuntimeError, NotImplementedError):  # It is sparse.
         return False
     # A storage that cannot be resized lies in someone else's memory. Two uses are the tensor's own
     # and this variable's.
-    storage = tensor.untyped_storage()
-    return bool(storage.resizable() and torch._C._storage_Use_Count(storage._cdata) <= 2)
+    uses = sys.modules["torch"]._C._storage_Use_Count(storage._cdata)
+    return bool(
+        uses <= 2 and storage.resizable() and not (tensor.requires_grad or tensor.is_nested)
+    )

@@ -11,10 +11,16 @@ _FIRST_OF_BATCH = -2  # This and lower numbers stand for a batch, by the index o
 
 
 class Cursor:
-    """One number, which may lie in memory that a supervisor can read."""
+    """Two numbers, which may lie in memory that a supervisor can read.
 
-    def __init__(self, memory: memoryview | None = None) -> None:
-        self.memory = memoryview(bytearray(8)).cast("q") if memory is None else memory
+    Attributes:
+        memory: Has the item.
+        waits: Has 1 while the worker waits for the trainer or the store, and not for the source.
+    """
+
+    def __init__(self, numbers: memoryview | None = None) -> None:
+        numbers = memoryview(bytearray(16)).cast("q") if numbers is None else numbers
+        self.memory, self.waits = numbers[:1], numbers[1:]
 
     def get(self) -> int:
         return self.memory[0]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import inspect
 import random
@@ -11,7 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-_KERAS_STATE = "keras.src.backend.common.global_state"
+from tfplasma import _native
+
+KERAS_STATE = "keras.src.backend.common.global_state"
 _TENSORFLOW_GENERATORS = "tensorflow.python.ops.stateful_random_ops"
 # Some libraries hold the global generators as their own, as SciPy's distributions do.
 PYTHONS, NUMPYS = vars(random)["_inst"], vars(np.random.mtrand)["_rand"]
@@ -57,13 +60,28 @@ def _numpy(generator: Any) -> Control:
     return _numpy_bits(vars(np.random.Generator)["bit_generator"].__get__(generator))
 
 
+def memory_of(generator: Any, cls: type) -> Callable[[], bytes]:
+    """Return what reads the fields of a class written in C. Its own getter is far slower."""
+    header = object.__basicsize__
+    fields = (ctypes.c_char * (cls.__basicsize__ - header)).from_address(id(generator) + header)
+    return lambda kept_alive=generator: fields.raw  # type: ignore[misc]
+
+
 def _numpy_legacy(generator: Any) -> Control:
     base: Any = np.random.RandomState
+    # Its own fields name its bit generator, and keep the second of each pair of normal draws. While
+    # they are as NumPy's last seeding left them, only the bit generator's state needs seeding.
+    read_fields = memory_of(generator, base)
+    last: tuple[bytes, Any, int] = b"", None, 0  # The fields, that generator, its state's address.
 
     def seed(seed: bytes) -> None:
-        if isinstance(bits := generator._bit_generator, np.random.MT19937):
+        nonlocal last
+        if read_fields() == last[0]:
+            _native.seed_twister(last[2], seed)
+        elif isinstance(bits := generator._bit_generator, np.random.MT19937):
             # One number would have only 32 bits, and some of a long run's batches would repeat.
             base.seed(generator, np.frombuffer(seed, np.uint32))
+            last = read_fields(), bits, bits.ctypes.state_address
         else:
             base.set_state(
                 generator, type(bits)(_number(seed)).state | {"has_gauss": 0, "gauss": 0}
@@ -147,7 +165,7 @@ def global_objects() -> dict[str, Any]:
 
 def global_controls(in_caller: bool, may_run_tensorflow: bool) -> Iterator[tuple[str, Control]]:
     """Yield the controls of the other global generators, by name."""
-    if state := sys.modules.get(_KERAS_STATE):
+    if state := sys.modules.get(KERAS_STATE):
         # Without one, Keras makes its global generator anew, from Python's, when it first needs it.
         name = "global_seed_generator"
         set_state = functools.partial(state.set_global_attribute, name)

@@ -5,14 +5,17 @@ from __future__ import annotations
 import contextlib
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
+
+import numpy as np
 
 from tfplasma import _native
 from tfplasma._loader.batch import ARRAY, OBJECT, Batch, Deferred, Nest, leaves_of, rebuild
 from tfplasma._loader.fetch import stacking
 from tfplasma._loader.fetch.copying import Copier
 from tfplasma._loader.fetch.cursor import NO_ITEM, Cursor
+from tfplasma._loader.fetch.leaves import is_torch_tensor
 from tfplasma._loader.fetch.source import ByIndex, Reserve
 from tfplasma._paths import DICT, TUPLE
 from tfplasma._tensors import Array
@@ -36,7 +39,7 @@ class Indexed(ByIndex):
         try:
             if self.recipe.collate is None:  # Its first item is used at once, and needs no copy.
                 first = self._item(chosen[0], cursor)
-                if self.recipe.batch_size is None:
+                if not self.recipe.is_batched:
                     return stacking.flatten(first)
                 rest = map(self._item, chosen[1:], itertools.repeat(cursor))
                 if batch := _stack_in_place(first, rest, len(chosen), reserve, items):
@@ -45,6 +48,18 @@ class Indexed(ByIndex):
         except StopIteration as error:
             raise RuntimeError("the source's __getitem__ raised StopIteration") from error
         return stacking.join(items, chosen, self.recipe, cursor)
+
+    def fetch_leaving_out(
+        self, indices: Array, cursor: Cursor, leave_out: Callable[[int, Exception], None]
+    ) -> Batch | None:
+        items, good, copier = list[Any](), list[int](), Copier()
+        for index in indices.tolist():
+            try:
+                items += _native.fetch_items(self.source, [index], cursor.memory, copier)
+                good.append(index)
+            except Exception as error:
+                leave_out(index, error)
+        return stacking.join(items, good, self.recipe, cursor) if good else None
 
     def _item(self, index: int, cursor: Cursor) -> Any:
         cursor.move_to(index)
@@ -115,12 +130,12 @@ class IndexedByBatch(Indexed):
         return False
 
     def fetch(self, indices: Array, cursor: Cursor, reserve: Reserve | None) -> Batch:
-        if self.recipe.batch_size is None:
+        if not self.recipe.is_batched:
             return super().fetch(indices, cursor, reserve)
         chosen: list[int] = indices.tolist()
         cursor.move_to_batch(chosen[0])
         try:
-            items = self.source.__getitems__(chosen.copy())
+            items = self._get_items(chosen.copy())
         except Exception:
             self._blame_an_item(chosen, cursor)
             raise
@@ -132,6 +147,11 @@ class IndexedByBatch(Indexed):
         rows = chosen if len(items) == len(chosen) else [NO_ITEM] * len(items)
         return stacking.join(list(items), rows, self.recipe, cursor)
 
+    def _get_items(self, indices: list[int]) -> Any:
+        return self.source.__getitems__(indices)
+
+    fetch_leaving_out = ByIndex.fetch_leaving_out
+
     def _blame_an_item(self, indices: list[int], cursor: Cursor) -> None:
         """Leave the cursor at the first item that fails alone, or else at the batch."""
         with contextlib.suppress(Exception):
@@ -139,6 +159,29 @@ class IndexedByBatch(Indexed):
                 cursor.move_to(index)
                 self.source.__getitems__([index])
             cursor.move_to_batch(indices[0])
+
+
+class HuggingFace(IndexedByBatch):
+    """Its `__getitems__` reads whole columns, and only cuts them into rows that we would stack."""
+
+    @staticmethod
+    def accepts(source: Any) -> bool:
+        module = getattr(getattr(type(source), "__getitems__", None), "__module__", None)
+        return module == "datasets.arrow_dataset" and IndexedByBatch.accepts(source)
+
+    def _get_items(self, indices: list[int]) -> Any:
+        if self.recipe.collate:
+            return super()._get_items(indices)
+        columns = self.source[indices]
+        count = len(columns[next(iter(columns))])
+        if all(_is_dense_column(column, count) for column in columns.values()):
+            return dict(columns)
+        return [{name: column[row] for name, column in columns.items()} for row in range(count)]
+
+
+def _is_dense_column(column: Any, count: int) -> bool:
+    is_numeric = type(column) is np.ndarray and column.dtype.kind in "biufc"
+    return (is_numeric or is_torch_tensor(column)) and column.shape[:1] == (count,)
 
 
 def _is_stacked(result: Any, count: int) -> bool:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import datetime
+import operator
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from tfplasma._tensors import Array
 LARGEST_EXACT = 2**53  # A float64 holds every integer up to this one.
 PYTHON_NUMBERS = frozenset([bool, int, float, complex])
 _NUMBERS = (*PYTHON_NUMBERS, np.number, np.bool_)
+_LAYOUT_OF_TENSOR = operator.attrgetter("shape", "dtype", "is_cpu", "requires_grad", "layout")
 _STRINGS = (str, bytes)
 _TIMES = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
 
@@ -107,6 +110,17 @@ def from_array_like(value: Any) -> Array:
 
 def is_torch_tensor(value: Any) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def first_of_alike_tensors(values: Sequence[Any]) -> Array | None:
+    """Return the first as an array, if all are plain tensors of PyTorch's with one layout."""
+    tensor = getattr(sys.modules.get("torch"), "Tensor", None)
+    if type(values[0]) is not tensor or set(map(type, values)) != {tensor}:
+        return None
+    try:
+        return values[0].numpy() if len(set(map(_LAYOUT_OF_TENSOR, values))) == 1 else None
+    except (TypeError, RuntimeError):  # NumPy cannot view it as it is.
+        return None
 
 
 def _from_torch(tensor: Any) -> Array:

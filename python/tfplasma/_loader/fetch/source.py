@@ -76,6 +76,16 @@ class ByIndex(Source):
         """Return the batch of these items. It may use `reserve` to make that in the store."""
         raise NotImplementedError
 
+    def fetch_leaving_out(
+        self, indices: Array, cursor: Cursor, leave_out: Callable[[int, Exception], None]
+    ) -> Batch | None:
+        """Do as `fetch` does. It may pass an item that fails to `leave_out`, and go on without it.
+
+        Returns:
+            The batch, or None if it has left out every item.
+        """
+        return self.fetch(indices, cursor, None)
+
 
 class Part(Protocol):
     """One of a stream's iterators."""
@@ -93,6 +103,11 @@ class Stream(Source):
         if recipe.shuffle:
             raise ValueError(
                 "a function or an IterableDataset gives its own order: shuffle its items inside it"
+            )
+        if recipe.skips_errors:
+            raise ValueError(
+                'on_error="skip" cannot go on in a function or an IterableDataset, because an '
+                "error ends its iterator. Catch the error inside it"
             )
         if recipe.drop_remainder and recipe.shard.count > 1 and recipe.length is None:
             raise ValueError(

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from tfplasma import _records
+from tfplasma import _native, _nests, _records
 from tfplasma._loader.batch import ARRAY, OBJECT, Batch, Deferred, Nest, Path, spell
 from tfplasma._loader.fetch import leaves
 from tfplasma._loader.fetch.cursor import NO_ITEM, Cursor
@@ -34,10 +35,25 @@ def _mismatch(row: int, path: Path, has: str, other_has: str) -> BadRow:
 class _Stacked(Deferred):
     def __init__(self, rows: Sequence[Array]) -> None:
         super().__init__((len(rows), *rows[0].shape), rows[0].dtype)
+        self._rows = tuple(rows)
+
+    def copy_to(self, out: Array) -> None:
+        if out.dtype == self.dtype and _native.rows_are_alike(self._rows):
+            _native.copy_rows(self._rows, out)
+        else:
+            out[...] = self._rows
+
+
+class _StackedTensors(Deferred):
+    """PyTorch stacks its own tensors in less time than it takes to view each as an array."""
+
+    def __init__(self, rows: Sequence[Any], first: Array) -> None:
+        super().__init__((len(rows), *first.shape), first.dtype)
         self._rows = rows
 
     def copy_to(self, out: Array) -> None:
-        out[...] = self._rows
+        torch = sys.modules["torch"]
+        torch.stack(self._rows, out=torch.from_numpy(out))
 
 
 def join(items: list[Any], indices: Sequence[int], recipe: Recipe, cursor: Cursor) -> Batch:
@@ -45,7 +61,7 @@ def join(items: list[Any], indices: Sequence[int], recipe: Recipe, cursor: Curso
 
     If an item is to blame for an error, the cursor is left at its entry in `indices`.
     """
-    if recipe.batch_size is None:
+    if not recipe.is_batched:
         cursor.move_to(indices[0])
         return flatten(recipe.collate(items[0]) if recipe.collate else items[0])
     cursor.move_to(NO_ITEM)
@@ -66,12 +82,9 @@ def container_of(value: Any) -> tuple[str, Mapping[Any, Any]] | None:
     """
     if type(value) is np.ndarray or type(value) in leaves.PYTHON_NUMBERS:
         return None
-    if isinstance(value, Mapping):
-        return DICT, value
-    if isinstance(value, tuple) and (record := _records.take_apart(value)):
-        return record
-    if isinstance(value, tuple) or (isinstance(value, list) and leaves.scalar_types(value) is None):
-        return TUPLE, dict(enumerate(value))
+    is_listed = isinstance(value, list) and leaves.scalar_types(value) is None
+    if (is_listed or isinstance(value, (tuple, Mapping))) and (found := _nests.take_apart(value)):
+        return (TUPLE, found[1]) if is_listed else found
     from tfplasma._loader.fetch import tables  # Its columns are stacked here.
 
     return (DICT, columns) if (columns := tables.unlike_columns(value)) else None
@@ -85,18 +98,20 @@ def flatten(value: Any) -> Batch:
 
 def flatten_into(value: Any, found: list[Any]) -> Nest:
     """Add the leaves of a value to `found`, and return how they nest."""
-    if type(value) is np.ndarray:
-        found.append(value)
-        return ARRAY
-    if container := container_of(value) or _records.take_apart(value):
-        kind, parts = container
-        return Nest(kind, tuple(parts), tuple([flatten_into(p, found) for p in parts.values()]))
-    try:
-        nest, value = leaves.from_value(value)
-    except (TypeError, ValueError):
-        nest = OBJECT
-    found.append(value)
-    return nest
+
+    def visit(part: Any, _: Path) -> Nest | _nests.Container:
+        nest = ARRAY
+        if type(part) is not np.ndarray:
+            if container := container_of(part) or _records.take_apart(part):
+                return container
+            try:
+                nest, part = leaves.from_value(part)
+            except (TypeError, ValueError):
+                nest = OBJECT
+        found.append(part)
+        return nest
+
+    return _nests.walk(value, visit)
 
 
 def stack(items: Sequence[Any], path: Path, found: list[Any]) -> Nest:
@@ -130,6 +145,10 @@ def _columns(items: Sequence[Any], first: Mapping[Any, Any], path: Path) -> list
 
 
 def _stack_leaves(values: Sequence[Any], path: Path) -> tuple[Nest, Any]:
+    if _native.rows_are_alike(rows := tuple(values)):
+        return ARRAY, _Stacked(rows)
+    if (first := leaves.first_of_alike_tensors(values)) is not None:
+        return ARRAY, _StackedTensors(values, first)
     types = None if type(values[0]) is np.ndarray else leaves.scalar_types(list(values))
     if types is not None and (len(types) == 1 or not any(issubclass(t, np.generic) for t in types)):
         with contextlib.suppress(ValueError):  # The loops below find the item to blame.

@@ -13,7 +13,7 @@ from tfplasma._loader.fetch import stacking
 from tfplasma._loader.fetch.copying import Copier
 from tfplasma._loader.fetch.cursor import NO_ITEM
 from tfplasma._loader.fetch.ledger import Ending
-from tfplasma._loader.fetch.makers import Maker
+from tfplasma._loader.fetch.makers import SeedingMaker
 from tfplasma._loader.fetch.plan import Plan
 from tfplasma._loader.fetch.seeding import States
 from tfplasma._loader.fetch.source import Part, Reserve, Stream
@@ -35,7 +35,7 @@ class _Strand:
     previewed: States | None = None  # The items are unused, and the generators were like this.
 
 
-class StreamMaker(Maker):
+class StreamMaker(SeedingMaker):
     """Position `p` is the next batch of strand `p % strands`.
 
     A strand's last items are too few for a batch. They join those of the strands that ended before

@@ -30,6 +30,7 @@ class _Batch:
 
 class _ThisThread(threading.local):
     batch: _Batch | None = None
+    draws = 0
 
 
 _thread = _ThisThread()
@@ -41,6 +42,11 @@ def start(seed: int, in_caller: bool) -> None:
     """Make the draws of this thread's ops depend only on the seed, until `restore`."""
     _install()
     restore((seed, _LazyRandom(seed), _Batch(seed, in_caller)))
+
+
+def count_draws() -> int:
+    """Return how many random ops this thread has run since the first `start`."""
+    return _thread.draws
 
 
 def save() -> tuple[Any, ...]:
@@ -91,6 +97,7 @@ def _install() -> None:
 
     @functools.wraps(get_seed)
     def get_seed_in_batch(op_seed: Any) -> Any:
+        _thread.draws += 1
         if (batch := _thread.batch) and not batch.has_drawn:
             _note_draw(batch)
         return get_seed(op_seed)

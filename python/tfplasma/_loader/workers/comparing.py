@@ -28,7 +28,7 @@ def _made_here(source: Source, plan: Plan, position: int) -> dict[Path, Any] | N
     undo = Undo(source.source, kinds=(dict,))
     try:
         with undo.watching():
-            batch = maker_of(source, in_caller=True).preview(plan.without_strands(), position)
+            batch = maker_of(source, in_caller=True).preview(plan.without_files(), position)
             return _leaves(batch and materialized(batch))
     except Exception:
         return None

@@ -56,7 +56,8 @@ class Crew:
 
     def hear(self) -> Any:
         """Wait for the supervisor's next message. If it has ended, return why: Unfit or Failed."""
-        watch = hangs.HangWatch(self._child) if self._child and not self._pid else None
+        may_hang = self.job.way.gives_way_to_hangs and not self._pid
+        watch = hangs.HangWatch(self._child) if self._child and may_hang else None
         while self._last_word is None:
             if not self._channel.poll(_LOOK_SECONDS):
                 if watch is not None and watch.hangs():
@@ -128,6 +129,6 @@ def fork_crew(job: Job, source: Source, assignment: Assignment) -> Crew:
         def run() -> None:
             supervisor.supervise(job, channel, lambda: source, {job.first_pass: assignment})
 
-        return forking.fork([channel.fileno()], lifeline, run)
+        return forking.fork([channel.fileno()], lifeline, run, job.way != Way.AS_IN_PYTORCH)
 
     return Crew(job, launch)

@@ -21,7 +21,7 @@ class Inherited(NamedTuple):
     is_connection: bool
 
 
-def survey(kept: Collection[int]) -> list[Inherited]:
+def survey(kept: Collection[int], with_connections: bool) -> list[Inherited]:
     """Return the descriptors that a child must not share, other than those that are `kept`.
 
     Call it before the fork, which gives the child connections of its own to the stores.
@@ -46,7 +46,11 @@ def survey(kept: Collection[int]) -> list[Inherited]:
             is_connection = True
         elif not (is_connection := stat.S_ISSOCK(status.st_mode) and not _is_datagrams(descriptor)):
             continue
-        if file not in shared and descriptor not in kept:
+        if (
+            file not in shared
+            and descriptor not in kept
+            and (with_connections or not is_connection)
+        ):
             found.append(Inherited(descriptor, file, is_connection))
     return found
 

@@ -30,15 +30,18 @@ _TRAINERS_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUS
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
-def fork(kept: Collection[int], lifeline: tuple[int, int], run: Callable[[], None]) -> int:
+def fork(
+    kept: Collection[int], lifeline: tuple[int, int], run: Callable[[], None], isolates: bool = True
+) -> int:
     """Start a process with a session of its own, and return its id.
 
     Args:
         kept: The descriptors that it may share with this process.
         lifeline: Its own end and the trainer's, as for `tie_to_trainer`.
         run: What it calls.
+        isolates: Whether it loses this process's connections and GPUs.
     """
-    inherited = descriptors.survey([*kept, *lifeline])
+    inherited = descriptors.survey([*kept, *lifeline], isolates)
     _thread_pools(len(sys.modules))  # Every later child then has them at hand.
     _flush_output()  # Otherwise the child would print it again.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
@@ -50,11 +53,10 @@ def fork(kept: Collection[int], lifeline: tuple[int, int], run: Callable[[], Non
         try:
             # To collect the parent's objects would copy their pages, and run their finalizers.
             gc.freeze()
-            os.setsid()  # The terminal's Ctrl-C is for the trainer alone.
-            tie_to_trainer(*lifeline)
-            _detach()
+            leave_trainer(lifeline)
             descriptors.separate(inherited)
-            os.environ.update(workers_environment(os.environ))
+            if isolates:
+                os.environ.update(workers_environment(os.environ))
             run()
         except BaseException:
             traceback.print_exc()
@@ -106,7 +108,10 @@ def _thread_pools(module_count: int) -> threadpoolctl.ThreadpoolController:
         return threadpoolctl.ThreadpoolController()
 
 
-def _detach() -> None:
+def leave_trainer(lifeline: tuple[int, int]) -> None:
+    """Give a new supervisor a session and signals of its own, and tie its life to the trainer's."""
+    os.setsid()  # The terminal's Ctrl-C is for the trainer alone.
+    tie_to_trainer(*lifeline)
     signal.set_wakeup_fd(-1)
     for name in _TRAINERS_SIGNALS:
         signal.signal(getattr(signal, name), signal.SIG_IGN)  # This drops one that is pending.

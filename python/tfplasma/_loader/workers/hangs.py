@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import platform
-import re
 import sys
 import threading
 import time
@@ -17,7 +16,6 @@ _PRIVATE, _WAITS = 128, (0, 9)  # FUTEX_PRIVATE_FLAG; FUTEX_WAIT and FUTEX_WAIT_
 # times, though with timeouts, as JAX does. So it is if its main thread does for the second. A wrong
 # guess costs only time.
 _ALL_WAIT_SECONDS, _MAIN_WAITS_SECONDS = 1, 20
-_FORK_ERRORS = re.compile(r"Bad file descriptor|forked subprocess|fork-safe")
 _TENSORFLOW_CALLS = ("TFE_Py_Execute", "TFE_Py_ExecuteCancelable", "TFE_Py_FastPathExecute")
 
 
@@ -89,14 +87,3 @@ def trap_tensorflow(trap: Callable[[], NoReturn]) -> None:
     """Call `trap` in place of any op. In a fork, an op that works may hang on a larger input."""
     for name in _TENSORFLOW_CALLS:
         setattr(sys.modules["tensorflow.python.pywrap_tfe"], name, lambda *_: trap())
-
-
-def is_due_to_fork(error: BaseException | None) -> bool:
-    """Return whether an error, or one that led to it, looks as if only a forked process gets it."""
-    for _ in range(16):  # The chain may be a loop.
-        if error is None:
-            break
-        if _FORK_ERRORS.search(str(error)):
-            return True
-        error = error.__cause__ or error.__context__
-    return False

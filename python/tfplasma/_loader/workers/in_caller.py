@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import time
 from collections.abc import Generator, Iterator
@@ -43,12 +44,13 @@ class InCaller:
         with schedule.lock:
             source, plan = schedule.prepare(schedule.next)
             reading = schedule.begin(plan)
-        for batch in self.sample(source, plan):
-            reading.count += 1
-            self._count_batch(asked_at)
-            yield batch
-            asked_at = time.perf_counter_ns()
-        reading.has_ended = True
+        with contextlib.closing(reading):
+            for batch in self.sample(source, plan):
+                reading.advance()
+                self._count_batch(asked_at)
+                yield batch
+                asked_at = time.perf_counter_ns()
+            reading.end()
         schedule.settle()
 
     def sample(self, source: Source, plan: Plan) -> Generator[Batch, None, None]:
@@ -57,9 +59,8 @@ class InCaller:
             yield from itertools.islice(self._of_strands(maker, plan), skip, plan.length)
             return
         for position in range(skip, plan.length):
-            batch = self._make(maker, plan, position)
-            assert batch is not None
-            yield batch
+            if (batch := self._make(maker, plan, position)) is not None:
+                yield batch
 
     def _of_strands(self, maker: Maker, plan: Plan) -> Iterator[Batch]:
         unended = set(range(plan.strands))

@@ -21,6 +21,18 @@ class Way(enum.IntEnum):
     FRESH = enum.auto()  # It comes from a fresh interpreter, and loads the source for all workers.
     FRESH_APART = enum.auto()  # Each worker loads the source, because that starts threads.
     CALLER = enum.auto()  # There are no workers.
+    # The supervisor starts as one of PyTorch's workers would. Its workers keep the trainer's
+    # connections and GPUs, and there is no other way to turn to.
+    AS_IN_PYTORCH = enum.auto()
+
+    @property
+    def is_fresh(self) -> bool:
+        return self in (Way.FRESH, Way.FRESH_APART)
+
+    @property
+    def gives_way_to_hangs(self) -> bool:
+        """Whether the next way is tried if a worker misses threads or connections in its fork."""
+        return self < Way.FRESH_APART
 
 
 class Job(NamedTuple):
@@ -33,7 +45,9 @@ class Job(NamedTuple):
     first_pass: int
     first_position: int
     naming: Naming
-    needs_preview: bool  # One worker starts alone, and says how many are needed.
+    needs_preview: bool = False  # One worker starts alone, and says how many are needed.
+    most_workers: int = 0  # The supervisor may add workers up to this number.
+    timeout: float | None = None  # An item that takes this many seconds fails.
 
 
 class Ready(NamedTuple):
@@ -71,7 +85,7 @@ class Failed(NamedTuple):
 
 
 class AddPass(NamedTuple):
-    """The crew gets another pass. Its descriptors are the assignment's parcel and the ledger."""
+    """The crew gets another pass. Its descriptors are the assignment's parcel and its file."""
 
     number: int
     naming: Naming

@@ -9,16 +9,15 @@ import os
 from tfplasma import _native
 from tfplasma._errors import OutOfRange, ProducerFailed
 from tfplasma._loader import failures
-from tfplasma._loader.batch import Batch
 from tfplasma._loader.fetch import maker_of
 from tfplasma._loader.fetch.makers import Maker
 from tfplasma._loader.fetch.source import Source
-from tfplasma._loader.workers import packing
 from tfplasma._loader.workers.crew import Crew
 from tfplasma._loader.workers.sequence import GONE, Sequence
 from tfplasma._loader.workers.staffing import Opening, Staffing
 from tfplasma._loader.workers.writer import Assignment, Refused, Writer
 from tfplasma._protocol import NO_CREW, encode_next
+from tfplasma._tensors import Array
 
 _ITERATOR = 1  # Each of Python's passes has a reader of its own.
 
@@ -61,12 +60,17 @@ class Pass:
         self._crew: Crew | None = None
         self._maker: Maker | None = None  # With this, the pass is made in this process.
 
-    def take(self) -> Batch | None:
-        """Return the next batch, or None at the end. The pass must be `SelfDescribing`."""
+    def take(self, timeout_ms: int = -1) -> list[Array] | None:
+        """Return the components of the next batch, or None at the end.
+
+        Raises:
+            ProducerFailed: The batch has failed.
+            TimeoutError: It has not come in time.
+        """
         client, spec = self._sequence.client, self._sequence.spec
         while True:
             try:
-                return packing.unpack(_native.queue_take(client, spec, self._request, -1, None)[1])
+                return _native.queue_take(client, spec, self._request, timeout_ms, None)[1]
             except OutOfRange:
                 return None
             except ProducerFailed as error:
@@ -82,15 +86,16 @@ class Pass:
         Raises:
             ProducerFailed: The workers have failed.
         """
-        state = self._sequence.progress().passes.get(self.number)
+        progress = self._sequence.progress()
+        state = progress.passes.get(self.number)
         if state is None or state.over:
             return
         if self._maker is None:
-            self._staff(state.head)
+            self._staff(state.head, progress.totals.workers)
         if self._maker is not None:
             self._make_here(self._maker, state.head)
 
-    def _staff(self, head: int) -> None:
+    def _staff(self, head: int, workers_before: int) -> None:
         ended, self._crew = self._crew, None
         # Of the passes that a kept crew has served, only the first to miss it hears why it ended.
         if ended is not None and (self._kept is None or self._kept.crew is ended):
@@ -99,7 +104,8 @@ class Pass:
             self._staffing.learn_from(ended)
         if self.join_kept_crew():
             return
-        opening = Opening(self._sequence.address, self.number, head, self._source, self._assignment)
+        address, source, assignment = self._sequence.address, self._source, self._assignment
+        opening = Opening(address, self.number, head, source, assignment, workers_before)
         self._crew = self._staffing.start_crew(opening)
         if self._crew is None:
             self._maker = maker_of(self._source, in_caller=True)

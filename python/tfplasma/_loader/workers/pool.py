@@ -6,26 +6,24 @@ import contextlib
 import contextvars
 import functools
 import itertools
-import os
 import threading
 from collections.abc import Callable, Generator
 from typing import NamedTuple
 
-from tfplasma._errors import QueueClosed
+from tfplasma._errors import QueueClosed, StreamWarning
 from tfplasma._loader import failures
 from tfplasma._loader.advice import Totals
 from tfplasma._loader.batch import Batch
 from tfplasma._loader.fetch.plan import Place, Plan
 from tfplasma._loader.fetch.source import Source
-from tfplasma._loader.schedule import Reading, Schedule
-from tfplasma._loader.workers.packing import Packing, SelfDescribing
+from tfplasma._loader.reading import Reading
+from tfplasma._loader.schedule import Schedule
+from tfplasma._loader.workers.packing import Packing, SelfDescribing, unpack
 from tfplasma._loader.workers.passes import KeptCrew, Pass
-from tfplasma._loader.workers.sequence import GONE, Sequence
+from tfplasma._loader.workers.sequence import GONE, Sequence, own_sequence
 from tfplasma._loader.workers.staffing import Staffing
 from tfplasma._loader.workers.writer import Assignment
-from tfplasma._private_store import DEFAULT_CAPACITY
 from tfplasma._protocol import PassState
-from tfplasma._store import StoreProcess
 
 _LEAST_BATCHES_AHEAD = 8
 _FOR_PYTHON = SelfDescribing()
@@ -42,46 +40,42 @@ class Dataset(NamedTuple):
 class Pool:
     """A `Backend` with worker processes. With no `socket`, it also runs a store of its own."""
 
-    def __init__(self, schedule: Schedule, workers: int, socket: str, persistent: bool) -> None:
-        self._schedule, self._owner, self._staffing = schedule, os.getpid(), Staffing(workers)
+    def __init__(
+        self, schedule: Schedule, staffing: Staffing, socket: str, persistent: bool
+    ) -> None:
+        self._schedule, self._staffing = schedule, staffing
         self._kept = KeptCrew() if persistent and not schedule.source.changes_itself else None
         self._prepared: Pass | None = None  # Kept workers begin the next pass early.
         self._datasets: dict[int, Dataset] = {}
         self._dataset_passes: dict[int, tuple[Pass, Reading]] = {}
-        self._totals, self._ahead = Totals(), max(2 * workers, _LEAST_BATCHES_AHEAD)
-        with contextlib.ExitStack() as cleanup:
-            if not socket:
-                store = StoreProcess(DEFAULT_CAPACITY, ["--no-spill", "--log-level", "error"])
-                cleanup.callback(store.stop)
-                socket = store.socket
-            self.socket: str | None = os.path.abspath(socket)
-            self.sequence = Sequence.create(self.socket, self._ahead)
-            cleanup.callback(self._staffing.close)
-            cleanup.callback(self.sequence.delete)
-            self._cleanup = cleanup.pop_all()
+        self._totals = Totals()
+        self.sequence, self._close = own_sequence(socket, _LEAST_BATCHES_AHEAD, staffing.close)
+        self.socket: str | None = self.sequence.address.socket
 
     def read(self) -> Generator[Batch, None, None]:
         with self._schedule.lock:
             current = self._claim_prepared() or self._open(0, next(_reader_numbers), _FOR_PYTHON)
             reading = self._schedule.begin(current.plan)
-        with contextlib.closing(current):
-            while (batch := current.take()) is not None:
-                reading.count += 1
-                yield batch
-                del batch
-                if reading.count == reading.place.batch + 1:
+        with contextlib.closing(current), contextlib.closing(reading):
+            for count in itertools.count():
+                if (components := current.take()) is None:
+                    break
+                reading.advance()
+                yield unpack(components)
+                del components
+                if count == 0:
                     self._prepare(next(_reader_numbers), _FOR_PYTHON)
-        reading.has_ended = True
+            reading.end()
         self._schedule.settle()
 
     def sample(self, source: Source, plan: Plan) -> Generator[Batch, None, None]:
-        sequence = Sequence.create(self.sequence.address.socket, self._ahead)
+        sequence = Sequence.create(self.sequence.address.socket, _LEAST_BATCHES_AHEAD)
         try:
             assignment = Assignment(plan, _FOR_PYTHON)
             with contextlib.closing(
                 Pass(sequence, 0, 1, source, assignment, self._staffing)
             ) as brief:
-                yield from iter(brief.take, None)
+                yield from map(unpack, iter(brief.take, None))
         finally:
             sequence.delete()
 
@@ -94,6 +88,8 @@ class Pool:
         return Pass(self.sequence, number, reader, source, task, self._staffing, self._kept)
 
     def _prepare(self, reader: int, packing: Packing) -> None:
+        if self._schedule.picker.kind is not None:  # A sampler is read at its pass's start.
+            return
         with self._schedule.lock:
             if self._prepared is None and self._kept is not None and self._kept.crew is not None:
                 self._prepared = self._open(0, reader, packing)
@@ -185,18 +181,24 @@ class Pool:
                     self._schedule.begin(prepared.plan),
                 )
         for number, (current, reading) in list(self._dataset_passes.items()):
-            if state := states.get(number):
-                reading.count, reading.has_ended = state.counted, state.over
-            if state is None or state.dropped:
+            state = states.get(number)
+            if has_gone := state is None or state.dropped:
                 del self._dataset_passes[number]
                 current.release()
+            # A filter may make a warning an error, and this thread has no one to raise it to.
+            with contextlib.suppress(StreamWarning):
+                if state is not None:
+                    reading.move_to(state.counted)
+                if state is not None and state.over:
+                    reading.end()
+                if has_gone or reading.is_over:
+                    reading.close()
         return list(states.values())
 
     def _ask_the_iterators(self) -> None:
         for current, reading in self._dataset_passes.values():
             taken = self._datasets[current.reader].count_taken(current.reader)
-            reading.count = max(reading.count, reading.place.batch + taken)
+            reading.move_to(max(reading.count, reading.position_after(taken)))
 
     def close(self) -> None:
-        if os.getpid() == self._owner:  # A forked child leaves its parent's workers alone.
-            self._cleanup.close()
+        self._close()

@@ -9,6 +9,7 @@ import contextlib
 import functools
 import os
 import secrets
+from collections.abc import Callable
 from typing import NamedTuple
 
 from tfplasma import _native, _protocol
@@ -16,8 +17,10 @@ from tfplasma._elements import Names
 from tfplasma._errors import PlasmaObjectNotFound
 from tfplasma._loader.advice import Totals
 from tfplasma._loader.fetch.plan import Plan
+from tfplasma._private_store import DEFAULT_CAPACITY
 from tfplasma._protocol import Action, Kind, PassState
 from tfplasma._queues.base import encode_spec
+from tfplasma._store import StoreProcess
 
 GONE = (ConnectionError, PlasmaObjectNotFound)  # The store has died, or the Loader is closed.
 
@@ -57,7 +60,7 @@ class Sequence:
 
     def plan(self, number: int, reader: int, plan: Plan | None, crew: int = 0) -> int:
         """Add a pass if `number` is 0, and return its number. With no plan, it has one position."""
-        counts = (plan.length, plan.strands, plan.place.batch) if plan else (1, 0, 0)
+        counts = (plan.length, plan.strands, plan.place.batch, plan.ahead or 0) if plan else (1,)
         encoded = _protocol.encode_plan(reader, *counts)
         return _protocol.plan_request(self.client, self.spec, number, encoded, crew).pass_number
 
@@ -65,8 +68,8 @@ class Sequence:
         """Drop an iterator's pass, or else the reader's passes that have not started."""
         _protocol.leave_request(self.client, self.spec, _protocol.encode_next(1, reader, iterator))
 
-    def supervise(self, crew: int) -> None:
-        _protocol.supervise_request(self.client, self.spec, crew)
+    def supervise(self, crew: int, workers: int) -> None:
+        _protocol.supervise_request(self.client, self.spec, crew, workers)
 
     def settle(self, number: int, position: int, failure: str) -> None:
         encoded = failure.encode(errors="replace")
@@ -77,8 +80,32 @@ class Sequence:
 
     def progress(self, changes: int = 0) -> Progress:
         now = _protocol.progress_request(self.client, self.spec, changes).progress
-        totals = Totals(now.taken, now.lost_workers, now.reading_time, now.reader_wait)
+        totals = Totals(now.taken, now.lost_workers, now.reading_time, now.reader_wait, now.workers)
         return Progress(now.changes, {state.pass_number: state for state in now.passes}, totals)
+
+
+def own_sequence(
+    socket: str, ahead: int, end_workers: Callable[[], None]
+) -> tuple[Sequence, Callable[[], None]]:
+    """Return a new queue, and what deletes it and ends its workers.
+
+    With no socket the queue is in a store of its own, which ends last. In a forked child the
+    second result does nothing.
+    """
+    with contextlib.ExitStack() as cleanup:
+        if not socket:
+            store = StoreProcess(DEFAULT_CAPACITY, ["--no-spill", "--log-level", "error"])
+            cleanup.callback(store.stop)
+            socket = store.socket
+        sequence = Sequence.create(os.path.abspath(socket), ahead)
+        cleanup.callback(end_workers)
+        cleanup.callback(sequence.delete)
+        return sequence, functools.partial(_close_in, os.getpid(), cleanup.pop_all())
+
+
+def _close_in(owner: int, cleanup: contextlib.ExitStack) -> None:
+    if os.getpid() == owner:
+        cleanup.close()
 
 
 def _spec(address: Address, names: Names, codes: tuple[int, ...]) -> bytes:

@@ -10,13 +10,14 @@ import warnings
 from tfplasma._errors import StreamWarning
 from tfplasma._loader import failures
 from tfplasma._loader.fetch.source import Source
+from tfplasma._loader.order import ENDLESS
 from tfplasma._loader.workers import comparing, fresh
 from tfplasma._loader.workers.crew import Crew, fork_crew
 from tfplasma._loader.workers.messages import Failed, Job, Preview, Ready, Unfit, Way
 from tfplasma._loader.workers.sequence import Address
 from tfplasma._loader.workers.writer import Assignment
 
-_crew_numbers = itertools.count(1)
+crew_numbers = itertools.count(1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,13 +29,19 @@ class Opening:
     head: int
     source: Source
     assignment: Assignment
+    workers_before: int  # An earlier crew has had this many.
 
 
 class Staffing:
-    """Remembers which way works for one Loader, and ends all that it has started."""
+    """Remembers which way works for one Loader, and ends all that it has started.
 
-    def __init__(self, workers: int) -> None:
-        self._workers, self._way = workers, Way.FORKED
+    Args:
+        workers: How many workers a crew starts with.
+        may_grow: Whether a crew adds workers when that helps. The next then starts with as many.
+    """
+
+    def __init__(self, workers: int, may_grow: bool = False) -> None:
+        self._workers, self._may_grow, self._way = workers, may_grow, Way.FORKED
         self._first_trouble: Unfit | None = None  # This is why a fork would not do.
         self._interpreter: fresh.FreshInterpreter | None = None
         self._crews: list[Crew] = []
@@ -65,16 +72,19 @@ class Staffing:
 
     def _launch(self, opening: Opening) -> Crew:
         source, plan = opening.source, opening.assignment.plan
-        processes = source.count_processes(self._workers)
+        workers = max(self._workers, opening.workers_before if self._may_grow else 0)
+        processes = source.count_processes(workers)
         job = Job(
             opening.address,
-            next(_crew_numbers),
+            next(crew_numbers),
             self._way,
-            processes or self._workers,
+            processes or workers,
             opening.number,
             0 if plan.strands else opening.head,
             plan.naming,
             needs_preview=processes is None or self._way != Way.FORKED,
+            most_workers=(self._may_grow and source.count_processes(plan.ahead or ENDLESS)) or 0,
+            timeout=source.recipe.timeout,
         )
         if self._way == Way.FORKED:
             return fork_crew(job, source, opening.assignment)
@@ -92,7 +102,7 @@ class Staffing:
     def _check(self, crew: Crew, opening: Opening) -> bool:
         """Wait for a new crew, and return whether it is fit. If not, choose the next way."""
         word = crew.hear()
-        if isinstance(word, Ready) and crew.job.way != Way.FORKED:
+        if isinstance(word, Ready) and crew.job.way.is_fresh:
             word = crew.hear()
         if isinstance(word, (Unfit, Failed)):
             self.learn_from(crew)

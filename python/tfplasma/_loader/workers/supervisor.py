@@ -7,6 +7,7 @@ import contextlib
 import dataclasses
 import functools
 import gc
+import math
 import mmap
 import multiprocessing.popen_fork  # Each supervisor would otherwise import it for itself.
 import os
@@ -23,6 +24,7 @@ from tfplasma._loader.fetch import maker_of, seeding
 from tfplasma._loader.fetch.makers import Maker
 from tfplasma._loader.fetch.source import Source
 from tfplasma._loader.workers import descriptors, forking, hangs, messages, worker
+from tfplasma._loader.workers.growth import Growth
 from tfplasma._loader.workers.messages import Channel, Failed, Job, Preview, Unfit, Way
 from tfplasma._loader.workers.sequence import GONE, Sequence
 from tfplasma._loader.workers.worker import IDLE, PROGRESS_NUMBERS, STARTING
@@ -32,6 +34,8 @@ _MOST_DEATHS = 3  # An item that has killed this many workers fails its pass.
 _LOOK_SECONDS = 0.05
 _SLOW_SECONDS = 5  # The store tells a reader of such an item once it has waited long itself.
 _GRACE_SECONDS = 0.5  # Workers have this long to end by themselves.
+# A new worker repeats all that a strand has made, so a crew with strands grows only at first.
+_STRANDS_GROW_SECONDS = 10
 _CRASHES = (-signal.SIGSEGV, -signal.SIGABRT)
 
 
@@ -49,6 +53,8 @@ class _Watched:
     last_seen: tuple[int, ...] = ()
     since: float = 0  # Its progress has been the same from this time on.
     hang_watch: hangs.HangWatch | None = None
+    is_slow: bool = False  # The store has been told so.
+    is_overdue: bool = False  # Its batch has been failed.
 
 
 def supervise(
@@ -84,10 +90,14 @@ class _Supervisor:
         self._namings, self._parcels = {job.first_pass: job.naming}, dict[int, list[int]]()
         self._workers: dict[int, _Watched] = {}
         self._processes = None if job.needs_preview else job.workers
-        self._deaths = collections.Counter[tuple[int, int]]()
+        self._deaths = collections.Counter[tuple[int, ...]]()
+        self._growth = Growth(lambda: self._sequence.progress().totals, job.most_workers)
+        self._grows_until = time.monotonic() + (
+            _STRANDS_GROW_SECONDS if job.naming.strands else math.inf
+        )
 
     def run(self, load: Callable[[], Source]) -> None:
-        self._sequence.supervise(self._job.crew)
+        self._sequence.supervise(self._job.crew, self._processes or 0)
         self._load = self._loaded_once(load)
         forking.tune_for_workers()
         self._trainer.send(messages.Ready(os.getpid()))
@@ -103,11 +113,20 @@ class _Supervisor:
                     self._look_at(watched)
                 else:
                     self._bury(index)
+            if self._processes == len(self._workers) and time.monotonic() < self._grows_until:
+                pids = [watched.process.pid for watched in self._workers.values()]
+                self._set_processes(self._growth.count_wanted(pids))
             self._start_missing()
+
+    def _set_processes(self, count: int) -> None:
+        if count != self._processes:
+            self._processes = count
+            self._sequence.supervise(self._job.crew, count)
 
     def _loaded_once(self, load: Callable[[], Source]) -> Callable[[], Maker]:
         """Return how a worker gets its Maker. If it can be, that is made here for all of them."""
-        if self._job.way == Way.FRESH_APART:
+        if self._job.way >= Way.FRESH_APART:
+            gc.freeze()
             return lambda: maker_of(load(), in_caller=False)
         try:
             source = load()
@@ -131,7 +150,7 @@ class _Supervisor:
         progress = memoryview(mmap.mmap(-1, PROGRESS_NUMBERS * 8)).cast("q")
         progress[0] = STARTING
         own_end, workers_end = Channel.pair()
-        inherited = descriptors.survey([workers_end.fileno()])
+        inherited = descriptors.survey([workers_end.fileno()], self._job.way != Way.AS_IN_PYTORCH)
         working = worker.Worker(self._job, index, workers_end, progress, self._assignments)
         run = functools.partial(working.run, self._load, self._processes)
         # `multiprocessing` prepares its queues and proxies for the child, and flushes them later.
@@ -169,7 +188,7 @@ class _Supervisor:
             raise _Finished(message)
 
     def _end_preview(self, preview: Preview) -> None:
-        self._processes = preview.processes
+        self._set_processes(preview.processes)
         if self._job.way != Way.FORKED:
             self._trainer.send(preview)
 
@@ -181,17 +200,29 @@ class _Supervisor:
     def _look_at(self, watched: _Watched) -> None:
         """Notice a worker that hangs, or is slow."""
         seen, now = tuple(watched.progress), time.monotonic()
-        if seen != watched.last_seen or seen[0] == IDLE:
+        number, position, _, waits = seen
+        if seen != watched.last_seen or number == IDLE or waits:
             watched.last_seen, watched.since, watched.hang_watch = seen, now, None
+            watched.is_slow = watched.is_overdue = False
             return
-        watched.hang_watch = watched.hang_watch or hangs.HangWatch(watched.process.pid)
-        if self._job.way != Way.FRESH_APART and watched.hang_watch.hangs():
-            raise _Finished(Unfit(f"{self._describe(watched.progress)} hangs in a forked worker"))
-        if now - watched.since > _SLOW_SECONDS and seen[0] != STARTING:
-            watched.since = float("inf")  # It is said once.
-            what, pid = self._describe(watched.progress), watched.process.pid
+        what, pid = self._describe(watched.progress), watched.process.pid
+        if watched.is_overdue:
+            if number not in self._namings:  # Later passes need a worker in its place.
+                watched.process.kill()
+            return
+        watched.hang_watch = watched.hang_watch or hangs.HangWatch(pid)
+        if self._job.way.gives_way_to_hangs and watched.hang_watch.hangs():
+            raise _Finished(Unfit(f"{what} hangs in a forked worker"))
+        if now - watched.since > (self._job.timeout or math.inf):
+            failure = f"TimeoutError: {what} has not returned in timeout={self._job.timeout:g} s"
+            if number == STARTING or self._processes is None:
+                raise _Finished(Failed(failure))
+            watched.is_overdue = True
+            self._sequence.settle(number, position, failure)
+        elif now - watched.since > _SLOW_SECONDS and number != STARTING and not watched.is_slow:
+            watched.is_slow = True
             text = f"{what} has not returned in process {pid}"
-            self._sequence.remark(seen[0], seen[1], text)
+            self._sequence.remark(number, position, text)
             if self._processes is None and self._job.way != Way.FORKED:
                 self._trainer.send(messages.Slow(text))
 
@@ -201,15 +232,15 @@ class _Supervisor:
         watched.channel.close()
         watched.process.close()
         self._sequence.progress()  # This raises if the Loader has closed, which ends every worker.
-        number, position, _ = watched.progress
-        blamed = (number, index if number == STARTING else position)
+        number, position, *_ = watched.progress
+        blamed = (number, position, index if number == STARTING else 0)
         self._deaths[blamed] += 1
-        if number == IDLE or self._deaths[blamed] < _MOST_DEATHS:
+        if number == IDLE or watched.is_overdue or self._deaths[blamed] < _MOST_DEATHS:
             return
         how = f"signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exit code {code}"
         failure = (
             f"RuntimeError: {what} has killed {_MOST_DEATHS} workers, the last with {how}. "
-            "To debug it, pass workers=0"
+            f"To debug it, pass {'num_' * (self._job.way == Way.AS_IN_PYTORCH)}workers=0"
         )
         if code in _CRASHES and self._job.way == Way.FORKED:
             raise _Finished(Unfit(f"{what} crashes forked workers", failure))

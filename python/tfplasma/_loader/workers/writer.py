@@ -14,6 +14,8 @@ from tfplasma._errors import QueueClosed
 from tfplasma._loader.batch import Batch, Deferred
 from tfplasma._loader.fetch.makers import Maker
 from tfplasma._loader.fetch.plan import Plan
+from tfplasma._loader.workers.in_caller import materialized
+from tfplasma._loader.workers.nursery import Nursery, is_whole, layout_of
 from tfplasma._loader.workers.packing import Packing, is_numeric
 from tfplasma._loader.workers.sequence import Sequence
 from tfplasma._protocol import INLINE_LIMIT
@@ -41,14 +43,19 @@ class Writer:
         self._draft: _native.ObjectView | None = None
         self._reserved: list[Array] | None = None
 
-    def make_and_write(self, maker: Maker) -> None:
-        """Write the batch, or tell the store that its strand has ended.
+    def make_and_write(self, maker: Maker, nursery: Nursery | None = None) -> None:
+        """Write the batch, or tell the store that there is none.
 
         Raises:
             Refused: The pass has been dropped, or must wait for another.
         """
+        self._waits = maker.cursor.waits
         try:
-            batch = maker.make(self._task.plan, self._position, self._reserve)
+            if nursery is None:
+                batch = maker.make(self._task.plan, self._position, self._reserve)
+            else:
+                batch = self._make_in(nursery, maker)
+            self._waits[0] = 1
             if batch is None:
                 self._sequence.settle(self._number, self._position, "")
             elif batch.leaves is self._reserved:
@@ -58,6 +65,38 @@ class Writer:
                 self._write(*self._task.packing.components(batch))
         finally:
             self._draft = self._reserved = None  # A traceback would keep them.
+
+    def _make_in(self, nursery: Nursery, maker: Maker) -> Batch | None:
+        """Make the batch, in the store if it turns out as the nursery expects."""
+        layout = nursery.expected if nursery.end() else None
+        cots = layout and self._reserve(layout.blank())
+        draft, self._draft, self._reserved = self._draft, None, None
+        nursery.begin(cots)
+        batch = maker.make(self._task.plan, self._position, None if cots else self._reserve)
+        if batch is None:
+            return None
+        nursery.learn_from(batch)
+        if not cots:
+            return batch
+        if layout_of(batch) != layout:
+            nursery.note_miss()
+            # The store may have no room for a second draft.
+            batch = materialized(batch)
+            nursery.end()
+            return batch
+        nest, leaves = batch
+        del batch
+        leaves = [
+            cot if is_whole(leaf) and _native.address_of(leaf) == _native.address_of(cot) else leaf
+            for leaf, cot in zip(leaves, cots, strict=True)
+        ]
+        if not nursery.end():  # The source could still write to what the trainer would read.
+            nursery.note_miss()
+            return Batch(nest, leaves)
+        nursery.note_hit()
+        _fill(cots, leaves)
+        self._draft, self._reserved = draft, cots
+        return Batch(nest, cots)
 
     def _to(self) -> _protocol.Address:
         return _protocol.encode_to_sequence(self._number, self._position)
@@ -74,11 +113,7 @@ class Writer:
                 return
         except QueueClosed:
             raise Refused from None
-        for leaf, array in zip(leaves, self._arrays_for(names, leaves), strict=True):
-            if isinstance(leaf, Deferred):
-                leaf.copy_to(array)
-            else:
-                array[...] = leaf
+        _fill(self._arrays_for(names, leaves), leaves)
         self._commit()
 
     def _reserve(self, blank: Batch) -> list[Array] | None:
@@ -97,18 +132,20 @@ class Writer:
         return self._reserved
 
     def _arrays_for(self, names: Names, leaves: list[Any]) -> list[Array]:
-        """Return the arrays of a new draft. It needs no guard, as the user's code never sees it."""
+        """Return the arrays of a new draft. It needs no guard, as none outlives the commit."""
         tensors: list[_tensors.Encoded] = [
             (_tensors.numeric_code(leaf.dtype), leaf.shape, b"") for leaf in leaves
         ]
         sequence = self._sequence
         spec = sequence.spec_for(names, tuple([code for code, _, _ in tensors]))
+        waited, self._waits[0] = self._waits[0], 1
         try:
             draft, offsets = _native.queue_reserve(
                 sequence.client, spec, self._to(), tensors, -1, False
             )
         except QueueClosed:
             raise Refused from None
+        self._waits[0] = waited
         self._draft, pairs = draft, zip(tensors, offsets, strict=True)
         return [_tensors.array_over(draft, code, shape, at) for (code, shape, _), at in pairs]
 
@@ -118,6 +155,14 @@ class Writer:
             _native.queue_commit(self._draft)
         except QueueClosed:
             raise Refused from None
+
+
+def _fill(arrays: list[Array], leaves: list[Any]) -> None:
+    for array, leaf in zip(arrays, leaves, strict=True):
+        if isinstance(leaf, Deferred):
+            leaf.copy_to(array)
+        elif leaf is not array:
+            array[...] = leaf
 
 
 def _is_gathered_in_place(leaves: list[Any]) -> bool:
