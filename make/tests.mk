@@ -23,7 +23,7 @@ suite/quick: build
 suite/bazel: build
 	$(BAZEL) test //...
 
-suite/docs: build
+suite/docs: build $(STAMPS)/neighbours
 	.venv/bin/python $(PYTEST) tests/docs
 
 suite/compat: build $(STAMPS)/compat

@@ -47,7 +47,8 @@ def test_a_block_names_a_known_language(block):
 def test_a_program_prints_what_its_comments_say(block, tmp_path):
     (tmp_path / "program.py").write_text(block.code)
     expected = re.findall(r"^ *print\(.*\)  # (.*)", block.code, re.MULTILINE)
-    assert output_of([sys.executable, "program.py"], tmp_path).splitlines() == expected
+    python = ROOT / ".tools/neighbours/bin/python" if "torch" in block.code else sys.executable
+    assert output_of([python, "program.py"], tmp_path).splitlines() == expected
 
 
 @each(blocks("go", "c++"))
