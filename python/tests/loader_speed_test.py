@@ -143,3 +143,12 @@ def test_a_containers_limit_bounds_the_available_memory(tmp_path):
     assert available_memory(tmp_path / "cgroup", tmp_path) > 1 << 20
     (tmp_path / "memory.max").write_text("4096\n")
     assert available_memory(tmp_path / "cgroup", tmp_path) == 4096
+
+
+@pytest.mark.parametrize("capacity", [3 << 20])
+def test_no_worker_is_added_while_the_others_wait_for_room_in_the_store(socket, idle_cores):
+    source = Items(1000, lambda index: np.full(2 * LARGE, waiting(index)))
+    with Loader(source, store=socket) as loader:
+        start = loader.stats()["workers"]
+        assert sum(1 for _ in zip(range(300), loader, strict=False)) == 300
+        assert loader.stats()["workers"] <= 4 * start

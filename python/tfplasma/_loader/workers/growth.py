@@ -14,7 +14,7 @@ from tfplasma._loader.machine import available_memory, usable_cores
 MOST_WORKERS = 64  # A machine with more cores may have one for each.
 _MEMORY_SHARE = 0.25  # The workers' own pages take at most this share of what was available.
 _LOOK_SECONDS = 0.2  # Linux counts CPU time in hundredths of a second.
-_NOTICEABLE_WAIT, _IDLE_CORES, _FASTEST_GROWTH = 0.1, 0.5, 4
+_NOTICEABLE_WAIT, _IDLE_CORES, _BUSY_SHARE, _FASTEST_GROWTH = 0.1, 0.5, 0.75, 4
 _TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
 
 
@@ -41,10 +41,15 @@ class Growth:
         self._before: _Look | None = None
         self._limits: tuple[int, float] | None = None
 
-    def count_wanted(self, pids: Collection[int]) -> int:
-        """Return how many workers there should be, given the processes of those that there are."""
+    def count_wanted(self, pids: Collection[int], busy: int) -> int:
+        """Return how many workers there should be.
+
+        Args:
+            pids: The processes of those that there are.
+            busy: How many of them are in the source's code. The others wait for work or for room.
+        """
         count, before = len(pids), self._before
-        if time.monotonic() < self._due or count >= self._most:
+        if time.monotonic() < self._due or count >= self._most or busy < _BUSY_SHARE * count:
             return count
         self._due = time.monotonic() + _LOOK_SECONDS
         try:

@@ -115,7 +115,8 @@ class _Supervisor:
                     self._bury(index)
             if self._processes == len(self._workers) and time.monotonic() < self._grows_until:
                 pids = [watched.process.pid for watched in self._workers.values()]
-                self._set_processes(self._growth.count_wanted(pids))
+                busy = sum(w.progress[0] > IDLE and not w.progress[3] for w in workers)
+                self._set_processes(self._growth.count_wanted(pids, busy))
             self._start_missing()
 
     def _set_processes(self, count: int) -> None:
