@@ -160,9 +160,6 @@ std::shared_ptr<Seat> Connection::FindSeat(const SeatKey& key) const {
 void Connection::AddSeat(const SeatKey& key, std::string_view grant) {
   auto seat = std::make_shared<Seat>(key, wire::Decode<wire::Grant>(grant), *memory_, *channel_);
   const std::lock_guard lock(process_mutex);
-  for (const std::shared_ptr<Seat>& other : seats_) {
-    if (other->grant().lane == seat->grant().lane) seat->TakeTurnsWith(*other);
-  }
   seats_.push_back(std::move(seat));
 }
 

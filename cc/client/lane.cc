@@ -14,7 +14,11 @@ namespace tfplasma::internal {
 namespace {
 
 int64_t PositionIn(uint64_t word) { return (word & ~wire::kLaneClosedBit) >> wire::kLaneShift; }
-uint64_t HandleIn(uint64_t word) { return word >> wire::kLaneShift; }
+uint64_t TicketIn(uint64_t word) { return word >> wire::kLaneShift; }
+
+bool IsListedAs(uint64_t word, const LaneSlot& slot) {
+  return TicketIn(word) == slot.ticket && (word & wire::kSlotListed) != 0;
+}
 
 }  // namespace
 
@@ -28,16 +32,16 @@ void Bell::Wake(uint32_t times) {
   syscall(SYS_futex, &word_, FUTEX_WAKE_BITSET, INT_MAX, nullptr, nullptr, times);
 }
 
-std::optional<Lane::Extent> Lane::ExtentOf(const wire::Listing& listing, uint64_t word,
-                                           int64_t file_size) {
+std::optional<Lane::Object> Lane::ObjectOf(const wire::Listing& listing, int64_t file_size) {
   constexpr uint64_t k = wire::kSlotMultiplier;
+  const uint64_t handle = listing.handle.load();
   const int64_t offset = listing.offset.load(), size = listing.size.load();
-  const uint64_t checksum = ((HandleIn(word) * k + offset) * k + size) * k;
+  const uint64_t checksum = ((handle * k + offset) * k + size) * k;
   if (listing.checksum.load() != checksum || offset < 0 || offset % kAlignment != 0 || size < 0 ||
       size > file_size - offset) {
     return std::nullopt;
   }
-  return Extent{offset, size};
+  return Object{handle, offset, size};
 }
 
 Lane::State Lane::state() const {
@@ -79,16 +83,18 @@ std::optional<LaneSlot> Lane::ClaimSlot(size_t seat, size_t first, int64_t data_
     const size_t index = (first + i) % count;
     wire::Listing& listing = shared_.slots[index];
     uint64_t word = listing.word.load();
-    if (word == 0 || (word & wire::kLaneLowBits) != 0) continue;
-    const std::optional<Extent> object = ExtentOf(listing, word, file_size);
+    if ((word & wire::kLaneLowBits) != wire::kSlotListed) continue;
+    const std::optional<Object> object = ObjectOf(listing, file_size);
     if (!object || object->size < needed || object->size - needed > needed + wire::kSlotSpareBytes)
       continue;
     // The exchange fails if the store has listed another object since, so these numbers are this
     // one's.
-    if (listing.word.compare_exchange_strong(word, word | wire::kSlotQueued | seat)) {
+    const uint64_t claimed = (word + (uint64_t{1} << wire::kLaneShift)) | wire::kSlotQueued | seat;
+    if (listing.word.compare_exchange_strong(word, claimed)) {
       listing.data_size.store(data_size, std::memory_order_relaxed);
       listing.metadata_size.store(metadata_size, std::memory_order_relaxed);
-      return LaneSlot{index, {HandleIn(word), object->offset, data_size, metadata_size}};
+      return LaneSlot{
+          index, TicketIn(claimed), {object->handle, object->offset, data_size, metadata_size}};
     }
   }
   return std::nullopt;
@@ -116,10 +122,10 @@ bool Lane::Publish(const LaneSlot& slot, int64_t position) {
   return true;
 }
 
-bool Lane::LeaveSlot(const LaneSlot& slot) { return ChangeBits(slot, wire::kSlotSeatBits, 0); }
+bool Lane::LeaveSlot(const LaneSlot& slot) { return ClearBits(slot, wire::kSlotWriterBits); }
 
 bool Lane::AbortSlot(const LaneSlot& slot) {
-  return ChangeBits(slot, wire::kSlotSeatBits | wire::kSlotQueued, 0);
+  return ClearBits(slot, wire::kSlotWriterBits | wire::kSlotQueued);
 }
 
 bool Lane::IsReady(int64_t position) const {
@@ -131,22 +137,37 @@ std::optional<LaneSlot> Lane::Next(int64_t head, int64_t file_size) const {
   if (index >= wire::kLaneSlots) return std::nullopt;
   const wire::Listing& listing = shared_.slots[index];
   const uint64_t word = listing.word.load();
-  const std::optional<Extent> object = ExtentOf(listing, word, file_size);
+  const std::optional<Object> object = ObjectOf(listing, file_size);
   const int64_t data_size = listing.data_size.load(), metadata_size = listing.metadata_size.load();
-  if (!object || (word & wire::kSlotQueued) == 0 || std::min(data_size, metadata_size) < 0 ||
+  constexpr uint64_t kInUse = wire::kSlotListed | wire::kSlotQueued;
+  if (!object || (word & kInUse) != kInUse || std::min(data_size, metadata_size) < 0 ||
       metadata_size > object->size - data_size) {
     return std::nullopt;
   }
-  return LaneSlot{index, {HandleIn(word), object->offset, data_size, metadata_size}};
+  // A slot is reused only after the head has passed it, so this shows that the ticket is right.
+  if (state().head != head) return std::nullopt;
+  return LaneSlot{
+      index, TicketIn(word), {object->handle, object->offset, data_size, metadata_size}};
 }
 
-bool Lane::Take(const LaneSlot& slot, int64_t head, int64_t places) {
-  // By this mark, the store tells a slot that the reader has from one that its writer is still
-  // filling, since neither is in a cell.
-  if (!ChangeBits(slot, 0, wire::kSlotTaken)) return false;
+bool Lane::MarkTaken(const LaneSlot& slot, size_t seat) {
+  std::atomic<uint64_t>& word = shared_.slots[slot.index].word;
+  const uint64_t mark = wire::kSlotTaken | seat << wire::kSlotReaderShift;
+  for (uint64_t old = word.load();
+       IsListedAs(old, slot) &&
+       (old & (wire::kSlotQueued | wire::kSlotTaken)) == wire::kSlotQueued;) {
+    // By this mark, the store also tells a slot that a reader has from one that its writer is still
+    // filling, since neither is in a cell.
+    if (word.compare_exchange_weak(old, old | mark)) return true;
+  }
+  return false;
+}
+
+bool Lane::Advance(int64_t head, int64_t places) {
   uint64_t state = shared_.state.load(), left;
   do {
-    if ((state & wire::kLaneClosedBit) != 0 || PositionIn(state) != head) return false;
+    if (PositionIn(state) != head) return true;
+    if ((state & wire::kLaneClosedBit) != 0) return false;
     left = std::max<uint64_t>(state & wire::kLaneLowBits, 1) - 1;
     // This takes the element. Once Close has changed the word, it cannot succeed.
   } while (
@@ -162,13 +183,13 @@ bool Lane::ClaimNudge(int64_t head) {
 }
 
 bool Lane::ReleaseSlot(const LaneSlot& slot) {
-  return ChangeBits(slot, wire::kSlotQueued | wire::kSlotTaken, 0);
+  return ClearBits(slot, wire::kSlotQueued | wire::kSlotTaken | wire::kSlotReaderBits);
 }
 
-bool Lane::ChangeBits(const LaneSlot& slot, uint64_t clear, uint64_t set) {
+bool Lane::ClearBits(const LaneSlot& slot, uint64_t bits) {
   std::atomic<uint64_t>& word = shared_.slots[slot.index].word;
-  for (uint64_t old = word.load(); HandleIn(old) == slot.ref.handle;) {
-    if (word.compare_exchange_weak(old, (old & ~clear) | set)) return true;
+  for (uint64_t old = word.load(); IsListedAs(old, slot);) {
+    if (word.compare_exchange_weak(old, old & ~bits)) return true;
   }
   return false;
 }

@@ -1,4 +1,4 @@
-// The shared memory through which writers hand elements straight to a reader, and the steps that a
+// The shared memory through which writers hand elements straight to readers, and the steps that a
 // client makes there. docs/protocol.md specifies them. go/internal/transport/lanes is the
 // counterpart in Go, and also has the store's steps.
 //
@@ -56,6 +56,7 @@ class Bell {
 // One use of a slot, for one element.
 struct LaneSlot {
   size_t index;
+  uint64_t ticket;  // No other use of the slot has the same.
   wire::Ref ref;
 };
 
@@ -66,7 +67,7 @@ class Lane {
   static constexpr int64_t kAtTail = -1;
 
   struct State {
-    int64_t head;    // The reader takes this position next.
+    int64_t head;    // This position is the next to be taken.
     int64_t places;  // Drafts and ready elements use this many.
     bool closed;
   };
@@ -98,32 +99,36 @@ class Lane {
   bool LeaveSlot(const LaneSlot& slot);
   bool AbortSlot(const LaneSlot& slot);
 
-  // The reader's steps, in order. Only one thread at a time may go from Next to Take.
+  // A reader's steps, in order. Any number of readers may make them at once.
 
   bool IsReady(int64_t position) const;
-  // Returns the slot of the ready element at `head`, unless the lane is damaged or the store has
-  // taken the object back. Until Take succeeds, the slot's bytes may change at any time.
+  // Returns the slot of the ready element at `head`, unless another reader has taken it, the lane
+  // is damaged or the store has taken the object back. Until the element is this reader's, the
+  // slot's bytes may change at any time.
   std::optional<LaneSlot> Next(int64_t head, int64_t file_size) const;
-  // Removes that element and frees its place, of which an area has `places`. Returns false if the
-  // lane has closed.
-  bool Take(const LaneSlot& slot, int64_t head, int64_t places);
+  // Decides which reader gets the element. Returns false if it is not the one in `seat`.
+  bool MarkTaken(const LaneSlot& slot, size_t seat);
+  // Removes the marked element at `head` and frees its place, of which an area has `places`.
+  // Readers that lost the element call it too, so a winner that has stopped delays no one. Returns
+  // false if the lane closed first, and then the element is no one's.
+  bool Advance(int64_t head, int64_t places);
   // Returns whether the reader, whose next position is `head`, must now send a Nudge request.
   bool ClaimNudge(int64_t head);
   // Ends the reader's view. The result is as for LeaveSlot.
   bool ReleaseSlot(const LaneSlot& slot);
 
  private:
-  struct Extent {
+  struct Object {
+    uint64_t handle;
     int64_t offset, size;
   };
 
-  // Returns where a listed object lies, unless the store did not write those numbers. So a stray
-  // write cannot send a client into another object.
-  static std::optional<Extent> ExtentOf(const wire::Listing& listing, uint64_t word,
-                                        int64_t file_size);
+  // Returns a listed object, unless the store did not write those numbers. So a stray write cannot
+  // send a client into another object.
+  static std::optional<Object> ObjectOf(const wire::Listing& listing, int64_t file_size);
 
   // Returns false if the store has taken the object back.
-  bool ChangeBits(const LaneSlot& slot, uint64_t clear, uint64_t set);
+  bool ClearBits(const LaneSlot& slot, uint64_t bits);
 
   wire::Lane shared_;
 };

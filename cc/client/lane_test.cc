@@ -100,9 +100,38 @@ TEST_F(LaneTest, ServesPutsAndTakesWhileTheStoreIsStopped) {
   ExpectNothingLeft();
 }
 
-TEST_F(LaneTest, ThreadsShareALaneThatKeepsClosing) {
+TEST_F(LaneTest, ServesSeveralReadersWhileTheStoreIsStopped) {
+  End writer(socket_, "a", 3), first(socket_, "a", 3), second(socket_, "a", 3);
+  Lane* const lane = OpenLane(writer, first);
+  ASSERT_EQ(OpenLane(writer, second), lane);
+  StopStore();
+  for (int i = 0; i < 1000; ++i) {
+    EXPECT_TRUE(writer.Put(i).ok());
+    EXPECT_EQ((i % 3 == 0 ? first : second).Get(), i);
+  }
+  EXPECT_TRUE(Says(second.Take(Wait::Milliseconds(1)).status(), Code::kDeadlineExceeded, "'a'"));
+  kill(store_, SIGCONT);
+  for (int i = 1; i <= 3; ++i) ASSERT_OK(writer.Put(i));
+  {
+    Result<Taken> kept = first.Take();
+    second.Take()->GiveBack();
+    EXPECT_EQ(second.Size(), 2);
+    EXPECT_EQ(first.Drain(), (Values{2, 3}));
+    Churn();
+    EXPECT_EQ(End::ValueOf(*kept), 1);
+  }
+  ExpectNothingLeft();
+}
+
+// The parameter is the number of connections that the reading threads use.
+class ThreadsTest : public LaneTest, public testing::WithParamInterface<int> {};
+
+INSTANTIATE_TEST_SUITE_P(Readers, ThreadsTest, testing::Values(1, 3));
+
+TEST_P(ThreadsTest, ShareALaneThatKeepsClosing) {
   constexpr int kThreads = 3, kEach = 5000;
-  End writer(socket_, "a", 8), reader(socket_, "a", 8), onlooker(socket_, "a", 8);
+  End writer(socket_, "a", 8), onlooker(socket_, "a", 8);
+  End readers[kThreads] = {{socket_, "a", 8}, {socket_, "a", 8}, {socket_, "a", 8}};
   std::vector<Values> got(kThreads);
   std::vector<std::thread> threads;
   for (int t = 0; t < kThreads; ++t) {
@@ -111,7 +140,7 @@ TEST_F(LaneTest, ThreadsShareALaneThatKeepsClosing) {
     });
     threads.emplace_back([&, t] {
       for (int i = 0; i < kEach; ++i) {
-        got[t].push_back(reader.Get());
+        got[t].push_back(readers[t % GetParam()].Get());
         if (i % 200 == 0) onlooker.Disturb();
         if (i % 50 == 0) {
           ASSERT_LE(onlooker.Size(), 8);
@@ -278,6 +307,62 @@ TEST_P(EachStepTest, NothingIsLostOrRepeated) {
 }
 
 INSTANTIATE_TEST_SUITE_P(PutsAndTakes, EachStepTest,
+                         testing::Combine(testing::Bool(), testing::Values(SIGKILL, SIGSTOP)));
+
+// The parameter's first half says whether the lane closes before the child goes on or is killed.
+using EachStepBesideAReaderTest = EachStepTest;
+
+TEST_P(EachStepBesideAReaderTest, TheOtherGoesOnInTheLane) {
+  const auto [closes, signal] = GetParam();
+  int steps = 0, with_effect = 0;
+  for (bool interrupted = true; interrupted; ++steps) {
+    SCOPED_TRACE(steps);
+    const std::string name = std::to_string(steps);
+    End writer(socket_, name, 4), other(socket_, name, 4);
+    ASSERT_OK(other.client.Connect());
+    const pid_t child = fork();
+    if (child == 0) {
+      End own_writer(socket_, name, 4), reader(socket_, name, 4);
+      if (ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) != 0) _exit(99);
+      OpenLane(own_writer, reader);
+      raise(SIGSTOP);
+      const int64_t result = reader.Get();
+      raise(SIGSTOP);
+      _exit(result);
+    }
+    int status;
+    waitpid(child, &status, 0);
+    if (WIFEXITED(status) && WEXITSTATUS(status) == 99) GTEST_SKIP() << "ptrace is not allowed";
+    Lane* const lane = OpenLane(writer, other);
+    for (int i = 1; i <= 2; ++i) ASSERT_OK(writer.Put(i));
+    interrupted = StepUntilChanges(child, lane, steps);
+
+    // The other reader goes round all the cells, and needs neither the child nor a new lane.
+    const bool had_effect = other.Get() == 2;
+    with_effect += had_effect;
+    if (!had_effect) {
+      ASSERT_EQ(other.Get(), 2);
+    }
+    for (int i = 100; i < 400; ++i) {
+      ASSERT_OK(writer.Put(i));
+      ASSERT_EQ(other.Get(), i);
+    }
+    ASSERT_OK(writer.Put(3));
+    EXPECT_FALSE(lane->state().closed);
+    if (closes) other.Disturb();
+    if (signal == SIGKILL) {
+      kill(child, SIGKILL);
+      ExitStatus(child);
+    } else {
+      EXPECT_EQ(Resume(child), had_effect ? 1 : 3);
+    }
+    EXPECT_EQ(other.Drain(), signal == SIGKILL || had_effect ? Values{3} : Values{});
+    ExpectNothingLeft();
+  }
+  EXPECT_EQ(with_effect, steps - 1);  // The child's first change is the mark that makes it win.
+}
+
+INSTANTIATE_TEST_SUITE_P(Takes, EachStepBesideAReaderTest,
                          testing::Combine(testing::Bool(), testing::Values(SIGKILL, SIGSTOP)));
 
 #endif

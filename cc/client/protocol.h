@@ -47,26 +47,32 @@ inline constexpr uint32_t kUseLane = 257;
 inline constexpr uint32_t kMostLanes = 64;
 // A lane has at most this many elements ready.
 inline constexpr uint64_t kLaneCells = 256;
-// A lane serves one reader and one fewer than this many writers.
+// A lane serves at most this many readers and writers.
 inline constexpr uint64_t kLaneSeats = 64;
 // A lane lists at most this many objects.
 inline constexpr uint64_t kLaneSlots = 320;
 // It marks a lane's state or a cell as closed.
 inline constexpr uint64_t kLaneClosedBit = 0x8000000000000000;
-// A position or a handle starts at this bit of its word.
+// A position or a ticket starts at this bit of its word.
 inline constexpr uint32_t kLaneShift = 16;
-// These bits of a word lie below its position or handle.
+// These bits of a word lie below its position or ticket.
 inline constexpr uint64_t kLaneLowBits = 0xFFFF;
 // Every position in a lane is less than this.
 inline constexpr int64_t kLaneMaxPosition = 0x400000000000;
-// They have the seat of the writer that can see a slot or else 0.
-inline constexpr uint64_t kSlotSeatBits = 0xFF;
+// They have the seat of the writer that sees a slot or else 0.
+inline constexpr uint64_t kSlotWriterBits = 0x3F;
+// They have the seat of the reader that has set slot_taken.
+inline constexpr uint64_t kSlotReaderBits = 0xFC0;
+// The reader's seat starts at this bit of a slot's word.
+inline constexpr uint32_t kSlotReaderShift = 6;
 // The slot's element is being filled or is ready or has been taken.
-inline constexpr uint64_t kSlotQueued = 0x100;
-// The reader has the slot's element or is about to take it.
-inline constexpr uint64_t kSlotTaken = 0x200;
+inline constexpr uint64_t kSlotQueued = 0x1000;
+// A reader has the slot's element or is about to take it.
+inline constexpr uint64_t kSlotTaken = 0x2000;
 // No writer may reuse the slot's object.
-inline constexpr uint64_t kSlotOnce = 0x400;
+inline constexpr uint64_t kSlotOnce = 0x4000;
+// The slot has an object. The store clears it to take that back.
+inline constexpr uint64_t kSlotListed = 0x8000;
 // It is k in a slot's checksum.
 inline constexpr uint64_t kSlotMultiplier = 0x9E3779B97F4A7C15;
 // A slot may be this much larger than twice its element.
@@ -75,7 +81,7 @@ inline constexpr int64_t kSlotSpareBytes = 4096;
 inline constexpr uint32_t kWakeAtOnce = 1;
 // A writer with this bit is woken when half of the places are free.
 inline constexpr uint32_t kWakeAtHalf = 2;
-// A writer with this bit is woken when the reader goes to sleep.
+// A writer with this bit is woken when a reader goes to sleep.
 inline constexpr uint32_t kWakeAtStall = 4;
 // Each direction of a ring holds this many bytes.
 inline constexpr uint64_t kRingCapacity = 65536;
@@ -90,7 +96,7 @@ inline constexpr uint64_t kListingSize = 64;
 // A Lane takes this many bytes.
 inline constexpr uint64_t kLaneSize = 27136;
 // A client and its store must have the same.
-inline constexpr uint32_t kVersion = 6869365;
+inline constexpr uint32_t kVersion = 8049311;
 
 // A RingEnd has the words that one end of a ring writes. Each has two cache lines, as processors
 // fetch pairs.
@@ -137,9 +143,10 @@ static_assert(sizeof(Seat) == kSeatSize);
 // A Listing describes one slot, which is an object of the store that holds one element after
 // another.
 struct Listing {
-  // It has the object's handle, the slot's flags and a writer's seat. The slot is free if it has
-  // only the handle. The store sets the word to 0 when it takes the object back.
+  // It has a ticket, the slot's flags, a reader's seat and a writer's seat. The ticket grows with
+  // each object and each element, so a step that was meant for an earlier one fails.
   std::atomic<uint64_t> word;
+  std::atomic<uint64_t> handle;
   std::atomic<int64_t> offset;
   std::atomic<int64_t> size;
   // This and the next describe the element that is in the slot now.
@@ -147,13 +154,13 @@ struct Listing {
   std::atomic<int64_t> metadata_size;
   // It is ((handle*k + offset)*k + size)*k and shows up a stray write.
   std::atomic<uint64_t> checksum;
-  char padding_64[16];
+  char padding_64[8];
 };
 static_assert(sizeof(Listing) == kListingSize);
 
 // A Lane lies in the store's file. Words that different processes write have a cache line each.
 struct Lane {
-  // It has the closed bit, the reader's next position, and the places in use.
+  // It has the closed bit, the next position to take, and the places in use.
   std::atomic<uint64_t> state;
   char padding_64[56];
   // A writer starts here to search for an area's next empty cell.
@@ -161,11 +168,11 @@ struct Lane {
   // It is the seat that last claimed a place.
   std::atomic<uint64_t> last_writer;
   char padding_128[48];
-  // The store wants a Nudge at this position of the reader unless it is 0.
+  // The store wants a Nudge once this position is next unless it is 0.
   std::atomic<int64_t> nudge_at;
   std::atomic<uint64_t> slot_count;
   char padding_192[48];
-  // Its bits say when the reader wants waking.
+  // Its bits say when the readers want waking.
   std::atomic<uint32_t> reader_bell;
   char padding_256[60];
   std::atomic<uint32_t> writer_bell;
@@ -879,7 +886,7 @@ struct Grant {
   int64_t offset = {};
   // It is the offset of a u32 in the store's file. Linux sets its bit 30 when the store dies.
   int64_t pulse = {};
-  // It is 0 for the reader.
+  // Seat 0 is that of the reader for which the lane was opened.
   int64_t seat = {};
   // It limits the drafts and ready elements of an area. It is 0 in a sequence.
   int64_t places = {};
@@ -887,7 +894,7 @@ struct Grant {
   bool full_queue = {};
   // It is the epoch that a take reports.
   int64_t epoch = {};
-  // The reader must ask the store for this position and later ones.
+  // A reader must ask the store for this position and later ones.
   int64_t end = {};
   // Errors name the queue by this.
   std::string title = {};
@@ -1556,8 +1563,8 @@ inline void Write(std::string& bytes, const ReturnSlotRequest& m) {
   Write(bytes, m.element);
 }
 
-// NudgeRequest has the store look at a lane, because its reader has come far enough or a client has
-// closed it.
+// NudgeRequest has the store look at a lane, because its readers have come far enough or a client
+// has closed it.
 struct NudgeRequest {
   static constexpr uint32_t kKind = 37;
   uint64_t lane = {};

@@ -157,6 +157,10 @@ Result<Taken> Queue::Take(wire::Selector what, const Wait& wait) {
     auto reply = CallStore(wire::Frame(wire::TakeRequest{spec_, what}), {false, what, spec_}, wait);
     if (!reply.ok()) return reply.status();
     if (!reply->redirected) return ReadTaken(*reply);
+    // The grant may have ended a long wait. An interrupted caller would discard what it took next.
+    if (wait.interrupted && wait.interrupted()) {
+      return Status(Code::kCancelled, "the take was interrupted");
+    }
   }
 }
 

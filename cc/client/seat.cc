@@ -3,6 +3,7 @@
 #include <linux/futex.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "cc/client/channel.h"
 #include "cc/client/connection.h"
@@ -249,31 +250,55 @@ bool Seat::Publish(const LaneSlot& slot, int64_t position) {
   return true;
 }
 
+// Other readers may win each element that ends a wait, so the limits count from the take's first
+// wait. A reader that keeps losing then goes on in the store, which serves waits in order.
+Status Seat::AwaitElement(int64_t head, std::optional<Clock::time_point>& first_wait,
+                          const Wait& wait) {
+  const auto now = Clock::now();
+  if (!first_wait) first_wait = now;
+  const Clock::duration waited = now - *first_wait;
+  if (waited > kNoticeableWait && wait.interrupted && wait.interrupted()) {
+    return GaveUp(Code::kCancelled);
+  }
+  if (waited >= kLongestWait) lane_.Close();
+  const auto has_news = [&] { return lane_.IsReady(head) || lane_.state().head != head; };
+  return Await(has_news, Bell::kAtOnce, kLongestWait - waited, wait);
+}
+
+// Returns the ready element at `head`, if it is still there and suits this reader.
+std::optional<Seat::Element> Seat::Inspect(int64_t head) const {
+  const std::optional<LaneSlot> slot = lane_.Next(head, memory_.size());
+  if (!slot) return std::nullopt;
+  const wire::Ref& ref = slot->ref;
+  const std::string_view metadata(memory_.readable() + ref.offset + ref.data_size,
+                                  ref.metadata_size);
+  Result<Contents> contents = ParseElement(metadata, ref.data_size);
+  if (!contents.ok() || !Allows(contents->slots)) return std::nullopt;
+  return Element{*slot, head, std::move(*contents)};
+}
+
 Result<std::optional<Seat::Element>> Seat::Take(const Wait& wait) {
-  const auto is_ready = [this] { return lane_.IsReady(lane_.state().head); };
+  std::optional<Clock::time_point> first_wait;
   while (!StoreHasGone()) {
-    std::unique_lock lock(*taking_);
-    const auto [head, places, closed] = lane_.state();
-    if (closed || head >= grant_.end) break;
+    const Lane::State state = lane_.state();
+    const int64_t head = state.head;
+    if (state.closed || head >= grant_.end) break;
     if (!lane_.IsReady(head)) {
-      lock.unlock();
-      TFPLASMA_RETURN_IF_ERROR(Await(is_ready, Bell::kAtOnce, kLongestWait, wait));
+      TFPLASMA_RETURN_IF_ERROR(AwaitElement(head, first_wait, wait));
       continue;
     }
-    const std::optional<LaneSlot> slot = lane_.Next(head, memory_.size());
-    if (!slot) break;
-    const wire::Ref& ref = slot->ref;
-    const std::string_view metadata(memory_.readable() + ref.offset + ref.data_size,
-                                    ref.metadata_size);
-    Result<Contents> contents = ParseElement(metadata, ref.data_size);
-    if (!contents.ok() || !Allows(contents->slots)) break;
+    std::optional<Element> element = Inspect(head);
+    if (!element) {
+      if (lane_.state().head == head) break;
+      continue;
+    }
     // Only a Loader reports when it was last read.
     if (grant_.places == 0) counts_.last_use.store(Nanoseconds(Clock::now()), kRelaxed);
-    if (!lane_.Take(*slot, head, grant_.places)) break;
-    lock.unlock();
-    Count(*slot);
+    const bool won = lane_.MarkTaken(element->slot, grant_.seat);
+    if (!lane_.Advance(head, grant_.places)) break;
+    if (won) Count(element->slot);
     if (lane_.ClaimNudge(head + 1)) channel_.Send(wire::Frame(wire::NudgeRequest{grant_.lane}));
-    return std::optional(Element{*slot, head, std::move(*contents)});
+    if (won) return element;
   }
   lane_.Close();
   return std::optional<Element>();

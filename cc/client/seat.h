@@ -5,7 +5,6 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -50,10 +49,6 @@ class Seat {
   const wire::Grant& grant() const { return grant_; }
   Lane& lane() const { return lane_; }
 
-  // Two seats of one connection may be the same lane's reader, and must then take in turn. Call
-  // this before the seat is used.
-  void TakeTurnsWith(const Seat& other) { taking_ = other.taking_; }
-
   // The child of a fork inherits seats that are its parent's, and must not use them.
   static void DisownAll() { ++forks_; }
   bool inherited() const { return forks_when_granted_ != forks_; }
@@ -81,6 +76,8 @@ class Seat {
 
   Result<bool> ClaimPlace(const Wait& wait);
   Result<std::optional<LaneSlot>> ClaimSlot(const Plan& plan, const Wait& wait);
+  Status AwaitElement(int64_t head, std::optional<Clock::time_point>& first_wait, const Wait& wait);
+  std::optional<Element> Inspect(int64_t head) const;
   bool Allows(const std::vector<Slot>& tensors) const;
   bool QuickWriterIsAnother() const;
   bool StoreHasGone() const;
@@ -98,8 +95,6 @@ class Seat {
   Lane& lane_;
   wire::Seat& counts_;
   const uint64_t forks_when_granted_ = forks_;
-
-  std::shared_ptr<std::mutex> taking_ = std::make_shared<std::mutex>();
 
   // These are hints, so threads may overwrite each other's.
   std::atomic<size_t> next_slot_{0};

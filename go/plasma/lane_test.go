@@ -23,9 +23,15 @@ func areaWithLane(t *testing.T, writer, reader *plasma.Client) (in, out *plasma.
 }
 
 func TestGoroutinesShareALaneThatKeepsClosing(t *testing.T) {
+	t.Run("one reader", func(t *testing.T) { shareALane(t, 1) })
+	t.Run("three readers", func(t *testing.T) { shareALane(t, 3) })
+}
+
+func shareALane(t *testing.T, readers int) {
 	const goroutines, each = 3, 2000
 	writer, reader := twoClients(t, 1<<20)
 	in, out := areaWithLane(t, writer, reader)
+	outs := []*plasma.StagingArea{out, in, must(reader.StagingArea(t.Context(), "a", plasma.StagingConfig{}))}
 	var group sync.WaitGroup
 	var got [goroutines][]int32
 	for g := range int32(goroutines) {
@@ -35,6 +41,7 @@ func TestGoroutinesShareALaneThatKeepsClosing(t *testing.T) {
 			}
 		})
 		group.Go(func() {
+			out := outs[int(g)%readers]
 			for i := range each {
 				if got[g] = append(got[g], first[int32](must(out.Get(t.Context())))); i%200 == 0 {
 					check.OK(t, in.EndEpoch(t.Context()))

@@ -1,5 +1,6 @@
 """A staging area behaves the same while it has a lane."""
 
+import contextlib
 import json
 import subprocess
 import threading
@@ -52,6 +53,81 @@ def test_several_processes_write_in_order(client, socket, capacity_of_area):
             assert seen == [list(range(2000))] * 2
     (queue,) = report(socket)["queues"]
     assert queue["writers"]["elements"] == queue["readers"]["elements"] == 12000
+
+
+@pytest.mark.parametrize("capacity_of_area", [0, 1, 16, 1000])
+def test_several_processes_read_each_element_once_and_in_its_epoch(
+    client, socket, capacity_of_area
+):
+    source = """
+        import json
+        area = plasma.connect(sys.argv[1]).staging_area("a")
+        for epoch in range(3):
+            print(json.dumps([int(value[-1]) for (value,) in area]))
+            input()
+    """
+    area = client.staging_area("a", capacity=capacity_of_area)
+    with contextlib.ExitStack() as stack:
+        readers = [stack.enter_context(python_process(source, socket)) for _ in range(3)]
+        for epoch in range(3):
+            eventually(lambda: len(report(socket)["queues"][0]["readers"]["waiting"]) == 3)
+            written = range(5000 * epoch, 5000 * (epoch + 1))
+            for i in written:
+                area.put(number(i, 1 + i % 50))
+            area.end_epoch()
+            shares = [json.loads(reader.stdout.readline()) for reader in readers]
+            assert shares == [sorted(share) for share in shares]
+            assert sorted(value for share in shares for value in share) == list(written)
+            for reader in readers:
+                print(file=reader.stdin, flush=True)
+    (queue,) = report(socket)["queues"]
+    assert queue["writers"]["elements"] == queue["readers"]["elements"] == 15000
+
+
+def test_a_second_reader_leaves_the_lane_open(client, other, socket):
+    writer, reader = open_lane(client, other, number(0), capacity=4)
+    kept = []
+    for i in range(100):
+        writer.put(number(i))
+        kept += [reader, writer][i % 2].get()
+    assert report(socket)["queues"][0]["lane"]
+    with pytest.raises(TimeoutError):
+        writer.get(timeout_ms=1)
+    churn(client)
+    assert [array[0] for array in kept] == list(range(100))
+
+
+def test_a_killed_reader_loses_only_what_it_had(client, other, socket):
+    source = """
+        area = plasma.connect(sys.argv[1]).staging_area("a")
+        kept = [area.get() for _ in range(3)]
+        print(*(array[0] for (array,) in kept))
+        input()
+    """
+    writer, reader = open_lane(client, other, number(0), capacity=8)
+    with python_process(source, socket) as victim:
+        for i in range(8):
+            writer.put(number(i))
+        assert victim.stdout.readline() == "0 1 2\n"
+        assert reader.get()[0] == 3
+    assert [reader.get()[0][0] for _ in range(4)] == [4, 5, 6, 7]
+    eventually(lambda: report(socket)["used_bytes"] == 0)
+
+
+def test_a_reader_that_forks_keeps_its_views_beside_another(client, other):
+    writer, reader = open_lane(client, other, number(0), capacity=2)
+    writer.put(number(-1))
+    (kept,) = writer.get()
+
+    def child():
+        for i in range(500):
+            writer.put(number(i))
+            assert writer.get()[0] == i
+        assert kept == -1
+
+    with forked(child):
+        kept = None
+    assert reader.size() == 0
 
 
 @pytest.mark.parametrize(("limits", "room"), [({"capacity": 3}, 3), ({"memory_limit": 20}, 2)])

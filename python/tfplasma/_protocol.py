@@ -42,26 +42,32 @@ USE_LANE: Final = 257
 MOST_LANES: Final = 64
 # A lane has at most this many elements ready.
 LANE_CELLS: Final = 256
-# A lane serves one reader and one fewer than this many writers.
+# A lane serves at most this many readers and writers.
 LANE_SEATS: Final = 64
 # A lane lists at most this many objects.
 LANE_SLOTS: Final = 320
 # It marks a lane's state or a cell as closed.
 LANE_CLOSED_BIT: Final = 0x8000000000000000
-# A position or a handle starts at this bit of its word.
+# A position or a ticket starts at this bit of its word.
 LANE_SHIFT: Final = 16
-# These bits of a word lie below its position or handle.
+# These bits of a word lie below its position or ticket.
 LANE_LOW_BITS: Final = 0xFFFF
 # Every position in a lane is less than this.
 LANE_MAX_POSITION: Final = 0x400000000000
-# They have the seat of the writer that can see a slot or else 0.
-SLOT_SEAT_BITS: Final = 0xFF
+# They have the seat of the writer that sees a slot or else 0.
+SLOT_WRITER_BITS: Final = 0x3F
+# They have the seat of the reader that has set slot_taken.
+SLOT_READER_BITS: Final = 0xFC0
+# The reader's seat starts at this bit of a slot's word.
+SLOT_READER_SHIFT: Final = 6
 # The slot's element is being filled or is ready or has been taken.
-SLOT_QUEUED: Final = 0x100
-# The reader has the slot's element or is about to take it.
-SLOT_TAKEN: Final = 0x200
+SLOT_QUEUED: Final = 0x1000
+# A reader has the slot's element or is about to take it.
+SLOT_TAKEN: Final = 0x2000
 # No writer may reuse the slot's object.
-SLOT_ONCE: Final = 0x400
+SLOT_ONCE: Final = 0x4000
+# The slot has an object. The store clears it to take that back.
+SLOT_LISTED: Final = 0x8000
 # It is k in a slot's checksum.
 SLOT_MULTIPLIER: Final = 0x9E3779B97F4A7C15
 # A slot may be this much larger than twice its element.
@@ -70,7 +76,7 @@ SLOT_SPARE_BYTES: Final = 4096
 WAKE_AT_ONCE: Final = 1
 # A writer with this bit is woken when half of the places are free.
 WAKE_AT_HALF: Final = 2
-# A writer with this bit is woken when the reader goes to sleep.
+# A writer with this bit is woken when a reader goes to sleep.
 WAKE_AT_STALL: Final = 4
 # Each direction of a ring holds this many bytes.
 RING_CAPACITY: Final = 65536
@@ -85,7 +91,7 @@ LISTING_SIZE: Final = 64
 # A Lane takes this many bytes.
 LANE_SIZE: Final = 27136
 # A client and its store must have the same.
-VERSION: Final = 6869365
+VERSION: Final = 8049311
 RING_END_WRITTEN_OFFSET: Final = 0
 RING_END_READ_OFFSET: Final = 128
 RING_END_ASLEEP_OFFSET: Final = 256
@@ -100,11 +106,12 @@ SEAT_WAITED_OFFSET: Final = 16
 SEAT_WAITING_SINCE_OFFSET: Final = 24
 SEAT_LAST_USE_OFFSET: Final = 32
 LISTING_WORD_OFFSET: Final = 0
-LISTING_OFFSET_OFFSET: Final = 8
-LISTING_SIZE_OFFSET: Final = 16
-LISTING_DATA_SIZE_OFFSET: Final = 24
-LISTING_METADATA_SIZE_OFFSET: Final = 32
-LISTING_CHECKSUM_OFFSET: Final = 40
+LISTING_HANDLE_OFFSET: Final = 8
+LISTING_OFFSET_OFFSET: Final = 16
+LISTING_SIZE_OFFSET: Final = 24
+LISTING_DATA_SIZE_OFFSET: Final = 32
+LISTING_METADATA_SIZE_OFFSET: Final = 40
+LISTING_CHECKSUM_OFFSET: Final = 48
 LANE_STATE_OFFSET: Final = 0
 LANE_TAIL_OFFSET: Final = 64
 LANE_LAST_WRITER_OFFSET: Final = 72

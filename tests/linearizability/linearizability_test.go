@@ -67,8 +67,9 @@ func work(worker int, kind string) (history []call) {
 	switch kind {
 	case "barrier":
 		perform = useBarrier
-	case "lane":
-		perform = laneUser(must(client.StagingArea(ctx, "area", plasma.StagingConfig{Capacity: capacity})), worker)
+	case "lane", "readers":
+		reads := worker == 0 || kind == "readers" && worker == 1
+		perform = laneUser(must(client.StagingArea(ctx, "area", plasma.StagingConfig{Capacity: capacity})), reads)
 	}
 	// Each process puts an object and waits for the others', so that they start together.
 	must(0, client.Put(ctx, plasma.ObjectID{byte(worker)}, nil, nil))
@@ -101,17 +102,18 @@ func useArea(ctx context.Context, client *plasma.Client, random *rand.Rand, fres
 	return callArea(ctx, area, random, fresh, c)
 }
 
-// laneUser is like useArea, but only one process takes, and little else happens. So the area mostly has a lane.
+// laneUser is like useArea, but a process only takes or only puts, and little else happens. So the area mostly has a
+// lane.
 func laneUser(
-	area *plasma.StagingArea, worker int,
+	area *plasma.StagingArea, reads bool,
 ) func(context.Context, *plasma.Client, *rand.Rand, rune, *call) error {
 	return func(ctx context.Context, _ *plasma.Client, random *rand.Rand, fresh rune, c *call) error {
 		switch draw := random.IntN(100); {
 		case draw == 0:
 			c.Name = []string{"peek", "clear"}[random.IntN(2)]
-		case draw < 25 || worker != 0 && draw < 60:
+		case draw < 25 || !reads && draw < 60:
 			c.Name = "size"
-		case worker == 0:
+		case reads:
 			c.Name = "get"
 		default:
 			c.Name = "put"
@@ -203,7 +205,9 @@ func stepBarrier(state string, c call) (bool, string) {
 }
 
 func TestHistoriesAreLinearizable(t *testing.T) {
-	steps := map[string]func(string, call) (bool, string){"area": stepArea, "lane": stepArea, "barrier": stepBarrier}
+	steps := map[string]func(string, call) (bool, string){
+		"area": stepArea, "lane": stepArea, "readers": stepArea, "barrier": stepBarrier,
+	}
 	for kind, step := range steps {
 		t.Run(kind, func(t *testing.T) {
 			history := record(t, kind)

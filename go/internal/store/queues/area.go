@@ -8,6 +8,7 @@ import (
 )
 
 // area is a staging area. An element is ready as soon as it is put, and goes to the reader that has waited longest.
+// In a lane it goes to the reader that is quickest.
 type area struct {
 	stream
 	grouping

@@ -41,10 +41,15 @@ type iterator struct {
 	id     iteratorID
 	reader *reader
 	epoch  int64
-	taken  int64
+	taken  int64 // It may be too low if others took from the same lane.
 	// latecomer says that it started alone in an epoch that had been read from. If it finds nothing left there,
 	// it moves on to the next epoch, and does not end.
 	latecomer bool
+}
+
+func (it *iterator) countTaken(count int64) {
+	it.taken += count
+	it.reader.lastEpoch, it.reader.dueEpoch = it.epoch, noEpoch
 }
 
 func (s *stream) connectionOf(m *Member) *connection {

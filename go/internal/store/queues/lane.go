@@ -6,12 +6,12 @@ import (
 )
 
 const (
-	// A lane opens once one reader has taken this many elements in a row. After a lane that was not worth
+	// A lane opens once its readers have taken this many elements in a row. After a lane that was not worth
 	// opening the number doubles, up to the second one.
 	leastStreak, mostStreak = 4, 1024
 	// A lane was worth opening if it has carried this many elements.
 	worthwhileTakes = 16
-	// A lane whose reader has taken nothing for this many ticks is closed.
+	// A lane whose readers have taken nothing for this many ticks is closed.
 	idleTicks = 2
 )
 
@@ -19,12 +19,12 @@ const (
 type laning struct {
 	lane *lane // It is nil unless one is open.
 
-	steadyReader iteratorID
-	streak       int // The steady reader has taken this many elements since anything else happened.
+	lastReader   iteratorID
+	streak       int // Readers that could share a lane have taken this many elements since anything else happened.
 	neededStreak int
 }
 
-// A lane lets one reader take elements, and writers add them, without the store.
+// A lane lets readers take elements, and writers add them, without the store.
 //
 // It is only a short cut, and the store still owns the queue. While a lane is open, the store's picture of the
 // queue is out of date. So the gate closes it before any request that it cannot serve, which brings that picture up to
@@ -37,12 +37,12 @@ type lane struct {
 	number uint64
 	offset int64
 
-	reader   *taker // It is the take that the lane was opened for.
+	reader   *taker // It is the take that the lane was opened for. A sequence's lane has no other reader.
 	readerID iteratorID
 	seats    []*seat // The index is that of Lane.Seats.
 	users    int     // This many members have a grant.
 
-	// slots has the objects that the lane lists, or nil. They all count as lent, since the reader may keep any.
+	// slots has the objects that the lane lists, or nil. They all count as lent, since a reader may keep any.
 	slots []laneSlot
 	head  int64 // The store has accounted for the takes before this position.
 	laneTally
@@ -61,15 +61,18 @@ type laneSlot struct {
 // A seat is one client's part in a lane.
 type seat struct {
 	member *Member
-	writer writer // It is nil in the reader's seat.
+	writer writer // It is nil in a reader's seat.
 	to     wire.Address
 	spec   wire.Spec
+	reader iteratorID
+	// hasTaken says that the closing lane found an element that this reader had taken.
+	hasTaken bool
 	seatTally
 }
 
 // A lanePlan is what laneRules decide about a new lane.
 type lanePlan struct {
-	first, end int64 // The reader takes the positions from first up to end.
+	first, end int64 // Readers take the positions from first up to end.
 	epoch      int64
 	components []wire.Component
 
@@ -108,20 +111,21 @@ type laneRules interface {
 }
 
 func (q *queue) countTake(t *taker) {
-	if id := t.id; id != q.steadyReader {
-		q.steadyReader, q.streak = id, 0
+	if t.id != q.lastReader && !t.mayShareLanes() {
+		q.streak = 0
 	}
+	q.lastReader = t.id
 	q.streak++
 }
 
-// openLane opens a lane if the take's reader is steady and alone, and then answers the take with a grant.
+// openLane opens a lane if the queue's readers are steady, and then answers the take with a grant.
 func (q *queue) openLane(t *taker) bool {
 	r, m := q.registry, t.member
 	rules := laneRulesOf(q.kind)
 	switch {
-	case rules == nil || !m.mayJoinLane() || t.peeks || len(q.takes) > 0 || len(r.needRoom) > 0:
+	case rules == nil || !m.mayJoinLane() || t.peeks || len(r.needRoom) > 0:
 		return false
-	case t.id != q.steadyReader || q.streak < max(q.neededStreak, leastStreak):
+	case t.id != q.lastReader && !t.mayShareLanes() || q.streak < max(q.neededStreak, leastStreak):
 		return false
 	}
 	for _, w := range q.others {
@@ -130,7 +134,7 @@ func (q *queue) openLane(t *taker) bool {
 		}
 	}
 	plan, possible := rules.planLane(t)
-	if !possible {
+	if !possible || !q.mayAllEnter(t, plan) {
 		return false
 	}
 	l, err := r.newLane(plan)
@@ -138,15 +142,14 @@ func (q *queue) openLane(t *taker) bool {
 		return false
 	}
 	l.queue, l.rules, l.reader, l.readerID = q, rules, t, t.id
-	l.seats = []*seat{{member: m, spec: t.spec}}
+	l.seats = []*seat{{member: m, reader: t.id}}
 	if q.lane = l; !rules.feed(l) {
 		q.closeLane()
 		return false
 	}
-	t.passOnWarning()
-	t.done(wire.Taken{}, l.readerGrant(t))
+	l.admitReader(t, lanes.ReaderSeat)
 	r.scheduleTick()
-	q.advance() // This sends the waiting writers to the lane.
+	q.advance() // This sends the waiting writers and readers to the lane.
 	return true
 }
 
@@ -192,7 +195,7 @@ func (r *Registry) stopPulse() {
 	r.table.Memory().Free(r.pulse.offset, lanes.PulseSize)
 }
 
-// followLane accounts for what the reader has taken, and closes a lane that a client has given up.
+// followLane accounts for what the readers have taken, and closes a lane that a client has given up.
 func (q *queue) followLane() {
 	if l := q.lane; l != nil {
 		if head, _, closed := l.State(); !l.moveHead(head) || closed {

@@ -103,11 +103,26 @@ func (areaLanes) nudgeAfter(l *lane) int64 {
 }
 
 func (a areaLanes) noteTaken(l *lane, count int64) bool {
-	a.countTaken(l.reader.iterator, l.epoch, count)
+	a.countTaken(nil, l.epoch, count)
 	return true
 }
 
+// creditReaders tells the iterators of a closing lane what they took. The rules for epochs ask only whether one has
+// taken nothing, some or all, so it is enough to count one element for each of several.
+func (a areaLanes) creditReaders(l *lane) {
+	takers, count := l.takers(), l.head-l.first
+	if len(takers) > 1 {
+		count = min(count, 1)
+	}
+	for _, id := range takers {
+		if it := a.iterators[id]; it != nil && count > 0 {
+			it.countTaken(count)
+		}
+	}
+}
+
 func (a areaLanes) takeBack(l *lane, items []*item) (whole bool) {
+	a.creditReaders(l)
 	whole = len(items) == 0 || items[len(items)-1].index == l.head+int64(len(items))-1
 	for _, it := range items {
 		it.epoch, it.index = l.epoch, 0

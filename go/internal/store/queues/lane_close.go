@@ -81,13 +81,13 @@ func (l *lane) seize(index int, isReady bool) (it *item) {
 	slot, keeper := l.slots[index], l.queue.registry.keeper
 	c := slot.chunk
 	use, handle, dataSize, metadataSize := l.Seize(index)
-	if handle != c.Handle || use.Writer >= len(l.seats) {
+	if handle != c.Handle || !l.isPossible(use) {
 		l.damaged, use = true, lanes.Use{}
 	}
 	if use.Writer != lanes.ReaderSeat {
 		keeper.Share(c.Handle, l.seats[use.Writer].member.session)
 	}
-	switch reader := l.reader.member; {
+	switch reader := l.seats[use.Reader]; {
 	case isReady && (slot.wasFed() || l.describe(c, dataSize, metadataSize) == nil):
 		if it = slot.fed; it == nil {
 			it = &item{parts: []part{{chunk: c}}}
@@ -96,13 +96,19 @@ func (l *lane) seize(index int, isReady bool) (it *item) {
 		return it
 	case isReady:
 	case use.Taken:
-		keeper.Share(c.Handle, reader.session)
-		reader.takenSlots[c.Handle] = c
+		keeper.Share(c.Handle, reader.member.session)
+		reader.member.takenSlots[c.Handle], reader.hasTaken = c, true
 	case use.Queued && use.Writer != lanes.ReaderSeat:
 		l.makeDraft(c, l.seats[use.Writer])
 	}
 	keeper.Release(c.Handle, 1)
 	return nil
+}
+
+// isPossible reports whether a slot's use names a reader and a writer that the lane has.
+func (l *lane) isPossible(use lanes.Use) bool {
+	return max(use.Reader, use.Writer) < len(l.seats) && l.seats[use.Reader].reads() &&
+		(use.Writer == lanes.ReaderSeat || !l.seats[use.Writer].reads())
 }
 
 // enqueue counts a chunk, which the keeper holds, as one element of the queue.
@@ -144,7 +150,7 @@ func (l *lane) makeDraft(c *chunk, s *seat) {
 
 func (q *queue) reportDamage() {
 	err := wire.Errorf(wire.Aborted, "%s: a process has overwritten its shared memory, so elements may be lost. "+
-		"Look for a stray write in its producers and its reader, delete it, and start them again", q.Spec)
+		"Look for a stray write in its producers and its readers, delete it, and start them again", q.Spec)
 	q.warnReaders(err.Error() + ".")
 	q.damage = err
 }
@@ -155,7 +161,7 @@ func (l *lane) judge() {
 	switch {
 	case l.head-l.first < worthwhileTakes:
 		q.streak, q.neededStreak = 0, min(2*max(q.neededStreak, leastStreak), mostStreak)
-	case l.head == l.end: // The reader has used it up, and may have the next at once.
+	case l.head == l.end: // Its readers have used it up, and may have the next at once.
 		q.neededStreak = 0
 	default:
 		q.streak, q.neededStreak = 0, 0

@@ -19,7 +19,7 @@ func (q *queue) gate(request any) (redirected bool) {
 	}
 	switch r := request.(type) {
 	case *taker:
-		redirected = l.readmit(r)
+		redirected = l.redirectTake(r)
 	case *draft:
 		redirected, staysOpen = l.redirect(r)
 	case committed:
@@ -34,7 +34,7 @@ func (q *queue) gate(request any) (redirected bool) {
 	case wire.ControlRequest:
 		staysOpen = r.Action == wire.ActionSize || r.Action == wire.ActionCheckOpen
 	case iteratorID: // This reader has left.
-		staysOpen = r != l.readerID
+		staysOpen = l.seatOfReader(r) < 0
 	case wire.PlanRequest:
 		staysOpen = !q.kind.(*sequence).hasCrew(r.Pass)
 	case wire.LeaseRequest:

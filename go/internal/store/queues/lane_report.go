@@ -9,8 +9,9 @@ import (
 
 // laneTally is how much of a lane's work the queue's counts already include.
 type laneTally struct {
-	pushed, written int64         // The store has published the first, and writers the second.
-	writersWaited   time.Duration // It is the longest that any one of them has waited in all.
+	pushed, written int64 // The store has published the first, and writers the second.
+	// Each is the longest that any one client on that side has waited in all.
+	writersWaited, readersWaited time.Duration
 }
 
 // seatTally is the same for one seat.
@@ -60,7 +61,7 @@ func (l *lane) tally(published int64) {
 	q.writers.elements += written
 	q.registry.laneWrites += written
 	for i, s := range l.seats {
-		if l.tallySeat(i); i != lanes.ReaderSeat {
+		if l.tallySeat(i); !s.reads() {
 			q.writers.waited.total += growth(&l.writersWaited, s.waited)
 		}
 	}
@@ -70,9 +71,9 @@ func (l *lane) tallySeat(index int) {
 	q, s, shared := l.queue, l.seats[index], &l.Seats[index]
 	elements, bytes := growth(&s.elements, shared.Elements.Load()), growth(&s.bytes, shared.Bytes.Load())
 	waited := growth(&s.waited, time.Duration(shared.Waited.Load()))
-	if index == lanes.ReaderSeat {
+	if s.reads() {
 		q.registry.takenBytes += bytes
-		q.readers.waited.total += waited
+		q.readers.waited.total += growth(&l.readersWaited, s.waited)
 		return
 	}
 	q.registry.laneWrittenBytes += bytes
@@ -101,21 +102,22 @@ func (l *lane) endWaits() {
 }
 
 func (l *lane) reportWaits(report *stats.Queue) {
-	var longest time.Duration
+	var longestRead, longestWrite time.Duration
 	for i, s := range l.seats {
 		wait, waiter := l.currentWait(i), stats.Wait{PID: s.member.session.PID, For: string(forReader), Count: 1}
 		switch {
 		case wait == 0:
-		case i == lanes.ReaderSeat:
+		case s.reads():
 			waiter.For = string(forElements)
 			report.Readers.Waiting = append(report.Readers.Waiting, waiter)
-			report.Readers.WaitSeconds += wait.Seconds()
+			longestRead = max(longestRead, s.waited+wait-l.readersWaited)
 		default:
 			report.Writers.Waiting = append(report.Writers.Waiting, waiter)
-			longest = max(longest, s.waited+wait-l.writersWaited)
+			longestWrite = max(longestWrite, s.waited+wait-l.writersWaited)
 		}
 	}
-	report.Writers.WaitSeconds += longest.Seconds()
+	report.Readers.WaitSeconds += longestRead.Seconds()
+	report.Writers.WaitSeconds += longestWrite.Seconds()
 }
 
 // reportMemory corrects the table's report, in which all of a lane's slots are staged. A free slot counts as
@@ -132,8 +134,8 @@ func (l *lane) reportMemory(store *stats.Store) {
 		if use == (lanes.Use{}) {
 			store.Used -= slot.size
 		}
-		if use.Taken {
-			countHold(store, l.reader.member, slot.size)
+		if use.Taken && use.Reader < len(l.seats) {
+			countHold(store, l.seats[use.Reader].member, slot.size)
 		}
 		if use.Writer != lanes.ReaderSeat && use.Writer < len(l.seats) {
 			countHold(store, l.seats[use.Writer].member, slot.size)

@@ -208,24 +208,43 @@ func (c *laneClient) take(take wire.Selector, interfere func()) (v view, request
 }
 
 func (c *laneClient) takeInLane(interfere func()) (view, error) {
-	if !c.hasOpenLane() {
-		return view{}, nil
-	}
-	head, _, _ := c.lane.State()
-	if head < c.End && !c.lane.IsReady(head) {
-		return view{}, errWouldWait
-	}
-	slot, listed := c.lane.Next(head, int64(len(c.memory.bytes)))
-	if head < c.End && listed && slot.DataSize == c.plan.DataSize && c.lane.MarkTaken(slot) {
-		if interfere(); c.lane.Take(head, c.Places) {
-			if c.lane.ClaimNudge(head + 1) {
-				c.Nudge(wire.NudgeRequest{Lane: c.Lane})
-			}
-			return view{Slot: slot, grantedSeat: c.grantedSeat, position: head}, nil
+	for c.hasOpenLane() {
+		if head := c.lane.Head(); head < c.End && !c.lane.IsReady(head) {
+			return view{}, errWouldWait
+		}
+		v, found := c.look()
+		if !found {
+			c.lane.Close()
+			break
+		}
+		won := v.lane.MarkTaken(v.Slot, v.Seat)
+		if interfere(); c.finishTake(v, won) {
+			return v, nil
 		}
 	}
-	c.lane.Close()
 	return view{}, nil
+}
+
+// look is the first step of a take from an open lane. It changes nothing.
+func (c *laneClient) look() (view, bool) {
+	head := c.lane.Head()
+	slot, listed := c.lane.Next(head, int64(len(c.memory.bytes)))
+	found := head < c.End && c.lane.IsReady(head) && listed && slot.DataSize == c.plan.DataSize
+	return view{Slot: slot, grantedSeat: c.grantedSeat, position: head}, found
+}
+
+// finishTake makes the steps that follow MarkTaken, and reports whether the client has the element.
+func (c *laneClient) finishTake(v view, won bool) bool {
+	if !v.lane.Advance(v.position, v.Places) {
+		return false
+	}
+	if v.lane.ClaimNudge(v.position + 1) {
+		c.Nudge(wire.NudgeRequest{Lane: v.Lane})
+	}
+	if won {
+		v.lane.Seats[v.Seat].Elements.Add(1)
+	}
+	return won
 }
 
 func (c *laneClient) giveBack(v view, request uint32) {

@@ -1,11 +1,10 @@
 package queues
 
 import (
-	"github.com/tfplasma/tfplasma/go/internal/transport/lanes"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// This file admits clients to a lane, and lets them leave.
+// This file admits writers to a lane, and lets clients leave.
 
 func (m *Member) mayJoinLane() bool { return len(m.lanes) < m.LaneLimit }
 
@@ -20,20 +19,6 @@ func (l *lane) grant(m *Member, seat int, components []wire.Component) error {
 		Epoch: l.epoch, End: l.end, Title: l.queue.String(), Components: components,
 	}
 	return grant.Redirect()
-}
-
-func (l *lane) readerGrant(t *taker) error {
-	return l.grant(t.member, lanes.ReaderSeat, narrowed(withAnyShapes(l.components), t.spec.Components))
-}
-
-// readmit answers a take that one of the reader's threads sent before the grant had arrived.
-func (l *lane) readmit(t *taker) bool {
-	sameKind := t.iterates() == l.reader.iterates() && !t.peeks && sameComponents(t.spec, l.reader.spec)
-	if l.Closed() || t.id != l.readerID || !sameKind {
-		return false
-	}
-	t.done(wire.Taken{}, l.readerGrant(t))
-	return true
 }
 
 // redirect answers a write with a grant if it belongs in the lane. Otherwise it says whether the lane may stay open.

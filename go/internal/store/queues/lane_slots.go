@@ -45,7 +45,7 @@ func (l *lane) emptySlot() (index int, found bool) {
 // freeSlots gives back the objects of the free slots that unwanted picks.
 func (l *lane) freeSlots(unwanted func(laneSlot) bool) {
 	for i, s := range l.slots {
-		if s.chunk != nil && unwanted(s) && l.Unlist(i, s.Handle) {
+		if s.chunk != nil && unwanted(s) && l.Unlist(i) {
 			l.slots[i] = laneSlot{}
 			l.queue.registry.keeper.Release(s.Handle, 1)
 		}

@@ -289,7 +289,8 @@ func TestAPassThroughLanesIsWholeAndInOrder(t *testing.T) {
 // Each three bytes of the input overwrite one byte of a lane that is in use.
 func FuzzScribblesOnALane(f *testing.F) {
 	const cells, slots = 512, wire.LaneSize - 64*wire.LaneSlots
-	offsets := []int{0, 2, 7, 64, 136, cells, cells + 16, cells + 18, slots, slots + 66, slots + 72, slots + 88}
+	offsets := []int{0, 2, 7, 64, 136, cells, cells + 16, cells + 18, slots, slots + 1, slots + 65}
+	offsets = append(offsets, slots+66, slots+72, slots+80, slots+96)
 	for _, offset := range offsets {
 		for _, value := range []byte{0, 1, 0x7F, 0xFF} {
 			f.Add([]byte{byte(offset), byte(offset >> 8), value}, offset%4 == 0)

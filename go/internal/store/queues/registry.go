@@ -6,7 +6,7 @@
 // requests. The kind says when an item is ready and who gets it; see kind.go. Each request is checked whole
 // before any of it takes effect, so one that fails has changed nothing.
 //
-// A queue with one steady reader opens a lane, through which clients hand over elements without the store.
+// A queue with steady readers opens a lane, through which clients hand over elements without the store.
 // lane.go explains how the two stay in step.
 package queues
 

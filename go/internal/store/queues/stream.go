@@ -159,7 +159,6 @@ func (s *stream) countTaken(it *iterator, epoch, count int64) {
 	s.moveReadEpoch(epoch)
 	s.takenFromEpoch += count
 	if it != nil {
-		it.taken += count
-		it.reader.lastEpoch, it.reader.dueEpoch = it.epoch, noEpoch
+		it.countTaken(count)
 	}
 }

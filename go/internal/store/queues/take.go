@@ -48,7 +48,7 @@ func (m *Member) Take(request uint32, r wire.TakeRequest, done func(wire.Taken, 
 	if t.peeks || t.Count == 0 {
 		list = &q.others
 	}
-	return q.await(&wait{member: m, request: request, list: list, try: t.try, fail: t.fail})
+	return q.await(&wait{member: m, request: request, list: list, try: t.try, fail: t.fail, taker: t})
 }
 
 // Leave says that an iterator, a caller or a server has stopped. An unknown one is ignored.
@@ -104,6 +104,9 @@ func (t *taker) fail(err error) {
 }
 
 func (t *taker) try() reason {
+	if t.queue.gate(t) { // A lane has opened while it waited.
+		return answered
+	}
 	items, waitsFor, err := t.queue.kind.choose(t)
 	if err != nil {
 		t.fail(err)

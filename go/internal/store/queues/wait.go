@@ -45,8 +45,9 @@ type wait struct {
 	list             *[]*wait
 	try              func() reason // It answers the request if it can.
 	fail             func(error)
-	size             int64 // An offer's object has this many bytes.
-	carries          int64 // The request keeps this many bytes of heap, beside waitCost.
+	taker            *taker // It is set if the request is a take.
+	size             int64  // An offer's object has this many bytes.
+	carries          int64  // The request keeps this many bytes of heap, beside waitCost.
 	reason           reason
 	ticks            int
 	chunksGoneBefore int64 // It is the queue's chunksGone when the request came.

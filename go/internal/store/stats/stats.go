@@ -70,7 +70,7 @@ type Queue struct {
 	FinishedProducers int64 `json:"finished_producers"`
 	// Producers have joined, and have not finished yet.
 	Producers []Producer `json:"producers"`
-	// Lane says that the reader gets its elements without asking the store.
+	// Lane says that readers get their elements without asking the store.
 	Lane bool `json:"lane"`
 	// Version is that of a latest value.
 	Version int64 `json:"version,omitempty"`

@@ -131,3 +131,39 @@ func TestKilledAndStoppedAtRandom(t *testing.T) {
 	}
 	t.Logf("%d kills, and %d objects and elements written", *kills, check.Must(r.store.Report(t.Context())).Writes)
 }
+
+func TestReadersOfOneLaneKilledAndStoppedAtRandom(t *testing.T) {
+	const killsPerAudit = 20
+	starters := []starter{newStarter(t, "go-area"), newStarter(t, "python-area")}
+	r, random := newTrial(t, nil), rand.New(rand.NewPCG(*seed, 0))
+	startWorker := func(slot int) *worker { return r.start(starters[slot%len(starters)], "ring", math.MaxInt32/4) }
+	for killed := 0; killed < *kills/4; killed += killsPerAudit {
+		workers := []*worker{startWorker(0), startWorker(1), startWorker(2), startWorker(3)}
+		for range killsPerAudit {
+			slot := random.IntN(len(workers))
+			victim := workers[slot]
+			victim.awaitProgress(t)
+			check.Eventually(t, "the area has a lane", func() bool {
+				return check.Must(r.store.Report(t.Context())).Queues[0].Lane
+			})
+			time.Sleep(time.Duration(random.IntN(5000)) * time.Microsecond)
+			if random.IntN(2) == 0 {
+				victim.signal(unix.SIGSTOP)
+				workers[(slot+1)%len(workers)].awaitProgress(t)
+				if random.IntN(2) == 0 {
+					victim.signal(unix.SIGCONT)
+					victim.awaitProgress(t)
+				}
+			}
+			victim.signal(unix.SIGKILL)
+			r.awaitExit(victim)
+			workers[slot] = startWorker(slot)
+		}
+		for _, w := range workers {
+			w.signal(unix.SIGKILL)
+			r.awaitExit(w)
+		}
+		r.audit()
+	}
+	t.Logf("%d elements written", check.Must(r.store.Report(t.Context())).Writes)
+}

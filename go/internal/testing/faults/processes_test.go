@@ -28,6 +28,9 @@ func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == "hoarder" {
 		hoard(os.Args[2], os.Args[3], check.Must(strconv.ParseInt(os.Args[5], 10, 64)))
 	}
+	if len(os.Args) > 1 && os.Args[1] == "go-area" {
+		churnArea(os.Args[2], os.Args[3], check.Must(strconv.ParseInt(os.Args[5], 10, 64)))
+	}
 	os.Exit(m.Run())
 }
 
@@ -37,7 +40,7 @@ type starter func(transport string, arguments ...string) (pid int, reap func())
 var kinds = []string{"go", "python", "tensorflow"}
 
 func newStarter(t *testing.T, kind string) starter {
-	if kind == "go" || kind == "hoarder" {
+	if kind == "go" || kind == "go-area" || kind == "hoarder" {
 		return func(transport string, arguments ...string) (int, func()) {
 			command := exec.Command(check.Must(os.Executable()), append([]string{kind}, arguments...)...)
 			command.Env = append(os.Environ(), "TFPLASMA_TRANSPORT="+transport, "GORACE=atexit_sleep_ms=0")
@@ -75,6 +78,13 @@ func (w *worker) ended(milliseconds int) bool {
 			return check.Must(count, err) > 0
 		}
 	}
+}
+
+// awaitProgress returns once the worker has written more to its journal.
+func (w *worker) awaitProgress(t *testing.T) {
+	size := func() int64 { return check.Must(os.Stat(w.journal)).Size() }
+	before := size()
+	check.Eventually(t, "a worker is at work", func() bool { return size() > before })
 }
 
 func (w *worker) signal(signal unix.Signal) { check.Must(0, unix.Kill(w.pid, signal)) }

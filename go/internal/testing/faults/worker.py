@@ -70,6 +70,13 @@ def cycle(calls, note, first_tag):
     note(f"took {tag_in(*calls.barrier.take_many(1).values)}")
 
 
+def area_cycle(calls, note, tag):
+    note(f"offering {tag}")
+    calls.area.put([np.full(SMALL, tag)])
+    note(f"offered {tag}\ntaking 0")
+    note(f"took {tag_in(*calls.area.get())}")
+
+
 def work(socket, journal_path, cycles, number, transport):
     os.environ["TFPLASMA_TRANSPORT"] = transport
     journal = os.open(journal_path, os.O_WRONLY | os.O_APPEND)
@@ -79,8 +86,9 @@ def work(socket, journal_path, cycles, number, transport):
 
     try:
         calls = TensorFlowCalls(socket) if sys.argv[1] == "tensorflow" else NumPyCalls(socket)
+        repeat = area_cycle if sys.argv[1] == "python-area" else cycle
         for count in range(int(cycles)):
-            cycle(calls, note, (int(number) << 32) + 3 * count)
+            repeat(calls, note, (int(number) << 32) + 3 * count)
         note("done 0")
     except BaseException:
         traceback.print_exc()

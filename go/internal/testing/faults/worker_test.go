@@ -92,6 +92,19 @@ func work(socket, journalPath string, cycles, number int64) {
 	ending = "done 0"
 }
 
+// churnArea only puts and takes, until it is killed. So the area has a lane, with every worker as a reader.
+func churnArea(socket, journalPath string, number int64) {
+	ctx, journal := context.Background(), check.Must(os.OpenFile(journalPath, os.O_WRONLY|os.O_APPEND, 0))
+	defer fmt.Fprintln(journal, "failed 0")
+	area := check.Must(check.Must(plasma.Connect(ctx, socket)).StagingArea(ctx, "area", areaConfig))
+	for tag := number << 32; ; tag++ {
+		check.Must(fmt.Fprintln(journal, "offering", tag))
+		check.Must(0, area.Put(ctx, filled(tag, sizes[0])))
+		check.Must(fmt.Fprintf(journal, "offered %d\ntaking 0\n", tag))
+		check.Must(fmt.Fprintln(journal, "took", takeTag(area.Get(ctx))))
+	}
+}
+
 // hoard puts objects that it never deletes, and reads earlier ones, until it is killed. So the store is full, and all
 // the workers wait for its disk.
 func hoard(socket, journalPath string, number int64) {

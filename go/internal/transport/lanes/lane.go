@@ -1,4 +1,4 @@
-// Package lanes is the shared memory through which writers hand elements straight to a reader. It has the steps
+// Package lanes is the shared memory through which writers hand elements straight to readers. It has the steps
 // that the clients and the store make there, which docs/protocol.md specifies. cc/client/lane.h is its counterpart
 // in C++.
 //
@@ -15,7 +15,7 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
 )
 
-// ReaderSeat is the reader's index in Lane.Seats.
+// ReaderSeat is the first reader's index in Lane.Seats. So no writer has it.
 const ReaderSeat = 0
 
 func positionIn(word uint64) int64 { return int64((word &^ wire.LaneClosedBit) >> wire.LaneShift) }
@@ -25,20 +25,28 @@ func checksumOf(handle wire.Handle, offset, size int64) uint64 {
 	return ((uint64(handle)*k+uint64(offset))*k + uint64(size)) * k
 }
 
-// object returns where the slot's object lies. It returns false if the store did not write those numbers, so that a
-// stray write cannot send a client into another object.
-func (s *Listing) object(word uint64, fileSize int64) (offset, size int64, sound bool) {
-	offset, size = s.offset.Load(), s.size.Load()
-	return offset, size, s.checksum.Load() == checksumOf(handleIn(word), offset, size) &&
+// object returns the slot's object. It returns false if the store did not write those numbers, so that a stray
+// write cannot send a client into another object.
+func (s *Listing) object(fileSize int64) (handle wire.Handle, offset, size int64, sound bool) {
+	handle, offset, size = wire.Handle(s.handle.Load()), s.offset.Load(), s.size.Load()
+	return handle, offset, size, s.checksum.Load() == checksumOf(handle, offset, size) &&
 		offset >= 0 && offset%layout.Alignment == 0 && size >= 0 && size <= fileSize-offset
 }
 
-func handleIn(word uint64) wire.Handle { return wire.Handle(word >> wire.LaneShift) }
+func ticketIn(word uint64) uint64 { return word >> wire.LaneShift }
+
+// withNextTicket returns the word for a slot's next use, with no flags.
+func withNextTicket(word uint64) uint64 { return (ticketIn(word) + 1) << wire.LaneShift }
 
 // A Slot is one use of a slot, for one element.
 type Slot struct {
 	Index int
 	wire.Ref
+	ticket uint64 // No other use of the slot has the same.
+}
+
+func (s Slot) isListedIn(word uint64) bool {
+	return ticketIn(word) == s.ticket && word&wire.SlotListed != 0
 }
 
 // At returns the lane at this offset of the store's file, or nil if no lane can be there.
@@ -49,11 +57,14 @@ func At(file []byte, offset int64) *Lane {
 	return (*Lane)(unsafe.Pointer(&file[offset]))
 }
 
-// State returns the reader's next position, the places that are in use, and whether the lane is closed.
+// State returns the next position to take, the places that are in use, and whether the lane is closed.
 func (l *Lane) State() (head, places int64, closed bool) {
 	state := l.state.Load()
 	return positionIn(state), int64(state & wire.LaneLowBits), state&wire.LaneClosedBit != 0
 }
+
+// Head returns the next position to take.
+func (l *Lane) Head() int64 { return positionIn(l.state.Load()) }
 
 // Closed reports whether the lane is closed.
 func (l *Lane) Closed() bool { return l.state.Load()&wire.LaneClosedBit != 0 }
@@ -88,14 +99,14 @@ func Matches(components []wire.Component, tensors []layout.Tensor) bool {
 	return true
 }
 
-// changeBits clears and sets bits of a slot's word. It returns false if the store has taken the object back.
-func (l *Lane) changeBits(s Slot, cleared, set uint64) bool {
+// clearBits clears bits of a slot's word. It returns false if the store has taken the object back.
+func (l *Lane) clearBits(s Slot, bits uint64) bool {
 	for word := &l.slots[s.Index].word; ; {
 		old := word.Load()
-		if handleIn(old) != s.Handle {
+		if !s.isListedIn(old) {
 			return false
 		}
-		if word.CompareAndSwap(old, old&^cleared|set) {
+		if word.CompareAndSwap(old, old&^bits) {
 			return true
 		}
 	}

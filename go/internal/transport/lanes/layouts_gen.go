@@ -18,9 +18,10 @@ type Seat struct {
 
 // A Listing describes one slot, which is an object of the store that holds one element after another.
 type Listing struct {
-	// It has the object's handle, the slot's flags and a writer's seat. The slot is free if it has only the handle. The
-	// store sets the word to 0 when it takes the object back.
+	// It has a ticket, the slot's flags, a reader's seat and a writer's seat. The ticket grows with each object and
+	// each element, so a step that was meant for an earlier one fails.
 	word   atomic.Uint64
+	handle atomic.Uint64
 	offset atomic.Int64
 	size   atomic.Int64
 	// This and the next describe the element that is in the slot now.
@@ -28,12 +29,12 @@ type Listing struct {
 	metadataSize atomic.Int64
 	// It is ((handle*k + offset)*k + size)*k and shows up a stray write.
 	checksum atomic.Uint64
-	_        [16]byte
+	_        [8]byte
 }
 
 // A Lane lies in the store's file. Words that different processes write have a cache line each.
 type Lane struct {
-	// It has the closed bit, the reader's next position, and the places in use.
+	// It has the closed bit, the next position to take, and the places in use.
 	state atomic.Uint64
 	_     [56]byte
 	// A writer starts here to search for an area's next empty cell.
@@ -41,11 +42,11 @@ type Lane struct {
 	// It is the seat that last claimed a place.
 	LastWriter atomic.Uint64
 	_          [48]byte
-	// The store wants a Nudge at this position of the reader unless it is 0.
+	// The store wants a Nudge once this position is next unless it is 0.
 	nudgeAt   atomic.Int64
 	slotCount atomic.Uint64
 	_         [48]byte
-	// Its bits say when the reader wants waking.
+	// Its bits say when the readers want waking.
 	ReaderBell Bell
 	_          [60]byte
 	WriterBell Bell

@@ -42,17 +42,17 @@ func (l *Lane) ClaimSlot(seat, first int, dataSize, metadataSize, fileSize int64
 		index := (first + i) % count
 		s := &l.slots[index]
 		word := s.word.Load()
-		if word == 0 || word&wire.LaneLowBits != 0 {
+		if word&wire.LaneLowBits != wire.SlotListed {
 			continue
 		}
-		offset, size, sound := s.object(word, fileSize)
+		handle, offset, size, sound := s.object(fileSize)
+		claimed := withNextTicket(word) | wire.SlotListed | wire.SlotQueued | uint64(seat)
 		// The exchange fails if the store has listed another object since, so these numbers are this one's.
-		if sound && Fits(size, dataSize+metadataSize) &&
-			s.word.CompareAndSwap(word, word|wire.SlotQueued|uint64(seat)) {
+		if sound && Fits(size, dataSize+metadataSize) && s.word.CompareAndSwap(word, claimed) {
 			s.dataSize.Store(dataSize)
 			s.metadataSize.Store(metadataSize)
-			ref := wire.Ref{Handle: handleIn(word), Offset: offset, DataSize: dataSize, MetadataSize: metadataSize}
-			return Slot{index, ref}, true
+			ref := wire.Ref{Handle: handle, Offset: offset, DataSize: dataSize, MetadataSize: metadataSize}
+			return Slot{index, ref, ticketIn(claimed)}, true
 		}
 	}
 	return Slot{}, false
@@ -88,7 +88,7 @@ func (l *Lane) Publish(s Slot, position int64) bool {
 
 // LeaveSlot ends a writer's view of a slot that it has published. It returns false if the store has taken the
 // object back, in which case the writer has a hold to release.
-func (l *Lane) LeaveSlot(s Slot) bool { return l.changeBits(s, wire.SlotSeatBits, 0) }
+func (l *Lane) LeaveSlot(s Slot) bool { return l.clearBits(s, wire.SlotWriterBits) }
 
 // AbortSlot is like LeaveSlot, for a slot that was not published.
-func (l *Lane) AbortSlot(s Slot) bool { return l.changeBits(s, wire.SlotSeatBits|wire.SlotQueued, 0) }
+func (l *Lane) AbortSlot(s Slot) bool { return l.clearBits(s, wire.SlotWriterBits|wire.SlotQueued) }

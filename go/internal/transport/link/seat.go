@@ -3,6 +3,7 @@ package link
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
 	"github.com/tfplasma/tfplasma/go/internal/transport/lanes"
@@ -18,6 +19,7 @@ const largeElement = 128 << 10
 // returns nil. The caller then asks the store.
 type Seat struct {
 	wire.Grant
+	reads      bool
 	link       *Link
 	lane       *lanes.Lane
 	counts     *lanes.Seat
@@ -165,43 +167,64 @@ func (s *Slot) Commit(ctx context.Context) (err error) {
 
 // Take waits for the next element, and removes it. It returns the element's slot and its tensors.
 func (s *Seat) Take(ctx context.Context) (*Slot, []layout.Tensor, error) {
-	isReady := func() bool {
-		head, _, _ := s.lane.State()
-		return s.lane.IsReady(head)
-	}
+	var firstWait time.Duration
 	for {
-		if slot, tensors, mayWait := s.takeIfReady(); slot != nil {
-			return slot, tensors, nil
-		} else if !mayWait {
+		head, _, closed := s.lane.State()
+		switch {
+		case closed || head >= s.End:
 			s.lane.Close()
 			return nil, nil, nil
-		}
-		if err := s.await(ctx, isReady, lanes.AtOnce, longestWait); err != nil {
-			return nil, nil, err
+		case s.lane.IsReady(head):
+			if slot, tensors := s.contendFor(head); slot != nil {
+				return slot, tensors, nil
+			}
+		default:
+			if err := s.awaitElement(ctx, head, &firstWait); err != nil {
+				return nil, nil, err
+			}
 		}
 	}
 }
 
-func (s *Seat) takeIfReady() (_ *Slot, _ []layout.Tensor, mayWait bool) {
-	s.link.taking.Lock()
-	defer s.link.taking.Unlock()
-	head, _, closed := s.lane.State()
-	if closed || head >= s.End {
-		return nil, nil, false
+// awaitElement counts its limit from the take's first wait, since other readers may win each element that ends one.
+// A reader that keeps losing then goes on in the store, which serves waits in order.
+func (s *Seat) awaitElement(ctx context.Context, head int64, firstWait *time.Duration) error {
+	now := lanes.Now()
+	if *firstWait == 0 {
+		*firstWait = now
+	} else if why := s.link.WhyEnded(ctx); why != nil {
+		return s.errGaveUp(why)
 	}
-	if !s.lane.IsReady(head) {
-		return nil, nil, true
+	limit := *firstWait + longestWait - now
+	if limit <= 0 {
+		s.lane.Close()
 	}
-	slot, listed := s.lane.Next(head, s.link.welcome.FileSize)
-	if !listed {
-		return nil, nil, false
+	return s.await(ctx, func() bool { return s.lane.IsReady(head) || s.lane.Head() != head }, lanes.AtOnce, limit)
+}
+
+// contendFor takes the ready element at head. If it returns nil, another reader has it or the lane is closed.
+func (s *Seat) contendFor(head int64) (*Slot, []layout.Tensor) {
+	var tensors []layout.Tensor
+	slot, suits := s.lane.Next(head, s.link.welcome.FileSize)
+	if suits {
+		tensors, suits = s.allows(s.link.Readable(slot.Ref)[slot.DataSize:], slot.DataSize)
 	}
-	tensors, allowed := s.allows(s.link.Readable(slot.Ref)[slot.DataSize:], slot.DataSize)
-	if !allowed || !s.lane.MarkTaken(slot) || !s.lane.Take(head, s.Places) {
-		return nil, nil, false
+	if !suits {
+		if s.lane.Head() == head {
+			s.lane.Close()
+		}
+		return nil, nil
 	}
-	if s.count(slot); s.lane.ClaimNudge(head + 1) {
+	won := s.lane.MarkTaken(slot, s.Seat)
+	if !s.lane.Advance(head, s.Places) {
+		return nil, nil
+	}
+	if s.lane.ClaimNudge(head + 1) {
 		s.link.Send(wire.NudgeRequest{Lane: s.Lane}.Frame(nil))
 	}
-	return s.newSlot(slot, head, (*lanes.Lane).ReleaseSlot), tensors, false
+	if !won {
+		return nil, nil
+	}
+	s.count(slot)
+	return s.newSlot(slot, head, (*lanes.Lane).ReleaseSlot), tensors
 }

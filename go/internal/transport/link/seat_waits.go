@@ -93,7 +93,7 @@ func (s *Seat) sleep(ctx context.Context, ready func() bool, when lanes.When, ti
 		timeout = min(timeout, max(time.Until(deadline), spinLimit))
 	}
 	bell := &s.lane.WriterBell
-	if s.Seat == lanes.ReaderSeat {
+	if s.reads {
 		bell.Ring(lanes.AtStall)
 		bell = &s.lane.ReaderBell
 	}
@@ -102,7 +102,7 @@ func (s *Seat) sleep(ctx context.Context, ready func() bool, when lanes.When, ti
 
 func (s *Seat) errGaveUp(why error) error {
 	what := "a reader to make room"
-	if s.Seat == lanes.ReaderSeat {
+	if s.reads {
 		what = "elements"
 	}
 	return fmt.Errorf("%w: %w", wire.Errorf(wire.WaitEnded, "%s: gave up waiting for %s", s.Title, what), why)

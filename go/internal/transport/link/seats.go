@@ -19,8 +19,6 @@ type SeatKey struct {
 type seating struct {
 	seatsMu sync.Mutex
 	seats   map[SeatKey]*Seat
-	// taking lets one goroutine at a time take from a lane. Several seats may be the same lane's reader.
-	taking sync.Mutex
 }
 
 // Seat returns the seat that serves such calls, or nil if no open lane does. The caller must call its Unref.
@@ -47,7 +45,7 @@ func (l *Link) TakeSeat(key SeatKey, err error) bool {
 	if !granted {
 		return false
 	}
-	s := &Seat{Grant: grant, link: l, lane: lanes.At(l.memory.writable.Bytes, grant.Offset)}
+	s := &Seat{Grant: grant, reads: !key.Writes, link: l, lane: lanes.At(l.memory.writable.Bytes, grant.Offset)}
 	s.counts, s.sleeper = &s.lane.Seats[grant.Seat], make(chan struct{}, 1)
 	s.references.Store(1)
 	l.seatsMu.Lock()

@@ -35,26 +35,32 @@ const (
 	MostLanes = 64
 	// A lane has at most this many elements ready.
 	LaneCells = 256
-	// A lane serves one reader and one fewer than this many writers.
+	// A lane serves at most this many readers and writers.
 	LaneSeats = 64
 	// A lane lists at most this many objects.
 	LaneSlots = 320
 	// It marks a lane's state or a cell as closed.
 	LaneClosedBit = 0x8000000000000000
-	// A position or a handle starts at this bit of its word.
+	// A position or a ticket starts at this bit of its word.
 	LaneShift = 16
-	// These bits of a word lie below its position or handle.
+	// These bits of a word lie below its position or ticket.
 	LaneLowBits = 0xFFFF
 	// Every position in a lane is less than this.
 	LaneMaxPosition = 0x400000000000
-	// They have the seat of the writer that can see a slot or else 0.
-	SlotSeatBits = 0xFF
+	// They have the seat of the writer that sees a slot or else 0.
+	SlotWriterBits = 0x3F
+	// They have the seat of the reader that has set slot_taken.
+	SlotReaderBits = 0xFC0
+	// The reader's seat starts at this bit of a slot's word.
+	SlotReaderShift = 6
 	// The slot's element is being filled or is ready or has been taken.
-	SlotQueued = 0x100
-	// The reader has the slot's element or is about to take it.
-	SlotTaken = 0x200
+	SlotQueued = 0x1000
+	// A reader has the slot's element or is about to take it.
+	SlotTaken = 0x2000
 	// No writer may reuse the slot's object.
-	SlotOnce = 0x400
+	SlotOnce = 0x4000
+	// The slot has an object. The store clears it to take that back.
+	SlotListed = 0x8000
 	// It is k in a slot's checksum.
 	SlotMultiplier = 0x9E3779B97F4A7C15
 	// A slot may be this much larger than twice its element.
@@ -63,7 +69,7 @@ const (
 	WakeAtOnce = 1
 	// A writer with this bit is woken when half of the places are free.
 	WakeAtHalf = 2
-	// A writer with this bit is woken when the reader goes to sleep.
+	// A writer with this bit is woken when a reader goes to sleep.
 	WakeAtStall = 4
 	// Each direction of a ring holds this many bytes.
 	RingCapacity = 65536
@@ -78,7 +84,7 @@ const (
 	// A Lane takes this many bytes.
 	LaneSize = 27136
 	// A client and its store must have the same.
-	Version = 6869365
+	Version = 8049311
 )
 
 // The kind in the header of each request.

@@ -983,7 +983,7 @@ type Grant struct {
 	Offset int64
 	// It is the offset of a u32 in the store's file. Linux sets its bit 30 when the store dies.
 	Pulse int64
-	// It is 0 for the reader.
+	// Seat 0 is that of the reader for which the lane was opened.
 	Seat int
 	// It limits the drafts and ready elements of an area. It is 0 in a sequence.
 	Places int64
@@ -991,7 +991,7 @@ type Grant struct {
 	FullQueue bool
 	// It is the epoch that a take reports.
 	Epoch int64
-	// The reader must ask the store for this position and later ones.
+	// A reader must ask the store for this position and later ones.
 	End int64
 	// Errors name the queue by this.
 	Title string
@@ -2416,7 +2416,7 @@ func (m ReturnSlotRequest) Frame(buffer []byte) Frame {
 	return m.Append(NewFrame(buffer, KindOfReturnSlot))
 }
 
-// NudgeRequest has the store look at a lane, because its reader has come far enough or a client has closed it.
+// NudgeRequest has the store look at a lane, because its readers have come far enough or a client has closed it.
 type NudgeRequest struct {
 	Lane uint64
 }

@@ -49,21 +49,24 @@ constants:
     doc: A reply of this kind has a Grant. The take or offer has had no effect, and is to be made in that lane.
   - {name: most_lanes, type: u32, value: 64, doc: The store lets no connection take part in more lanes at once.}
   - {name: lane_cells, type: u64, value: 256, doc: A lane has at most this many elements ready.}
-  - {name: lane_seats, type: u64, value: 64, doc: A lane serves one reader and one fewer than this many writers.}
+  - {name: lane_seats, type: u64, value: 64, doc: A lane serves at most this many readers and writers.}
   - {name: lane_slots, type: u64, value: 320, doc: A lane lists at most this many objects.}
   - {name: lane_closed_bit, type: u64, value: 0x8000000000000000, doc: It marks a lane's state or a cell as closed.}
-  - {name: lane_shift, type: u32, value: 16, doc: A position or a handle starts at this bit of its word.}
-  - {name: lane_low_bits, type: u64, value: 0xFFFF, doc: These bits of a word lie below its position or handle.}
+  - {name: lane_shift, type: u32, value: 16, doc: A position or a ticket starts at this bit of its word.}
+  - {name: lane_low_bits, type: u64, value: 0xFFFF, doc: These bits of a word lie below its position or ticket.}
   - {name: lane_max_position, type: i64, value: 0x400000000000, doc: Every position in a lane is less than this.}
-  - {name: slot_seat_bits, type: u64, value: 0xFF, doc: They have the seat of the writer that can see a slot or else 0.}
-  - {name: slot_queued, type: u64, value: 0x100, doc: The slot's element is being filled or is ready or has been taken.}
-  - {name: slot_taken, type: u64, value: 0x200, doc: The reader has the slot's element or is about to take it.}
-  - {name: slot_once, type: u64, value: 0x400, doc: No writer may reuse the slot's object.}
+  - {name: slot_writer_bits, type: u64, value: 0x3F, doc: They have the seat of the writer that sees a slot or else 0.}
+  - {name: slot_reader_bits, type: u64, value: 0xFC0, doc: They have the seat of the reader that has set slot_taken.}
+  - {name: slot_reader_shift, type: u32, value: 6, doc: The reader's seat starts at this bit of a slot's word.}
+  - {name: slot_queued, type: u64, value: 0x1000, doc: The slot's element is being filled or is ready or has been taken.}
+  - {name: slot_taken, type: u64, value: 0x2000, doc: A reader has the slot's element or is about to take it.}
+  - {name: slot_once, type: u64, value: 0x4000, doc: No writer may reuse the slot's object.}
+  - {name: slot_listed, type: u64, value: 0x8000, doc: The slot has an object. The store clears it to take that back.}
   - {name: slot_multiplier, type: u64, value: 0x9E3779B97F4A7C15, doc: It is k in a slot's checksum.}
   - {name: slot_spare_bytes, type: i64, value: 4096, doc: A slot may be this much larger than twice its element.}
   - {name: wake_at_once, type: u32, value: 1, doc: A sleeper with this bit is woken by the next change.}
   - {name: wake_at_half, type: u32, value: 2, doc: A writer with this bit is woken when half of the places are free.}
-  - {name: wake_at_stall, type: u32, value: 4, doc: A writer with this bit is woken when the reader goes to sleep.}
+  - {name: wake_at_stall, type: u32, value: 4, doc: A writer with this bit is woken when a reader goes to sleep.}
   - {name: ring_capacity, type: u64, value: 65536, doc: Each direction of a ring holds this many bytes.}
 
 layouts:
@@ -103,8 +106,9 @@ layouts:
         type: u64
         align: 64
         doc: >-
-          It has the object's handle, the slot's flags and a writer's seat. The slot is free if it has only the handle.
-          The store sets the word to 0 when it takes the object back.
+          It has a ticket, the slot's flags, a reader's seat and a writer's seat. The ticket grows with each object and
+          each element, so a step that was meant for an earlier one fails.
+      - {name: handle, type: u64}
       - {name: offset, type: i64}
       - {name: size, type: i64}
       - {name: data_size, type: i64, doc: This and the next describe the element that is in the slot now.}
@@ -115,12 +119,12 @@ layouts:
     go_package: lanes
     doc: A Lane lies in the store's file. Words that different processes write have a cache line each.
     fields:
-      - {name: state, type: u64, doc: "It has the closed bit, the reader's next position, and the places in use."}
+      - {name: state, type: u64, doc: "It has the closed bit, the next position to take, and the places in use."}
       - {name: tail, type: i64, align: 64, doc: A writer starts here to search for an area's next empty cell.}
       - {name: last_writer, type: u64, go_public: true, doc: It is the seat that last claimed a place.}
-      - {name: nudge_at, type: i64, align: 64, doc: The store wants a Nudge at this position of the reader unless it is 0.}
+      - {name: nudge_at, type: i64, align: 64, doc: The store wants a Nudge once this position is next unless it is 0.}
       - {name: slot_count, type: u64}
-      - {name: reader_bell, type: futex, align: 64, go_public: true, doc: Its bits say when the reader wants waking.}
+      - {name: reader_bell, type: futex, align: 64, go_public: true, doc: Its bits say when the readers want waking.}
       - {name: writer_bell, type: futex, align: 64, go_public: true}
       - name: cells
         type: u64
@@ -492,13 +496,13 @@ structs:
       - name: pulse
         type: i64
         doc: It is the offset of a u32 in the store's file. Linux sets its bit 30 when the store dies.
-      - {name: seat, type: int, doc: It is 0 for the reader.}
+      - {name: seat, type: int, doc: Seat 0 is that of the reader for which the lane was opened.}
       - name: places
         type: i64
         doc: It limits the drafts and ready elements of an area. It is 0 in a sequence.
       - {name: full_queue, type: bool, doc: The area itself is full when all its places are taken.}
       - {name: epoch, type: i64, doc: It is the epoch that a take reports.}
-      - {name: end, type: i64, doc: The reader must ask the store for this position and later ones.}
+      - {name: end, type: i64, doc: A reader must ask the store for this position and later ones.}
       - {name: title, type: text, doc: Errors name the queue by this.}
       - name: components
         type: list Component
@@ -805,7 +809,7 @@ requests:
   - name: Nudge
     queues: true
     no_reply: true
-    doc: Has the store look at a lane, because its reader has come far enough or a client has closed it.
+    doc: Has the store look at a lane, because its readers have come far enough or a client has closed it.
     fields:
       - {name: lane, type: u64}
 
