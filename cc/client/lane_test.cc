@@ -123,6 +123,17 @@ TEST_F(LaneTest, ServesSeveralReadersWhileTheStoreIsStopped) {
   ExpectNothingLeft();
 }
 
+TEST_F(LaneTest, AnInterruptedReaderThatIsSentToALaneTakesNothing) {
+  End writer(socket_, "a", 3), first(socket_, "a", 3), second(socket_, "a", 3);
+  ASSERT_OK(second.client.Connect());
+  OpenLane(writer, first);
+  ASSERT_OK(writer.Put(1));
+  Wait interrupted;
+  interrupted.interrupted = [] { return true; };
+  EXPECT_EQ(second.Take(interrupted).status().code(), Code::kCancelled);
+  EXPECT_EQ(first.Drain(), Values{1});
+}
+
 // The parameter is the number of connections that the reading threads use.
 class ThreadsTest : public LaneTest, public testing::WithParamInterface<int> {};
 

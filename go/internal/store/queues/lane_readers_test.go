@@ -259,6 +259,16 @@ func TestReadersCountTheSameEpochsWithLanesAsWithout(t *testing.T) {
 	check.Equal(t, takenInSharedLanes > 500, true)
 }
 
+// A reader's second iterator ends with its first, unless the first has had the whole epoch to itself.
+func TestAnIteratorIsNotCreditedWithWhatOthersTookFromItsLane(t *testing.T) {
+	script := []epochCall{
+		{"put", 0, 5}, {"take", 0, 5}, {"take", 4, 1}, {"take", 0, 4}, {"end epoch", 0, 0}, {"put", 0, 1}, {"take", 1, 1},
+	}
+	history, shared := runEpochs(t, script, wire.MostLanes)
+	check.Equal(t, shared, 1)
+	check.Equal(t, history[len(history)-1], fmt.Sprint(1, 0, errEndOfEpoch))
+}
+
 func TestAReaderThatWaitsInTheStoreIsSentToANewLane(t *testing.T) {
 	m := &readersModel{laneModel: newLaneModel(wire.Spec{Capacity: 4})}
 	m.begin(t)
