@@ -158,6 +158,49 @@ def bench_batches(socket):
     ]
 
 
+def put_for_ever(socket, name):
+    area, element = plasma.connect(socket).staging_area(name, capacity=64), [np.ones(KIB, np.uint8)]
+    while True:
+        area.put(element)
+
+
+def get_for_ever(socket, name, count):
+    area = plasma.connect(socket).staging_area(name, capacity=64)
+    while True:
+        for _ in range(100):
+            assert len(area.get()[0]) == KIB
+        count.value += 100
+
+
+def seconds_per_element(socket, pairs):
+    """Returns a timing of one area that has this many writers, and as many readers."""
+
+    def run():
+        name, counts = os.urandom(8).hex(), [processes.RawValue("q") for _ in range(pairs)]
+        with contextlib.ExitStack() as stack:
+            for count in counts:
+                stack.enter_context(running(put_for_ever, socket, name))
+                stack.enter_context(running(get_for_ever, socket, name, count))
+            while min(count.value for count in counts) < 10_000:
+                time.sleep(0.01)
+            start, before = time.perf_counter(), sum(count.value for count in counts)
+            time.sleep(1)
+            seconds = (time.perf_counter() - start) / (sum(c.value for c in counts) - before)
+        plasma.connect(socket).staging_area(name).delete()
+        return [seconds]
+
+    return run
+
+
+def bench_readers(socket):
+    contenders = {
+        "one writer, one reader": seconds_per_element(socket, 1),
+        "two writers, two readers": seconds_per_element(socket, 2),
+    }
+    one, two = race("A stream of 1 KiB elements through one area", contenders, count=9).values()
+    return [at_least("Two writers and two readers, against one pair", one / two, 0.5)]
+
+
 def barrier_steps(barrier_class, **arguments):
     """Returns functions that insert both components of 1,000 new keys, and that take as many."""
     import tensorflow as tf
@@ -252,6 +295,7 @@ if __name__ == "__main__":
     with plasma.start_plasma_store(CAPACITY) as (path, process):
         report(
             bench_small_elements(path)
+            + bench_readers(path)
             + bench_batches(path)
             + bench_barrier(path)
             + bench_memory(path, process)
