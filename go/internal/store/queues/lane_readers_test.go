@@ -52,7 +52,8 @@ func (m *readersModel) finish(t check.T) {
 	if w := m.users[1]; len(w.drafts) > 0 {
 		v := w.drafts[0]
 		check.OK(t, w.commit(v))
-		w.drafts, w.written, m.ready, m.written = w.drafts[1:], append(w.written, v), append(m.ready, v.value), m.written+1
+		w.drafts, w.written = w.drafts[1:], append(w.written, v)
+		m.ready, m.written = append(m.ready, v.value), m.written+1
 	}
 }
 
@@ -262,7 +263,8 @@ func TestReadersCountTheSameEpochsWithLanesAsWithout(t *testing.T) {
 // A reader's second iterator ends with its first, unless the first has had the whole epoch to itself.
 func TestAnIteratorIsNotCreditedWithWhatOthersTookFromItsLane(t *testing.T) {
 	script := []epochCall{
-		{"put", 0, 5}, {"take", 0, 5}, {"take", 4, 1}, {"take", 0, 4}, {"end epoch", 0, 0}, {"put", 0, 1}, {"take", 1, 1},
+		{"put", 0, 5}, {"take", 0, 5}, {"take", 4, 1}, {"take", 0, 4},
+		{"end epoch", 0, 0}, {"put", 0, 1}, {"take", 1, 1},
 	}
 	history, shared := runEpochs(t, script, wire.MostLanes)
 	check.Equal(t, shared, 1)
