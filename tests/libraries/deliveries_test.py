@@ -105,4 +105,4 @@ def test_keras_makes_exact_steps_and_resumes_on_other_back_ends(backend, tmp_pat
     assert got["steps of a function, two at a time"] == 3 + 4
     assert got["predicted rows"] == 18
     assert got["class_weight counts"]
-    assert got["imported"] == [backend]
+    assert got["imported"] == []

@@ -61,7 +61,7 @@ def fit(name, kill=None, bad=()):
 
 
 def main():
-    got = {}
+    got, imported_by_keras = {}, {*sys.modules}
     got["whole"], got["steps and epochs"] = fit("whole")
     fit("cut", kill=8)
     got["resumed"], _ = fit("cut")
@@ -84,7 +84,7 @@ def main():
 
     weighted = new_model().fit(stream.keras(), class_weight={0: 0.0, 1: 0.0}, verbose=0)
     got["class_weight counts"] = weighted.history["loss"] == [0]
-    got["imported"] = [name for name in ("torch", "jax", "tensorflow") if name in sys.modules]
+    got["imported"] = list({"torch", "jax", "tensorflow"} & {*sys.modules} - imported_by_keras)
     print(json.dumps(got))
 
 

@@ -6,7 +6,7 @@ import contextlib
 import os
 import threading
 import weakref
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from tfplasma._errors import PlasmaObjectNotFound
@@ -167,9 +167,12 @@ class Loader(Unsearched):
         """
         return self._read(AsArrays())
 
-    def _read(self, deliver: Callable[[Batch], Any]) -> Generator[Any, None, None]:
+    def _read(self, deliver: Callable[[Batch], Any], is_preview: bool = False) -> Iterator[Any]:
+        """Yield the next pass's batches. A preview starts no pass, and counts for nothing."""
         try:
-            with contextlib.closing(self._started().read()) as batches:
+            backend = self._started()
+            batches = backend.sample(*self._schedule.preview()) if is_preview else backend.read()
+            with contextlib.closing(batches):
                 yield from map(deliver, batches)
         except (ConnectionError, PlasmaObjectNotFound):
             if self._closed:

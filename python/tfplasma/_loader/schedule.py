@@ -39,6 +39,11 @@ class Schedule:
         plan = plan_pass(place, source.recipe, items, source.strands, drawn)
         return self._frozen[0] if self._frozen else source.opened(), plan
 
+    def preview(self) -> tuple[Source, Plan]:
+        """Do as `prepare` does for the start of the next epoch, but leave a sampler as it is."""
+        with self.lock:
+            return self.prepare(Place(self.next.seed, self.next.epoch), is_preview=True)
+
     def freeze(self, opened: Source, items: int) -> None:
         """Make every later pass read what `prepare` has just returned, as kept workers do."""
         self._frozen = opened, items

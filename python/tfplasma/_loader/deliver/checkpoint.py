@@ -130,6 +130,8 @@ class Checkpoint(keras.callbacks.Callback):  # type: ignore[misc]
     def _restore(self, saved: Saved) -> None:
         _assign(saved.variables, self._variables())
         self._callbacks.load(saved.training.get("callbacks", {}))
+        for generator, state in zip(_of_torch(), saved.training.get("torch", ()), strict=False):
+            generator.set_state(sys.modules["torch"].from_numpy(state))
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         if epoch != self._state["epoch"]:
@@ -190,10 +192,19 @@ class Checkpoint(keras.callbacks.Callback):  # type: ignore[misc]
         training = {
             "callbacks": self._callbacks.save(),
             "metrics": [variable.numpy() for variable in self.model.metrics_variables if batch],
+            "torch": [generator.get_state().numpy() for generator in _of_torch()],
             "validation": [_next_pass(loader.state_dict()) for loader in self._validators],
         }
         variables = [variable.numpy() for variable in self._variables()]
         checkpoint_file.write(self._path, Saved(self._state, variables, training))
+
+
+def _of_torch() -> list[Any]:
+    """Return the global generators of PyTorch as a back end, from which Dropout draws there."""
+    if keras.config.backend() != "torch":
+        return []
+    torch = sys.modules["torch"]
+    return [torch.default_generator, *torch.cuda.default_generators]
 
 
 def _fit(arrays: list[Any], variables: list[Any]) -> bool:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 import inspect
 import itertools
+import sys
+import traceback
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -48,7 +50,7 @@ class KerasBatches(DataAdapter):  # type: ignore[misc]
         return None if length == ENDLESS else length
 
     def _read(self, convert: tensors.Convert | None) -> Iterator[Any]:
-        for batch in self.loader._read(AsArrays(convert)):
+        for batch in self.loader._read(AsArrays(convert), is_preview=_is_building_a_model()):
             yield batch if self._class_weight is None else self._weighted(batch)
 
     def _weighted(self, batch: Any) -> Any:
@@ -77,13 +79,7 @@ class KerasBatches(DataAdapter):  # type: ignore[misc]
 class _WholePasses(QuietEpochs):
     """Makes each Keras epoch one pass, however long the one before it was."""
 
-    _state_before: dict[str, Any] | None = None
-    _has_been_reset = False
-
     def _enumerate_iterator(self) -> Iterator[Any]:
-        loader = self.data_adapter.loader
-        if not self._has_been_reset:
-            self._state_before = loader.state_dict()
         if self.steps_per_epoch is not None:
             yield from super()._enumerate_iterator()
             return
@@ -91,12 +87,11 @@ class _WholePasses(QuietEpochs):
         for step, first in zip(itertools.count(0, size), batches, strict=False):
             yield step, step + size - 1, itertools.chain([first], batches)
 
-    def reset(self) -> None:
-        """Keras calls this before its first step, and may have read a batch to build the model."""
-        super().reset()
-        if self._state_before is not None:
-            self.data_adapter.loader.load_state_dict(self._state_before)
-        self._state_before, self._has_been_reset = None, True
+
+def _is_building_a_model() -> bool:
+    """Return whether Keras wants a batch only for its shapes. Nothing but its stack says so."""
+    frames = traceback.walk_stack(sys._getframe())
+    return any(frame.f_code.co_name.endswith("_symbolic_build") for frame, _ in frames)
 
 
 @functools.cache

@@ -15,7 +15,7 @@ from tfplasma._loader.batch import EMPTY, OBJECT, Batch, Path, leaves_of
 from tfplasma._loader.deliver import padding
 from tfplasma._loader.deliver.declared import Declared, without_trailing_nones
 from tfplasma._loader.fetch.dtypes import CommonDtypes
-from tfplasma._loader.fetch.plan import Place, Plan
+from tfplasma._loader.fetch.plan import Plan
 from tfplasma._loader.fetch.source import Source
 from tfplasma._loader.schedule import Schedule
 from tfplasma._loader.workers.backend import Backend
@@ -36,8 +36,7 @@ def declare(schedule: Schedule, backend: Backend) -> tuple[Declared, list[Shape]
         TypeError: As for `Declared`.
         ProducerFailed: The first batch failed.
     """
-    with schedule.lock:
-        source, plan = schedule.prepare(Place(schedule.next.seed, schedule.next.epoch), True)
+    source, plan = schedule.preview()
     first: Batch | None = None
     dtypes, shapes = CommonDtypes(), dict[Path, Shape]()
     is_probed = source.recipe.collate is not None
