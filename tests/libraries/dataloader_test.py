@@ -240,6 +240,20 @@ def test_after_long_work_a_replacement_starts_from_a_checkpoint(kind, tmp_path, 
 
 
 @pytest.mark.filterwarnings("ignore:.*died")
+@pytest.mark.parametrize("in_order", [True, False])
+def test_replacements_that_are_killed_as_they_catch_up_fail_no_batch(in_order):
+    calls = multiprocessing.RawValue("i", 0)
+
+    def make(index):
+        calls.value += 1
+        if calls.value in (20, 22, 25, 29, 34):
+            os.kill(os.getpid(), 9)
+        return index
+
+    assert list(DataLoader(Items(30, make), None, num_workers=1, in_order=in_order)) == [*range(30)]
+
+
+@pytest.mark.filterwarnings("ignore:.*died")
 def test_an_item_that_always_kills_its_worker_is_an_error():
     loader = DataLoader(Items(4, lambda index: os._exit(3) if index == 2 else index), num_workers=2)
     with pytest.raises(RuntimeError, match="has killed 3 workers, the last with exit code 3"):

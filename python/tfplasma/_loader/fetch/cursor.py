@@ -11,16 +11,17 @@ _FIRST_OF_BATCH = -2  # This and lower numbers stand for a batch, by the index o
 
 
 class Cursor:
-    """Two numbers, which may lie in memory that a supervisor can read.
+    """Three numbers, which may lie in memory that a supervisor can read.
 
     Attributes:
         memory: Has the item.
         waits: Has 1 while the worker waits for the trainer or the store, and not for the source.
+        task: Tells apart the earlier batches that a worker repeats on its way to one.
     """
 
     def __init__(self, numbers: memoryview | None = None) -> None:
-        numbers = memoryview(bytearray(16)).cast("q") if numbers is None else numbers
-        self.memory, self.waits = numbers[:1], numbers[1:]
+        numbers = memoryview(bytearray(24)).cast("q") if numbers is None else numbers
+        self.memory, self.waits, self.task = numbers[:1], numbers[1:2], numbers[2:]
 
     def get(self) -> int:
         return self.memory[0]

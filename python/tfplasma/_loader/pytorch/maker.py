@@ -90,7 +90,7 @@ class _ReplicaMaker(Maker):
             waits[0] = 0
         start = time.perf_counter_ns()
         (verb, self._epoch, self._turn, value), self._place = log.read(self._place)
-        outcome = None
+        outcome, self.cursor.task[0] = None, self._place
         if verb == Verb.BEGIN:
             self._keep(replica.begin(*value))
         elif verb == Verb.PASS:

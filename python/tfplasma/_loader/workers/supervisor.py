@@ -201,7 +201,7 @@ class _Supervisor:
     def _look_at(self, watched: _Watched) -> None:
         """Notice a worker that hangs, or is slow."""
         seen, now = tuple(watched.progress), time.monotonic()
-        number, position, _, waits = seen
+        number, position, _, waits, _ = seen
         if seen != watched.last_seen or number == IDLE or waits:
             watched.last_seen, watched.since, watched.hang_watch = seen, now, None
             watched.is_slow = watched.is_overdue = False
@@ -233,8 +233,12 @@ class _Supervisor:
         watched.channel.close()
         watched.process.close()
         self._sequence.progress()  # This raises if the Loader has closed, which ends every worker.
-        number, position, *_ = watched.progress
-        blamed = (number, position, index if number == STARTING else 0)
+        number, position, *_, task = watched.progress
+        blamed, at_start = (number, position, task), (STARTING, index, 0)
+        if number == STARTING:
+            blamed = (STARTING, index, task)
+        if blamed != at_start:  # So starting is not what kills this worker.
+            self._deaths.pop(at_start, None)
         self._deaths[blamed] += 1
         if number == IDLE or watched.is_overdue or self._deaths[blamed] < _MOST_DEATHS:
             return

@@ -28,8 +28,8 @@ from tfplasma._loader.workers.sequence import GONE, Sequence
 from tfplasma._loader.workers.writer import Assignment, Refused, Writer
 from tfplasma._protocol import lease_request
 
-# A worker shares these numbers with its supervisor: the pass, the position, and its cursor's two.
-PROGRESS_NUMBERS = 4
+# A worker shares these numbers with its supervisor: the pass, the position, and its cursor's three.
+PROGRESS_NUMBERS = 5
 IDLE, STARTING = 0, -1  # No pass has these numbers.
 # A lease covers about this much work, so that asking for one costs little even for tiny batches.
 _LEASE_SECONDS = 0.005
