@@ -13,7 +13,7 @@ from helpers import assert_same
 from notebook import notebook
 from numbered import Recorder
 from sources import Items
-from tfplasma import Loader, ProducerFailed
+from tfplasma import Loader, ProducerFailed, StreamWarning
 
 pytestmark = pytest.mark.filterwarnings("error::tfplasma.StreamWarning")
 ALL = list(range(6))
@@ -193,7 +193,6 @@ print([batch.tolist() for batch in tfplasma.Loader(Source(), 2, workers=2)])
         assert kernel.run(cell) == "[[0, 10], [20, 30]]\n"
 
 
-@pytest.mark.filterwarnings("ignore:the Loader (has )?skip")
 @pytest.mark.parametrize("workers", [0, 2])
 def test_keras_on_tensorflow_makes_a_step_for_each_batch_that_a_sampler_and_skipping_leave(workers):
     def make(index):
@@ -204,7 +203,13 @@ def test_keras_on_tensorflow_makes_a_step_for_each_batch_that_a_sampler_and_skip
     batches = [[0, 1], [2, 3], [4, 5], [6], [7, 8, 9]] * 8
     model = keras.Sequential([keras.layers.Dense(1)])
     model.compile("sgd", "mse")
-    with Loader(Items(10, make), batch_sampler=batches, on_error="skip", workers=workers) as loader:
-        model.fit(loader.keras(), epochs=2, verbose=0)
-        assert set(loader.stats()["skipped_items"]) == {2, 3, 4}
+    loader = Loader(Items(10, make), batch_sampler=batches, on_error="skip", workers=workers)
+
+    def fit():
+        with loader:
+            model.fit(loader.keras(), epochs=2, verbose=0)
+            return loader.stats()["skipped_items"]
+
+    with pytest.warns(StreamWarning, match="the Loader (skips|has skipped)"):
+        assert set(fit()) == {2, 3, 4}
     assert model.optimizer.iterations.numpy() == 2 * 32
