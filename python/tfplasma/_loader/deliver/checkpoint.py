@@ -169,12 +169,14 @@ class Checkpoint(keras.callbacks.Callback):  # type: ignore[misc]
 
     def _advance(self, steps: int) -> None:
         """Move past this epoch's first so many steps. A batch of only bad items makes no step."""
-        reading = self._loader._schedule.reading_of(self._state["epoch"])
-        skips = reading and reading.skips
+        if self._steps == 0:
+            with self._loader._up_to_date() as schedule:
+                reading = schedule.reading_of(self._state["epoch"])
+            self._skips = reading and reading.skips
+            self._state["checksum"] = [self._state["epoch"], reading and reading.place.checksum]
         for _ in range(steps - self._steps):
-            self._position = skips.after_next_batch(self._position) if skips else self._position + 1
-        if reading and self._steps == 0:
-            self._state["checksum"] = [reading.place.epoch, reading.place.checksum]
+            skips, position = self._skips, self._position
+            self._position = skips.after_next_batch(position) if skips else position + 1
         self._steps = steps
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
