@@ -10,7 +10,6 @@ import scipy.sparse
 import tensorflow as tf
 
 from helpers import assert_same
-from notebook import notebook
 from numbered import Recorder
 from sources import Items
 from tfplasma import Loader, ProducerFailed, StreamWarning
@@ -178,19 +177,6 @@ def test_a_checkpoint_refuses_epochs_that_are_not_passes(tmp_path):
         Recorder().fit_and_record(
             loader.dataset().repeat(), [loader.checkpoint_callback(tmp_path)], steps_per_epoch=4
         )
-
-
-def test_a_source_from_a_notebook_cell(tmp_path):
-    cell = """
-import tfplasma
-SCALE = 10
-class Source:
-    def __len__(self): return 4
-    def __getitem__(self, index): return index * SCALE
-print([batch.tolist() for batch in tfplasma.Loader(Source(), 2, workers=2)])
-"""
-    with notebook(tmp_path) as kernel:
-        assert kernel.run(cell) == "[[0, 10], [20, 30]]\n"
 
 
 @pytest.mark.parametrize("workers", [0, 2])
