@@ -8,6 +8,7 @@ STAMPS := .tools/stamps
 OFFLINE := .venv/bin/python tests/support/loopback_only.py
 # TensorFlow Federated's own worker listens on every interface, so it too needs a network that has only loopback.
 TFF_PYTHON := $(OFFLINE) .tools/federated/bin/python
+GPU_PYTHON := .tools/gpu/bin/python
 GO_ENV := eval "$$(.venv/bin/python -m tfplasma go-env)"
 FAULTS := go test ./go/internal/testing/faults -tags faults -count 1
 BENCHES ?= handoffs objects copies ops staging sessions scale loaders workloads serving sharing spilling
@@ -19,7 +20,7 @@ BAZEL_FILES := WORKSPACE BUILD.bazel build_defs cc examples go ops python tests 
 BUILDIFIER_WARNINGS := -native-py,-native-cc-binary,-native-cc-library,-native-cc-test,-native-cc-common,-native-cc-info
 BUILT := _native.so _ops/libtfplasma_ops.so _ops/tensorflow_version
 
-.PHONY: build package setup check demo soak lint format bench bench-federated fuzz clean distclean
+.PHONY: build package setup check demo soak lint format bench bench-federated bench-gpu has-gpu fuzz clean distclean
 .NOTPARALLEL:
 
 build: package
@@ -30,16 +31,10 @@ build: package
 package: check
 	CGO_ENABLED=0 go build -o python/tfplasma/_bin/ ./go/cmd/tfplasma & \
 	$(MAKE) --no-print-directory setup && \
-	$(BAZEL) build $(BUILD_FLAGS) $(addprefix //python/tfplasma:,$(BUILT)); built=$$?; wait $$! && exit $$built
+	$(BAZEL) build $(addprefix //python/tfplasma:,$(BUILT)); built=$$?; wait $$! && exit $$built
 	@for file in $(BUILT); do install -D bazel-bin/python/tfplasma/$$file python/tfplasma/$$file || exit; done
 	@install -D python/tfplasma/_bin/tfplasma bin/tfplasma
 	@for name in plasma_store plasma-store-server; do ln -sf tfplasma bin/$$name; done
-
-# `make build CUDA=1` puts the GPU kernels in the op library.
-ifdef CUDA
-BUILD_FLAGS += --config=cuda
-package: $(STAMPS)/cuda
-endif
 
 setup: check $(STAMPS)/venv $(STAMPS)/bazel $(STAMPS)/googletest
 
@@ -84,6 +79,13 @@ bench: build $(STAMPS)/plasma11 $(STAMPS)/bench $(STAMPS)/neighbours
 bench: $(if $(filter command line environment,$(origin BENCHES)),,bench-federated)
 bench-federated: build $(STAMPS)/federated
 	PYTHONPATH=examples/federated:tests/federated:tests/support $(TFF_PYTHON) tests/bench/federated.py
+
+bench-gpu: has-gpu package $(STAMPS)/cuda $(STAMPS)/gpu
+	scripts/test-cuda bench
+	$(GPU_PYTHON) tests/bench/gpu_input.py
+
+has-gpu:
+	@test -e /dev/nvidiactl || { echo "tfplasma: this needs one of NVIDIA's GPUs, and its driver" >&2; exit 1; }
 
 fuzz: setup
 	scripts/fuzz $(FUZZ_TIME)

@@ -3,8 +3,8 @@
 Bazel loads this file, and python/tfplasma/_compiler.py runs it as Python, so keep it to plain lists.
 """
 
-# Both libraries contain the C++ client. Each of these folders has a Bazel target of its own name.
-CLIENT_FOLDERS = ["cc/client", "cc/copy"]
+# Both libraries contain the C++ client and its GPU transfers. Each of these folders has a Bazel target of its own name.
+CLIENT_FOLDERS = ["cc/client", "cc/copy", "cc/cuda"]
 
 # These folders are only in the extension module, or only in the op library.
 EXTENSION_FOLDERS = ["python/native"]

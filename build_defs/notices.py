@@ -6,10 +6,6 @@ from pathlib import Path
 
 # With this template, `go list` prints the name and folder of each module other than ours.
 _MODULE = "{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}"
-_CUDA = (
-    "The op library was built with NVIDIA's CUDA Toolkit and its headers, under their licence:\n"
-    "https://docs.nvidia.com/cuda/eula/\n"
-)
 
 
 def _of_go(root: Path, package: str) -> dict[str, str]:
@@ -43,13 +39,12 @@ def _of_binding() -> dict[str, str]:
     }
 
 
-def notices(root: Path, go_package: str, with_cuda: bool) -> str:
+def notices(root: Path, go_package: str) -> str:
     """Return the text of the wheel's NOTICES.txt.
 
     Args:
         root: The folder that has go.mod.
         go_package: The Go command that the wheel ships.
-        with_cuda: Whether the wheel has an op library, which is built with CUDA's toolkit.
     """
-    texts = _of_go(root, go_package) | _of_binding() | ({"CUDA": _CUDA} if with_cuda else {})
+    texts = _of_go(root, go_package) | _of_binding()
     return "\n".join(f"==== {name}\n\n{text}" for name, text in sorted(texts.items()))

@@ -108,7 +108,7 @@ class Hook(BuildHookInterface):  # type: ignore[misc]
             included[str(path)] = f"tfplasma/_sources/{path.relative_to(ROOT)}"
         if ops := os.environ.get("TFPLASMA_WHEEL_OPS"):
             included[ops] = "tfplasma/_ops"
-        (built / "NOTICES.txt").write_text(notices(ROOT, STORE, with_cuda=bool(ops)))
+        (built / "NOTICES.txt").write_text(notices(ROOT, STORE))
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self._scratch.cleanup()

@@ -4,11 +4,11 @@
 
 WHEEL_WORK := $(CURDIR)/.tools/wheel/work
 
-# Bazel builds the op library, with its GPU kernels. The rest of the wheel is built from the source
-# distribution, which shows that no file is missing from it.
-wheel: setup $(STAMPS)/cuda $(STAMPS)/wheel
+# Bazel builds the op library. The rest of the wheel is built from the source distribution, which
+# shows that no file is missing from it.
+wheel: setup $(STAMPS)/wheel
 	rm -rf dist $(WHEEL_WORK)
-	$(BAZEL) build --config=cuda //ops:library
+	$(BAZEL) build //ops:library
 	@install -D -t $(WHEEL_WORK)/ops bazel-bin/python/tfplasma/_ops/*
 	TFPLASMA_WHEEL_PYTHONS=$(CURDIR)/.tools/pythons TFPLASMA_WHEEL_OPS=$(WHEEL_WORK)/ops \
 		.tools/wheel/bin/python -m build --outdir $(WHEEL_WORK)

@@ -1,6 +1,6 @@
 # The tests. Each of the three targets runs some suites. `make test ONLY="docs compat"` runs just those.
 
-.PHONY: test test-peers test-release
+.PHONY: test test-peers test-release test-gpu
 
 suites = $(addprefix suite/,$(or $(ONLY),$(1)))
 
@@ -8,6 +8,12 @@ test: $(if $(ONLY),,lint) $(call suites,quick)
 test-peers: $(call suites,bazel docs compat cuda federated go neighbours streams plasma sanitizers)
 # CI has an hour, so it leaves out this target, which mostly runs the same tests in other set-ups.
 test-release: $(call suites,race numpy1 install machines)
+
+# This needs one of NVIDIA's GPUs.
+test-gpu: has-gpu package $(STAMPS)/cuda $(STAMPS)/gpu
+	scripts/test-cuda
+	$(BAZEL) test --config=gpus //tests/gpu:transfers_test
+	$(GPU_PYTHON) $(PYTEST) tests/uploads/torch_test.py tests/uploads/jax_test.py
 
 PYTEST := -m pytest -q -p no:cacheprovider
 SLOW := -o faulthandler_timeout=3600
@@ -29,14 +35,16 @@ suite/docs: build $(STAMPS)/neighbours
 suite/compat: build $(STAMPS)/compat
 	$(GO_ENV) && .venv/bin/python $(PYTEST) tests/compat
 
-# The first line uses the machine's GPUs, if it has any. The others use the mock driver's.
-suite/cuda: package $(STAMPS)/cuda
-	$(BAZEL) test --config=cuda //cc/cuda:tests //cc/cuda:bench //tests/gpu:library_test //tests/gpu:transfers_test
+MOCK_DRIVER := LD_LIBRARY_PATH=$(CURDIR)/bazel-bin/cc/cuda/mock
+
+# All of this runs on the mock driver.
+suite/cuda: package $(STAMPS)/cuda $(STAMPS)/gpu
+	scripts/pack-kernel check
+	$(BAZEL) test //cc/cuda:tests //cc/cuda:bench //tests/gpu:library_test
 	$(BAZEL) test --config=mock_gpus $(addprefix //tests/gpu:,faults_test placement_test training_input_test transfers_test)
 	$(BAZEL) test --config=mock_gpus --test_env=MOCK_CUDA_GPUS=1 //tests/gpu:placement_test
-	$(GO_ENV) && LD_LIBRARY_PATH=$(CURDIR)/bazel-bin/cc/cuda/mock TF_FORCE_GPU_ALLOW_GROWTH=true \
-		TFPLASMA_OP_LIBRARY=$(CURDIR)/bazel-bin/python/tfplasma/_ops/libtfplasma_ops.so \
-		go test -tags mockgpus -count 1 ./go/internal/testing/gpus
+	$(GO_ENV) && $(MOCK_DRIVER) TF_FORCE_GPU_ALLOW_GROWTH=true go test -tags mockgpus -count 1 ./go/internal/testing/gpus
+	$(MOCK_DRIVER) $(OFFLINE) $(GPU_PYTHON) $(PYTEST) tests/uploads
 
 suite/federated: build $(STAMPS)/federated
 	$(TFF_PYTHON) $(PYTEST) -o addopts=-ra -o 'pythonpath=examples/federated tests/support' tests/federated

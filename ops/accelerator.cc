@@ -20,12 +20,10 @@ void AddKernel(const char* op, const char* device, int priority,
 
 }  // namespace
 
-__attribute__((weak)) Accelerator* LinkedAccelerator() { return nullptr; }
-
 bool RegisterKernels(const char* op, const Arguments& arguments, KernelFactory on_host,
                      KernelFactory on_device) {
   AddKernel(op, tensorflow::DEVICE_CPU, 0, {}, on_host);
-  if (LinkedAccelerator() == nullptr) return true;
+  if (GpuAccelerator() == nullptr) return true;
   AddKernel(op, tensorflow::DEVICE_GPU, 0, arguments.on_host,
             on_device != nullptr ? on_device : on_host);
   if (on_device == nullptr) return true;
@@ -42,7 +40,7 @@ bool RegisterKernels(const char* op, const Arguments& arguments, KernelFactory o
 bool RegisterDataset(const char* op, const std::vector<const char*>& arguments,
                      KernelFactory factory) {
   AddKernel(op, tensorflow::DEVICE_CPU, 2, {}, factory);
-  if (LinkedAccelerator() != nullptr) AddKernel(op, tensorflow::DEVICE_GPU, 1, arguments, factory);
+  if (GpuAccelerator() != nullptr) AddKernel(op, tensorflow::DEVICE_GPU, 1, arguments, factory);
   return true;
 }
 

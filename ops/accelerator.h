@@ -1,5 +1,4 @@
-// The interface through which kernels reach a GPU. Only linking decides whether the library has an
-// implementation, so the kernels compile once for both builds.
+// The interface through which kernels reach a GPU, and the registration of their kernels.
 
 #ifndef TFPLASMA_OPS_ACCELERATOR_H_
 #define TFPLASMA_OPS_ACCELERATOR_H_
@@ -59,8 +58,8 @@ class Accelerator {
   virtual void Sweep() = 0;
 };
 
-// Returns null unless ops/gpu is linked in, and $TFPLASMA_GPU_KERNELS leaves it on.
-Accelerator* LinkedAccelerator();
+// Returns null if TensorFlow's GPUs are not NVIDIA's, or $TFPLASMA_GPU_KERNELS is off.
+Accelerator* GpuAccelerator();
 
 // The names of an op's arguments, grouped by where an accelerator's kernel keeps them.
 struct Arguments {
@@ -98,7 +97,7 @@ template <typename Kernel>
 bool RegisterWithTransfers(const char* op, const Arguments& arguments) {
   return RegisterKernels(
       op, arguments, NewHostKernel<Kernel>, [](tensorflow::OpKernelConstruction* construction) {
-        return static_cast<tensorflow::OpKernel*>(new Kernel(construction, LinkedAccelerator()));
+        return static_cast<tensorflow::OpKernel*>(new Kernel(construction, GpuAccelerator()));
       });
 }
 

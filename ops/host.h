@@ -23,6 +23,10 @@ TFPLASMA_EXPORT void tfplasma_set_private_store_starter(tfplasma_store_starter s
 // those releases.
 TFPLASMA_EXPORT void tfplasma_sweep_holds(void);
 
+// Makes the library use its host's GPU engines and page locks. `shared` comes from Gpus::Share, in
+// a host that is built from the same sources.
+TFPLASMA_EXPORT void tfplasma_adopt_gpus(const void* shared);
+
 // Makes SIGINT cancel the kernels' waits, and then run the program's own handler. That goes on if
 // the program installs the same handler again, as a notebook does before each cell.
 TFPLASMA_EXPORT void tfplasma_cancel_waits_on_sigint(void);

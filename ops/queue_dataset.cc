@@ -83,8 +83,8 @@ class QueueDataset final : public data::DatasetBase {
     // CPU has, such as a map, puts the iterator there, and must get tensors that the host can read.
     absl::Status Initialize(data::IteratorContext* context) override {
       const auto* const device = context->accelerator_device_info();
-      if (device == nullptr || LinkedAccelerator() == nullptr) return absl::OkStatus();
-      auto feed = LinkedAccelerator()->NewFeed(*device, context->allocator({}));
+      if (device == nullptr || GpuAccelerator() == nullptr) return absl::OkStatus();
+      auto feed = GpuAccelerator()->NewFeed(*device, context->allocator({}));
       if (feed.ok()) feed_ = std::move(*feed);
       return feed.status();
     }

@@ -142,7 +142,7 @@ tensorflow::Tensor SharedObject::View(tensorflow::DataType dtype,
 
 extern "C" TFPLASMA_EXPORT void tfplasma_sweep_holds() {
   parked_roots->SweepNewest();
-  if (Accelerator* const accelerator = LinkedAccelerator()) accelerator->Sweep();
+  if (Accelerator* const accelerator = GpuAccelerator()) accelerator->Sweep();
 }
 
 }  // namespace tfplasma

@@ -37,6 +37,7 @@ class Connection {
   ~Connection();
 
   Channel& channel() { return *channel_; }
+  const std::string& path() const { return path_; }
   const Memory& memory() const { return *memory_; }
   uint64_t capacity() const { return capacity_; }
 

@@ -13,7 +13,7 @@
 namespace tfplasma::internal {
 namespace {
 
-std::pair<dev_t, ino_t> Identify(int fd) {
+FileId Identify(int fd) {
   struct stat info{};
   fstat(fd, &info);
   return {info.st_dev, info.st_ino};
@@ -63,6 +63,7 @@ Result<std::shared_ptr<Memory>> Memory::Open(Descriptor file, size_t size) {
   auto writable = Map(file.get(), 0, size, Access::kWrite);
   if (!writable.ok()) return writable.status();
   std::shared_ptr<Memory> memory(new Memory);
+  memory->id_ = Identify(file.get());
   memory->file_ = std::move(file);
   memory->size_ = size;
   memory->readable_ = std::move(*readable);
@@ -71,6 +72,6 @@ Result<std::shared_ptr<Memory>> Memory::Open(Descriptor file, size_t size) {
   return memory;
 }
 
-bool Memory::Maps(int fd) const { return Identify(fd) == Identify(file_.get()); }
+bool Memory::Maps(int fd) const { return Identify(fd) == id_; }
 
 }  // namespace tfplasma::internal

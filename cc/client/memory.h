@@ -3,8 +3,10 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <memory>
+#include <utility>
 
 #include "cc/client/descriptor.h"
 #include "cc/client/status.h"
@@ -13,6 +15,9 @@ namespace tfplasma::internal {
 
 // A mapping gets the file's huge pages only if its address is a multiple of their size.
 inline constexpr size_t kHugePage = 2 << 20;
+
+// A file's device and inode.
+using FileId = std::pair<uint64_t, uint64_t>;
 
 enum class Access { kRead, kWrite, kCopyOnWrite };
 
@@ -39,6 +44,7 @@ class Memory {
   static Result<std::shared_ptr<Memory>> Open(Descriptor file, size_t size);
 
   int fd() const { return file_.get(); }
+  const FileId& id() const { return id_; }
   const char* readable() const { return readable_.get(); }
   char* writable() const { return writable_.get(); }
   size_t size() const { return size_; }
@@ -51,6 +57,7 @@ class Memory {
   Memory() = default;
 
   Descriptor file_;
+  FileId id_;
   size_t size_ = 0;
   std::shared_ptr<char> readable_, writable_;
   mutable std::array<Shadow, 2> shadows_;

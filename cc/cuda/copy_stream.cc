@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <thread>
+#include <utility>
 
 #include "cc/copy/copy.h"
 
@@ -18,16 +19,19 @@ Status CheckInterrupted(const std::function<bool()>& interrupted) {
 
 // Calls `attempt` until it gives true or an error.
 template <typename Attempt>
-Status Poll(const Attempt& attempt, const std::function<bool()>& interrupted) {
-  // Yield at first, because even a short sleep overshoots by a twentieth of a 64 MiB copy's time.
+Status Poll(const Attempt& attempt, const std::function<bool()>& interrupted,
+            Polling polling = Polling::kEager) {
+  // Even a short sleep overshoots by a twentieth of a 64 MiB copy's time, so an eager wait yields
+  // at first.
+  const bool is_eager = polling == Polling::kEager;
   const auto sleep_from = std::chrono::steady_clock::now() + 3ms;
   for (;;) {
     if (Result<bool> done = attempt(); !done.ok() || *done) return done.status();
     TFPLASMA_RETURN_IF_ERROR(CheckInterrupted(interrupted));
-    if (std::chrono::steady_clock::now() < sleep_from) {
+    if (is_eager && std::chrono::steady_clock::now() < sleep_from) {
       std::this_thread::yield();
     } else {
-      std::this_thread::sleep_for(50us);
+      std::this_thread::sleep_for(is_eager ? 50us : 200us);
     }
   }
 }
@@ -41,8 +45,9 @@ Segment After(const Segment& run, size_t size) {
 
 }  // namespace
 
-Status PollEvent(Device& device, const Resource& event, const std::function<bool()>& interrupted) {
-  return Poll([&] { return device.HasHappened(event); }, interrupted);
+Status PollEvent(Device& device, const Resource& event, const std::function<bool()>& interrupted,
+                 Polling polling) {
+  return Poll([&] { return device.HasHappened(event); }, interrupted, polling);
 }
 
 Status CopyStream::Enqueue(const Transfer& transfer, Enqueued& enqueued) {
@@ -60,7 +65,7 @@ Status CopyStream::Enqueue(const Transfer& transfer, Enqueued& enqueued) {
 }
 
 Status CopyStream::EnqueueSteps(const Transfer& transfer, Enqueued& enqueued) {
-  // Even an upload must wait for the compute stream, because TensorFlow's allocator hands out
+  // Even an upload must wait for the compute stream, because a framework's allocator hands out
   // memory that earlier work on that stream is still using.
   auto computed = transfer.after != nullptr ? transfer.after : device_.Record(transfer.compute);
   if (!computed.ok()) return computed.status();
@@ -74,7 +79,7 @@ Status CopyStream::EnqueueSteps(const Transfer& transfer, Enqueued& enqueued) {
   return {};
 }
 
-// Packing fails if TensorFlow has taken all the device's memory, or if the GPU cannot run the
+// Packing fails if the framework has taken all the device's memory, or if the GPU cannot run the
 // kernel. What was enqueued by then does no harm, since the plain copies come after it.
 Status CopyStream::EnqueuePacked(const Transfer& transfer, const Step& step, Enqueued& enqueued) {
   Status packed = AllocatePackBuffer();
@@ -146,17 +151,13 @@ Status CopyStream::EnqueueRun(const Transfer& transfer, Segment run, Enqueued& e
 
 Status CopyStream::EnqueueThroughBounces(const Transfer& transfer, Segment run) {
   while (run.size > 0) {
-    Bounce& bounce = bounces_[bounces_used_++ % bounces_.size()];
-    if (bounce.memory == nullptr) {
-      auto memory = device_.AllocatePageLocked(kBounceSize);
-      if (!memory.ok()) return memory.status();
-      bounce.memory = std::move(*memory);
-    }
-    TFPLASMA_RETURN_IF_ERROR(Vacate(transfer, bounce));
     const size_t size = std::min(run.size, kBounceSize);
-    if (direction_ == Direction::kUpload) Copy(Bytes(bounce.memory), run.host, size);
-    TFPLASMA_RETURN_IF_ERROR(
-        device_.Copy(direction_, run.device, Bytes(bounce.memory), size, stream()));
+    auto found = BounceFor(transfer, size);
+    if (!found.ok()) return found.status();
+    Bounce& bounce = **found;
+    char* const place = Bytes(bounce.memory) + std::exchange(bounce.filled, bounce.filled + size);
+    if (direction_ == Direction::kUpload) Copy(place, run.host, size);
+    TFPLASMA_RETURN_IF_ERROR(device_.Copy(direction_, run.device, place, size, stream()));
     auto vacated = device_.Record(stream());
     if (!vacated.ok()) {
       // Without an event, only blocking can tell when the buffer is free again.
@@ -168,6 +169,23 @@ Status CopyStream::EnqueueThroughBounces(const Transfer& transfer, Segment run) 
     run = After(run, size);
   }
   return {};
+}
+
+Result<CopyStream::Bounce*> CopyStream::BounceFor(const Transfer& transfer, size_t size) {
+  // Small uploads share a buffer. Otherwise the fifth would wait for the first, and so for a step.
+  if (direction_ == Direction::kUpload && bounces_used_ > 0) {
+    Bounce& newest = bounces_[(bounces_used_ - 1) % bounces_.size()];
+    if (newest.memory != nullptr && newest.filled + size <= kBounceSize) return &newest;
+  }
+  Bounce& bounce = bounces_[bounces_used_++ % bounces_.size()];
+  if (bounce.memory == nullptr) {
+    auto memory = device_.AllocatePageLocked(kBounceSize);
+    if (!memory.ok()) return memory.status();
+    bounce.memory = std::move(*memory);
+  }
+  TFPLASMA_RETURN_IF_ERROR(Vacate(transfer, bounce));
+  bounce.filled = 0;
+  return &bounce;
 }
 
 Status CopyStream::Vacate(const Transfer& transfer, Bounce& bounce) {

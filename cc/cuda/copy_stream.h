@@ -40,9 +40,13 @@ struct Enqueued {
   std::vector<std::string> warnings;
 };
 
+// An eager wait keeps a core busy for a while, so that it ends sooner. An idle one only sleeps.
+enum class Polling { kEager, kIdle };
+
 // Waits until the event has happened. It returns the device's error, or kCancelled once
 // `interrupted` returns true. It polls, because a thread that waits inside CUDA cannot be woken.
-Status PollEvent(Device& device, const Resource& event, const std::function<bool()>& interrupted);
+Status PollEvent(Device& device, const Resource& event, const std::function<bool()>& interrupted,
+                 Polling polling = Polling::kEager);
 
 // The stream for one direction of one device, and the buffers that its transfers share. They can
 // share them because the stream runs its work in order.
@@ -70,6 +74,7 @@ class CopyStream {
   struct Bounce {
     Resource memory;
     Resource vacated;       // The event after which the device has finished with the buffer.
+    size_t filled = 0;      // How many of its bytes are in use.
     Segment destination{};  // Where on the host a download's bytes must then be copied.
   };
 
@@ -80,6 +85,8 @@ class CopyStream {
   Status EnqueueOneByOne(const Transfer& transfer, const Step& step, Enqueued& enqueued);
   Status EnqueueLaunches(const Step& step);
   Status EnqueueThroughBounces(const Transfer& transfer, Segment run);
+  // Returns a buffer with room for `size` more bytes.
+  Result<Bounce*> BounceFor(const Transfer& transfer, size_t size);
   // Waits until the device has finished with `bounce`, and copies out what a download left in it.
   Status Vacate(const Transfer& transfer, Bounce& bounce);
   Status AllocatePackBuffer();

@@ -17,7 +17,7 @@ using Stream = void*;
 using Resource = std::shared_ptr<void>;
 
 // A GPU. It is thread-safe, and must outlive its resources. Each call returns CUDA's error as a
-// Status. It is abstract so that only its implementation needs CUDA's headers.
+// Status.
 class Device {
  public:
   virtual ~Device() = default;
@@ -50,6 +50,9 @@ class Device {
   // Blocks the calling thread until the stream is idle, so it is used only after an error.
   virtual Status Synchronize(Stream stream) = 0;
 };
+
+// Returns how many GPUs this process may use. It fails if the driver is missing, or finds none.
+Result<int> CountGpus();
 
 // Opens the GPU with that CUDA number. It returns kUnavailable if that GPU or the driver is
 // missing.

@@ -19,12 +19,11 @@ Status Load(Driver& driver) {
   if (library == nullptr) {
     return Status(Code::kUnavailable, std::string("CUDA's driver is missing: ") + dlerror());
   }
-  // The name passes through two macros, so that it has its version before it is quoted.
-#define TFPLASMA_QUOTE(name) #name
-#define TFPLASMA_FIND(name) \
-  TFPLASMA_RETURN_IF_ERROR(Find(library, TFPLASMA_QUOTE(name), driver.name));
+#define TFPLASMA_FIND(name, version, ...) \
+  TFPLASMA_RETURN_IF_ERROR(Find(library, "cu" #name version, driver.name));
   TFPLASMA_FOR_EACH_DRIVER_CALL(TFPLASMA_FIND)
-  return driver.ToStatus("cuInit", driver.cuInit(0));
+#undef TFPLASMA_FIND
+  return driver.ToStatus("cuInit", driver.Init(0));
 }
 
 }  // namespace
@@ -36,12 +35,12 @@ Result<const Driver*> Driver::Get() {
   return &driver;
 }
 
-Status Driver::ToStatus(const char* call, CUresult result) const {
-  if (result == CUDA_SUCCESS) return {};
+Status Driver::ToStatus(const char* call, int result) const {
+  if (result == kSuccess) return {};
   const char *name = nullptr, *text = nullptr;
-  const bool known = cuGetErrorName(result, &name) == CUDA_SUCCESS &&
-                     cuGetErrorString(result, &text) == CUDA_SUCCESS;
-  return Status(result == CUDA_ERROR_OUT_OF_MEMORY ? Code::kResourceExhausted : Code::kInternal,
+  const bool known =
+      GetErrorName(result, &name) == kSuccess && GetErrorString(result, &text) == kSuccess;
+  return Status(result == kOutOfMemory ? Code::kResourceExhausted : Code::kInternal,
                 std::string(call) + ": " +
                     (known ? std::string(name) + ": " + text : "error " + std::to_string(result)));
 }

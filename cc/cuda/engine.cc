@@ -38,6 +38,15 @@ Status Engine::Upload(const Transfer& transfer) {
              [&](const Resource& finished) { return device_.Await(transfer.compute, finished); });
 }
 
+Result<Resource> Engine::StartUpload(const Transfer& transfer) {
+  Resource event;
+  TFPLASMA_RETURN_IF_ERROR(Run(up_, transfer, [&](const Resource& finished) {
+    event = finished;
+    return Status();
+  }));
+  return event;
+}
+
 Status Engine::UploadAndWait(const Transfer& transfer) { return RunAndWait(up_, transfer); }
 
 Status Engine::Download(const Transfer& transfer) { return RunAndWait(down_, transfer); }

@@ -29,6 +29,10 @@ class Engine {
   // error, or kCancelled if the transfer is interrupted.
   Status Upload(const Transfer& transfer);
 
+  // Enqueues the copies as Upload does, but makes nothing wait for them. It returns the event that
+  // follows them, for Await or WaitFor.
+  Result<Resource> StartUpload(const Transfer& transfer);
+
   // Returns once the bytes are on the device, and never makes the compute stream wait. It fails as
   // Download does.
   Status UploadAndWait(const Transfer& transfer);
@@ -39,6 +43,15 @@ class Engine {
 
   // Returns an event for Transfer::after, which follows the work that is now on the stream.
   Result<Resource> Record(Stream compute) { return device_.Record(compute); }
+  // Makes the stream's later work wait for the event.
+  Status Await(Stream compute, const Resource& event) { return device_.Await(compute, event); }
+  // Makes the caller wait for the event, as PollEvent does.
+  Status WaitFor(const Resource& event, Polling polling, const std::function<bool()>& interrupted) {
+    return PollEvent(device_, event, interrupted, polling);
+  }
+
+  // A framework that hides its compute stream can make this one wait for its work instead.
+  Stream upload_stream() const { return up_.stream(); }
 
   // Drops the owners of all transfers that have finished. A background thread also does so.
   void Sweep();

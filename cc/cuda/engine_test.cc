@@ -159,6 +159,33 @@ void AFileInUseKeepsItsIdlePiecesUnlessAnotherIsRefused() {
   REQUIRE(Eventually([&] { return rig.file.windows == 1; }));
 }
 
+void AReleasedPieceLastsUntilItsCopyHasFinished() {
+  Rig rig;
+  Must(rig.engine->UploadAndWait(rig.For(Direction::kUpload, {{0, 20 * kMiB, 1}})));
+  Pause(true);
+  Must(rig.Move(Direction::kUpload, Small(1)));
+  REQUIRE(rig.registry.Release("another store").empty() && rig.file.windows == 2);
+  REQUIRE(rig.registry.Release("scratch").size() == 2 && rig.file.windows == 1);
+  Pause(false);
+  REQUIRE(Eventually([&] { return rig.file.windows == 0; }));
+}
+
+void ManySmallUploadsFromOutsideTheStoreWaitForNothing() {
+  Rig rig;
+  const std::string bytes = RandomBytes(100 * 1024, 3);
+  Transfer transfer = rig.For(Direction::kUpload, {});
+  std::string sources = bytes, expected;
+  for (size_t i = 0; i < 100; ++i) {
+    transfer.segments.push_back({rig.program.memory() + i * 100, &sources[i * 1024], 100});
+    expected += bytes.substr(i * 1024, 100);
+  }
+  Pause(true);
+  Must(rig.engine->Upload(transfer));
+  std::fill(sources.begin(), sources.end(), 0);
+  Pause(false);
+  REQUIRE(rig.program.Read(expected.size()) == expected);
+}
+
 void AnUploadAfterAnEventDoesNotWaitForLaterWork() {
   Rig rig;
   rig.file.bytes()[0] = 'x';
@@ -300,6 +327,8 @@ bool RunAll() {
   RUN(EveryFamilyOfGpusHasThePackingKernel);
   RUN(WhatCannotBePackedIsCopiedPlainlyWithOneWarning);
   RUN(AFileInUseKeepsItsIdlePiecesUnlessAnotherIsRefused);
+  RUN(AReleasedPieceLastsUntilItsCopyHasFinished);
+  RUN(ManySmallUploadsFromOutsideTheStoreWaitForNothing);
   RUN(AnUploadAfterAnEventDoesNotWaitForLaterWork);
   RUN(AnUploadReturnsAtOnceAndKeepsItsMemoryUntilItFinishes);
   RUN(ADownloadReturnsOnlyOnceItHasFinished);

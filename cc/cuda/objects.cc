@@ -13,33 +13,6 @@ using internal::Slot;
 // How long the store gets to page-lock a piece. After that, the transfer uses bounce buffers.
 constexpr int64_t kPageLockTimeoutMs = 5000;
 
-// Describes the file that `object` lies in. Its pieces are page-locked on the connection that holds
-// the object, so that if this process dies, the store knows what its device may still be writing.
-File FileOf(const Buffer& object, Direction direction, const Wait& wait) {
-  const std::shared_ptr<Connection>& connection = Connection::Of(object);
-  const internal::Memory& memory = connection->memory();
-  const auto open_window = [connection, interrupted = wait.interrupted](
-                               size_t offset, size_t size,
-                               bool writable) -> Result<std::shared_ptr<char>> {
-    Wait briefly = Wait::Milliseconds(kPageLockTimeoutMs);
-    briefly.interrupted = interrupted;
-    auto lock =
-        Connection::PrepareForPageLock(connection, offset / internal::wire::kPieceSize, briefly);
-    if (!lock.ok()) return lock.status();
-    auto window = internal::Map(connection->memory().fd(), offset, size,
-                                writable ? internal::Access::kWrite : internal::Access::kRead);
-    if (!window.ok()) return window;
-    return std::shared_ptr<char>(std::make_shared<std::pair<Resource, Resource>>(*lock, *window),
-                                 window->get());
-  };
-  // A reader that alone has an object sees it through the writable mapping.
-  const size_t offset = reinterpret_cast<uintptr_t>(object.data().data()) -
-                        reinterpret_cast<uintptr_t>(memory.writable());
-  const bool writable = direction == Direction::kDownload || offset < memory.size();
-  return {connection.get(), writable ? memory.writable() : memory.readable(), memory.size(),
-          open_window};
-}
-
 // Makes a draft with `create`, fills it, and publishes it. If the copy fails, it aborts the draft.
 template <typename Create, typename Publish>
 Status Download(const DeviceAccess& gpu, const Sources& sources, Grouping grouping,
@@ -77,20 +50,36 @@ Status Download(const DeviceAccess& gpu, const Sources& sources, Grouping groupi
 
 }  // namespace
 
+File FileOf(const Buffer& object, Direction direction, const Wait& wait) {
+  const std::shared_ptr<Connection>& connection = Connection::Of(object);
+  const internal::Memory& memory = connection->memory();
+  const auto open_window = [connection, interrupted = wait.interrupted](
+                               size_t offset, size_t size,
+                               bool writable) -> Result<std::shared_ptr<char>> {
+    Wait briefly = Wait::Milliseconds(kPageLockTimeoutMs);
+    briefly.interrupted = interrupted;
+    auto lock =
+        Connection::PrepareForPageLock(connection, offset / internal::wire::kPieceSize, briefly);
+    if (!lock.ok()) return lock.status();
+    auto window = internal::Map(connection->memory().fd(), offset, size,
+                                writable ? internal::Access::kWrite : internal::Access::kRead);
+    if (!window.ok()) return window;
+    return std::shared_ptr<char>(std::make_shared<std::pair<Resource, Resource>>(*lock, *window),
+                                 window->get());
+  };
+  // A reader that alone has an object sees it through the writable mapping.
+  const size_t offset = reinterpret_cast<uintptr_t>(object.data().data()) -
+                        reinterpret_cast<uintptr_t>(memory.writable());
+  const bool writable = direction == Direction::kDownload || offset < memory.size();
+  return {memory.id(),        direction == Direction::kDownload ? connection.get() : nullptr,
+          connection->path(), writable ? memory.writable() : memory.readable(),
+          memory.size(),      open_window};
+}
+
 Status Upload(const DeviceAccess& gpu, std::shared_ptr<const Buffer> object,
               std::vector<Segment> segments, const Wait& wait) {
   return gpu.engine.Upload({FileOf(*object, Direction::kUpload, wait), std::move(segments),
                             gpu.compute, object, wait.interrupted, wait.warn});
-}
-
-Status UploadAndWait(const DeviceAccess& gpu, const internal::Taken& taken,
-                     std::vector<Segment> segments, Resource after,
-                     std::shared_ptr<const void> destination, const Wait& wait) {
-  const auto owner = std::make_shared<std::pair<decltype(taken.chunks), decltype(destination)>>(
-      taken.chunks, std::move(destination));
-  return gpu.engine.UploadAndWait(
-      {taken.chunks.empty() ? File() : FileOf(*taken.chunks.front(), Direction::kUpload, wait),
-       std::move(segments), gpu.compute, owner, wait.interrupted, wait.warn, std::move(after)});
 }
 
 Status PutTensors(const DeviceAccess& gpu, Client& client, const ObjectId& id,

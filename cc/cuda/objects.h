@@ -20,16 +20,15 @@ struct DeviceAccess {
   Stream compute;
 };
 
+// Describes the file that `object` lies in, for as long as `object` lasts. Its pieces are
+// page-locked on the connection that holds the object, so that if this process dies, the store
+// knows what its device may still be writing.
+File FileOf(const Buffer& object, Direction direction, const Wait& wait);
+
 // Enqueues uploads of the segments, and holds `object` until they finish. A segment whose host
 // bytes lie outside the store is copied to bounce buffers first. It fails as Engine::Upload does.
 Status Upload(const DeviceAccess& gpu, std::shared_ptr<const Buffer> object,
               std::vector<Segment> segments, const Wait& wait);
-
-// Uploads segments of what was taken from a queue, as Engine::UploadAndWait does. `after` is the
-// transfer's, and `destination` keeps the segments' device memory alive.
-Status UploadAndWait(const DeviceAccess& gpu, const internal::Taken& taken,
-                     std::vector<Segment> segments, Resource after,
-                     std::shared_ptr<const void> destination, const Wait& wait);
 
 // The tensors of a write.
 struct Sources {

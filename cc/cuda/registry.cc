@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <string>
 #include <vector>
 
 #include "cc/client/protocol.h"
@@ -11,6 +12,9 @@ namespace tfplasma::cuda {
 using internal::wire::kPieceSize;
 
 struct Registry::Piece {
+  explicit Piece(std::string_view path) : socket(path) {}
+
+  const std::string socket;
   std::mutex opening;
   std::atomic<bool> refused{false};
   std::shared_ptr<char> window;
@@ -31,8 +35,8 @@ Registry::Span Registry::FindOrRegister(Device& device, const File& file, const 
   std::shared_ptr<Piece> piece;
   {
     const std::lock_guard lock(mutex_);
-    auto& known = pieces_[{file.identity, start, writable}];
-    if (known == nullptr) known = std::make_shared<Piece>();
+    auto& known = pieces_[{file.id, file.writer, start, writable}];
+    if (known == nullptr) known = std::make_shared<Piece>(file.socket);
     piece = known;
   }
   const std::lock_guard lock(piece->opening);
@@ -61,7 +65,7 @@ void Registry::Expire() {
   const auto is_idle = [&](const std::shared_ptr<Piece>& piece) {
     return piece.use_count() == 1 && now - piece->last_used.load() >= idle_limit_;
   };
-  std::set<const void*> in_use, short_of_room;
+  std::set<internal::FileId> in_use, short_of_room;
   for (const auto& [key, piece] : pieces_) {
     if (piece->refused) {
       short_of_room.insert(std::get<0>(key));
@@ -71,7 +75,7 @@ void Registry::Expire() {
   }
   for (auto entry = pieces_.begin(); entry != pieces_.end();) {
     std::shared_ptr<Piece>& piece = entry->second;
-    const void* const file = std::get<0>(entry->first);
+    const internal::FileId file = std::get<0>(entry->first);
     if (is_idle(piece) && (in_use.count(file) == 0 || short_of_room.count(file) > 0)) {
       expired.push_back(std::move(piece));
       entry = pieces_.erase(entry);
@@ -79,6 +83,16 @@ void Registry::Expire() {
       ++entry;
     }
   }
+}
+
+std::vector<std::weak_ptr<void>> Registry::Release(std::string_view socket) {
+  std::vector<std::shared_ptr<Piece>> released;  // As in Expire, they outlast the lock.
+  const std::lock_guard lock(mutex_);
+  for (auto entry = pieces_.begin(); entry != pieces_.end();) {
+    const auto current = entry++;
+    if (current->second->socket == socket) released.push_back(pieces_.extract(current).mapped());
+  }
+  return {released.begin(), released.end()};
 }
 
 }  // namespace tfplasma::cuda

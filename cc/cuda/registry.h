@@ -7,8 +7,11 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <string_view>
 #include <tuple>
+#include <vector>
 
+#include "cc/client/memory.h"
 #include "cc/cuda/device.h"
 #include "cc/cuda/plan.h"
 
@@ -17,8 +20,11 @@ namespace tfplasma::cuda {
 // A store's file, and one mapping of it. A "piece" is a fixed part of the file, of kPieceSize
 // bytes, and a "window" is a separate mapping of one piece.
 struct File {
-  // Tells files apart. No other file may have this value while a window of this one lasts.
-  const void* identity = nullptr;
+  internal::FileId id;
+  // The connection that the device writes for, or null. Readers share their pieces, but a writer
+  // locks its own, because the store protects the drafts of the connections that have page locks.
+  const void* writer = nullptr;
+  std::string_view socket;  // The path of the store's socket.
   const char* base = nullptr;
   size_t size = 0;
   // Opens a window. The store keeps the piece's pages in place while a copy of the result lasts.
@@ -30,7 +36,8 @@ struct File {
 // can copy them directly. It is thread-safe.
 //
 // It registers windows, and never the mapping that readers use. CUDA refuses to copy a range that
-// is only partly registered, so TensorFlow's own copy of a tensor in that mapping could fail.
+// is only partly registered, so a framework's own copy of a tensor in that mapping could fail. And
+// PyTorch would take such a tensor for pinned, and copy it after the store had reused its memory.
 class Registry {
  public:
   using Clock = std::chrono::steady_clock;
@@ -55,9 +62,14 @@ class Registry {
   // need their room. It also forgets old refusals, so that those pieces are tried again.
   void Expire();
 
+  // Unregisters the pieces of the store at `socket`. One that a transfer is using lasts until that
+  // has finished, which the results show by expiring.
+  std::vector<std::weak_ptr<void>> Release(std::string_view socket);
+
  private:
   struct Piece;
-  using Key = std::tuple<const void*, size_t, bool>;  // File, offset, writable.
+  // A file, its writer, an offset in it, and whether the window is writable.
+  using Key = std::tuple<internal::FileId, const void*, size_t, bool>;
 
   const Clock::duration idle_limit_;
   std::atomic<bool> has_refused_{false};

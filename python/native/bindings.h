@@ -19,6 +19,10 @@ void BindBufferSupport(nb::module_& module);
 // GIL, which Python code cannot do.
 void BindFork(nb::module_& module);
 
+// Adds the class `GpuFeed`, which uploads from a store into a framework's tensors, and what else
+// Python needs of cc/cuda.
+void BindGpuFeed(nb::module_& module);
+
 // Adds the loops in which a Loader takes items from its source. They are in C++ because they count
 // references: what no one else refers to cannot change later, and need not be copied.
 void BindItems(nb::module_& module);

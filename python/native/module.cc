@@ -208,6 +208,7 @@ NB_MODULE(_native, module) {
   BindBufferSupport(module);
   BindQueues(module);
   BindFork(module);
+  BindGpuFeed(module);
   BindItems(module);
   BindNursery(module);
   BindTwister(module);

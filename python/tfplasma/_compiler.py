@@ -118,7 +118,7 @@ class Compiler:
 
     def link(self, objects: Sequence[Path], flags: Sequence[str], library: Path) -> None:
         """Link the object files into the shared library at `library`."""
-        self._run("-shared", *objects, *flags, "-o", library)
+        self._run("-shared", *objects, *flags, "-ldl", "-o", library)
 
     def _run(self, *arguments: str | Path) -> None:
         command = [*self._command, *map(str, arguments)]

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 import tfplasma
-from tfplasma import _compiler
+from tfplasma import _compiler, _native
 from tfplasma._store import EXECUTABLE
 
 
@@ -65,24 +65,39 @@ def _op_library() -> Finding:
 
 
 def _gpus() -> Finding:
+    try:
+        count = _native.count_gpus()
+    except Exception as error:
+        if not os.path.exists("/dev/nvidiactl"):
+            return Finding("GPU", "ok", "there is none of NVIDIA's, so tensors stay on the host")
+        remedy = "Check $CUDA_VISIBLE_DEVICES, and that nvidia-smi runs."
+        return Finding("GPU", "warning", f"the driver gives no GPU: {error}", remedy)
+    detail = f"the driver finds {count}, and device= uploads straight from the store's memory"
+    return Finding("GPU", "ok", detail)
+
+
+def _gpu_kernels() -> Finding:
     import tensorflow as tf
     from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
     count = len(tf.config.list_physical_devices("GPU"))
     if count == 0 and os.path.exists("/dev/nvidiactl"):
         remedy = "Check $CUDA_VISIBLE_DEVICES, and pip install 'tensorflow[and-cuda]'."
-        return Finding("GPU", "warning", "there is a driver, but TensorFlow finds no GPU", remedy)
+        return Finding("GPU kernels", "warning", "TensorFlow finds no GPU", remedy)
     if count == 0:
-        return Finding("GPU", "ok", "there is none")
+        return Finding("GPU kernels", "ok", "TensorFlow finds no GPU, so the ops run on the CPU")
+    if tfplasma.tf_plasma_op is None:
+        return Finding("GPU kernels", "ok", "the op library will have them once it is compiled")
     kernels = get_registered_kernels_for_op("PlasmaToTensors").kernel
     if any(kernel.device_type == "GPU" for kernel in kernels):
-        return Finding("GPU", "ok", f"TensorFlow finds {count}, and the ops have GPU kernels")
-    remedy = "Unset $TFPLASMA_GPU_KERNELS, and use the wheel with its TensorFlow, or CUDA=1."
-    return Finding("GPU", "warning", "the ops have no GPU kernels, so copies are slower", remedy)
+        return Finding("GPU kernels", "ok", f"the ops use them on TensorFlow's {count}")
+    remedy = "They need NVIDIA's GPUs, and $TFPLASMA_GPU_KERNELS unset."
+    return Finding("GPU kernels", "warning", "they are off, so TensorFlow does the copies", remedy)
 
 
 def _findings(command_version: str) -> Iterator[Finding]:
     yield _versions(command_version)
+    yield _gpus()
     if importlib.util.find_spec("tensorflow") is None:
         remedy = "Only the ops and dataset() need it: pip install tensorflow 'numpy<2.6'"
         yield Finding("TensorFlow", "warning", "it is not installed", remedy)
@@ -94,7 +109,7 @@ def _findings(command_version: str) -> Iterator[Finding]:
         return
     yield Finding("TensorFlow", "ok", tf.__version__)
     yield _op_library()
-    yield _gpus()
+    yield _gpu_kernels()
 
 
 if __name__ == "__main__":

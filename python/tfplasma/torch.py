@@ -30,7 +30,8 @@ class DataLoader(torch.utils.data.DataLoader[_Item_co]):  # type: ignore[misc]
 
     Args:
         *args: Those of `torch.utils.data.DataLoader`.
-        device: Where the tensors of each batch are to be, such as "cuda". The default is the CPU.
+        device: Where the tensors of each batch are to be, such as "cuda". Each batch is uploaded
+            to a GPU beside the running step, so `pin_memory` is not needed. The default is the CPU.
         **kwargs: Those of `torch.utils.data.DataLoader`.
 
     Raises:

@@ -1,6 +1,7 @@
 import pytest
 import tensorflow as tf
-from gpus import mock
+
+from mock_cuda import mock
 
 
 @pytest.fixture(autouse=True)

@@ -5,9 +5,10 @@ import itertools
 import numpy as np
 import pytest
 import tensorflow as tf
-from gpus import CPU, GPUS, mock
+from gpus import CPU, GPUS
 
 from helpers import eventually, run_python
+from mock_cuda import mock
 from tfplasma.tensorflow import Barrier, StagingArea
 
 ARRAYS = [np.arange(5.0), np.arange(7.0), np.arange(100_000.0)]

@@ -1,4 +1,4 @@
-"""The op library that has the GPU kernels, with or without a GPU."""
+"""The op library's GPU kernels, with or without a GPU."""
 
 import re
 import subprocess

@@ -6,9 +6,10 @@ import re
 import numpy as np
 import pytest
 import tensorflow as tf
-from gpus import CPU, GPUS, mock
+from gpus import CPU, GPUS
 
 import tfplasma as plasma
+from mock_cuda import mock
 from tfplasma.tensorflow import Barrier, MapStagingArea, StagingArea, latest, publish
 
 GPU = GPUS[-1]  # With two, it is not the one that TensorFlow prefers.

@@ -2,15 +2,18 @@
 
 import collections
 import concurrent.futures
+import ctypes
 import itertools
 
 import numpy as np
 import pytest
 import tensorflow as tf
-from gpus import GPUS, STALLS, mock
+from gpus import GPUS
 
 import tfplasma as plasma
 from helpers import NUMPY_DTYPES, assert_same, sample
+from mock_cuda import STALLS, mock
+from tfplasma import _native
 from tfplasma.tensorflow import Barrier, StagingArea
 
 GPU = GPUS[-1]
@@ -97,6 +100,27 @@ def test_a_loader_reaches_a_steady_state_and_keeps_it_across_epochs():
             results = run(10)
     assert_steady(counts, 40)
     assert_arrived(results, [list(batch(i)) for i in range(4)])
+
+
+def test_the_ops_and_the_python_client_share_their_page_locks(client):
+    with plasma.Loader([batch(i) for i in range(2)], workers=1) as loader:
+        assert len(list(loader.dataset(device=GPU))) == 2
+        ops_registrations, there = mock.count("registrations"), step([tf.constant(batch(0)[0])])[0]
+        images = next(iter(loader))[0]
+        copy = _address_of(there), images.ctypes.data, images.nbytes
+        feed = _native.GpuFeed(len(GPUS) - 1)
+        with mock.counting() as counts:
+            feed.wait(feed.start(feed.stream(), images.base, [copy], there))
+        assert counts["copies_from_registered"] > 0
+        assert counts["registrations"] == 0
+    assert mock.count("unregistrations") >= ops_registrations > 0
+
+
+def _address_of(tensor):
+    address_in = ctypes.pythonapi.PyCapsule_GetPointer
+    address_in.restype, address_in.argtypes = ctypes.c_void_p, [ctypes.py_object, ctypes.c_char_p]
+    capsule = tf.experimental.dlpack.to_dlpack(tensor)
+    return ctypes.c_uint64.from_address(address_in(capsule, b"dltensor")).value
 
 
 @pytest.mark.parametrize("prefetch", [False, True])

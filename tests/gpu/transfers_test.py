@@ -5,10 +5,11 @@ import os
 import numpy as np
 import pytest
 import tensorflow as tf
-from gpus import GPUS, IS_MOCK
+from gpus import GPUS
 
 import tfplasma as plasma
 from helpers import NUMPY_DTYPES, assert_same, churn, eventually, ref_counts, sample
+from mock_cuda import IS_MOCK
 from tfplasma.tensorflow import StagingArea
 
 

@@ -1,7 +1,7 @@
 """`pip install` from source, with Go and a compiler but no Bazel."""
 
 import pytest
-from user import COMPILER, NEWEST_TENSORFLOW, built
+from user import COMPILER, GPU_KERNELS, NEWEST_TENSORFLOW, built
 
 pytestmark = pytest.mark.exhaustive
 
@@ -13,6 +13,7 @@ def test_git_and_the_source_distribution_run_the_main_job(repository, new_enviro
     environment.install(*tensorflow, f"git+file://{repository}")
     _, library = environment.main_job()
     assert library.is_relative_to(environment.cache)
+    assert environment.run("python", "-c", GPU_KERNELS) == "['CPU', 'GPU']\n"
     compiled_at = library.stat().st_mtime_ns
 
     environment.install("--force-reinstall", "--no-deps", "--no-cache-dir", built("*.tar.gz"))

@@ -10,6 +10,11 @@ ROOT = Path(__file__).parents[2]
 MAIN_JOB = Path(__file__).with_name("main_job.py")
 NEWEST_TENSORFLOW, PREVIOUS_TENSORFLOW = "2.22.0", "2.21.0"
 COMPILER = ("g++", "as", "ld")
+GPU_KERNELS = """
+import tfplasma.tensorflow
+from tensorflow.python.framework.kernels import get_registered_kernels_for_op as kernels
+print(sorted({kernel.device_type for kernel in kernels("PlasmaToTensors").kernel}))
+"""
 
 _OURS = ("PYTHON", "TFPLASMA_", "TF_PYTHON", "VIRTUAL_ENV", "CGO_", "CXX")
 

@@ -6,15 +6,10 @@ import tempfile
 import zipfile
 
 import pytest
-from user import NEWEST_TENSORFLOW, ROOT, Environment
+from user import GPU_KERNELS, NEWEST_TENSORFLOW, ROOT, Environment
 
 PYTHONS, NEWEST_PYTHON = ROOT / ".tools/pythons", "3.14"
 PUT = "import sys, tfplasma; print(tfplasma.connect(sys.argv[1], 600).put(1).binary().hex())"
-GPU_KERNELS = """
-import tfplasma.tensorflow
-from tensorflow.python.framework.kernels import get_registered_kernels_for_op as kernels
-print(sorted({kernel.device_type for kernel in kernels("PlasmaToTensors").kernel}))
-"""
 AS_ARROW_BUFFER = """
 import pyarrow, tfplasma
 with tfplasma.start_plasma_store(10**6) as (socket, _):
@@ -57,7 +52,7 @@ def test_it_is_portable_and_typed(wheel):
 def test_it_has_the_licences_of_what_it_links(wheel):
     notices = zipfile.ZipFile(wheel).read("tfplasma/NOTICES.txt").decode()
     texts = dict(re.findall(r"^==== (.*)\n\n((?:(?!====).*\n?)*)", notices, re.MULTILINE))
-    assert {"github.com/spf13/cobra", "nanobind", "robin-map", "CUDA"} <= set(texts)
+    assert {"github.com/spf13/cobra", "nanobind", "robin-map"} <= set(texts)
     assert [name for name, text in texts.items() if len(text) < 100] == []
 
 

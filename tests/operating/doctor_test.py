@@ -19,7 +19,7 @@ def test_a_sound_installation(executable, default_store):
     assert code == 0
     for check in ("Shared memory", "Store", "Python", "TensorFlow", "Op library"):
         assert findings[check]["state"] == "ok"
-    assert "GPU" in findings
+    assert findings.keys() >= {"GPU", "GPU kernels"}
 
 
 def test_each_fault_has_a_remedy(executable, tmp_path):

@@ -1,6 +1,6 @@
 // The mock's modules and launches. It knows one kernel, whose body it runs on the host.
 
-#include <cstring>
+#include <cstdlib>
 #include <map>
 #include <string_view>
 
@@ -11,24 +11,8 @@
 namespace tfplasma::mock {
 namespace {
 
-// The start of nvcc's "fat binary", and of each of the images in it.
-struct FatBinary {
-  static constexpr uint32_t kMagic = 0xBA55ED50;
-
-  uint32_t magic;
-  uint16_t version, header_size;
-  uint64_t images_size;
-};
-
-struct Image {
-  static constexpr uint16_t kPtx = 1;
-
-  uint16_t kind, version;
-  uint32_t header_size;
-  uint64_t code_size;
-  uint32_t unused[3];
-  uint32_t capability;
-};
+// This is what the oldest driver of CUDA 12 can compile.
+constexpr double kNewestPtx = 8.0;
 
 struct Module {
   int gpu;
@@ -39,11 +23,10 @@ struct Module {
 uintptr_t last_handle = 0;
 auto& modules = *new std::map<const void*, Module>;
 
-// Machine code runs on later GPUs of its own major version, and PTX on all later GPUs.
-bool Fits(const Image& image) {
-  const int64_t capability = Setting("capability");
-  return image.capability <= capability &&
-         (image.kind == Image::kPtx || image.capability / 10 == capability / 10);
+// Returns the number that follows `label` in PTX, or 0.
+double NumberAfter(std::string_view ptx, std::string_view label) {
+  const size_t at = ptx.find(label);
+  return at == std::string_view::npos ? 0 : std::atof(&ptx[at + label.size()]);
 }
 
 void RunPackKernel(int gpu, cuda::Direction direction, const cuda::Moves& moves, CUdeviceptr packed,
@@ -69,21 +52,14 @@ CUresult cuModuleLoadData(CUmodule* module, const void* data) {
   const Call call;
   MOCK_RETURN_IF_ERROR(call.Admit(__func__));
   Count("module_loads");
-  const auto& binary = *static_cast<const FatBinary*>(data);
-  if (binary.magic != FatBinary::kMagic) return CUDA_ERROR_INVALID_IMAGE;
-  const char* at = static_cast<const char*>(data) + binary.header_size;
-  for (const char* const end = at + binary.images_size; at < end;) {
-    Image image;
-    std::memcpy(&image, at, sizeof(image));
-    const std::string_view code(at + image.header_size, image.code_size);
-    if (Fits(image)) {
-      *module = reinterpret_cast<CUmodule>(++last_handle);
-      modules[*module] = {CurrentGpu(), code};
-      return CUDA_SUCCESS;
-    }
-    at = code.data() + code.size();
-  }
-  return CUDA_ERROR_NO_BINARY_FOR_GPU;
+  const std::string_view ptx = static_cast<const char*>(data);
+  const double version = NumberAfter(ptx, ".version "), target = NumberAfter(ptx, ".target sm_");
+  if (version == 0 || target == 0) return CUDA_ERROR_INVALID_IMAGE;
+  if (version > kNewestPtx) return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+  if (target > Setting("capability")) return CUDA_ERROR_NO_BINARY_FOR_GPU;
+  *module = reinterpret_cast<CUmodule>(++last_handle);
+  modules[*module] = {CurrentGpu(), ptx};
+  return CUDA_SUCCESS;
 }
 
 CUresult cuModuleUnload(CUmodule module) {

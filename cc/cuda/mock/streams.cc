@@ -42,6 +42,17 @@ uintptr_t last_handle = 0x1000;
 auto& streams = *new std::map<CUstream, Stream>;
 auto& events = *new std::map<CUevent, Event>;
 
+// Returns the stream of a handle, or null if there is none. A null handle stands for the current
+// GPU's default stream.
+Stream* Find(CUstream handle) {
+  if (const int gpu = CurrentGpu(); handle == nullptr && gpu != kNoGpu) {
+    handle = reinterpret_cast<CUstream>(uintptr_t{0x100} + gpu);
+    streams[handle].gpu = gpu;
+  }
+  const auto found = streams.find(handle);
+  return found == streams.end() || found->second.destroyed ? nullptr : &found->second;
+}
+
 // Returns the streams whose first work could run now. It sets `next` to when another is due.
 std::vector<Stream*> ReadyStreams(Clock::time_point& next) {
   std::vector<Stream*> ready;
@@ -95,7 +106,7 @@ CUresult EnqueueMark(CUstream stream, Mark& mark) {
 CUresult Enqueue(CUstream stream, std::function<void()> run, std::function<bool()> is_ready) {
   if (GpuOf(stream) == kNoGpu) return NoSuch("stream");
   [[maybe_unused]] static const bool started = (std::thread(RunWork).detach(), true);
-  streams[stream].work.push_back({std::move(run), std::move(is_ready), Clock::now() + kLateness});
+  Find(stream)->work.push_back({std::move(run), std::move(is_ready), Clock::now() + kLateness});
   Changed().notify_all();
   return CUDA_SUCCESS;
 }
@@ -107,8 +118,8 @@ CUresult Drain(Call& call, CUstream stream) {
 }
 
 int GpuOf(CUstream stream) {
-  const auto found = streams.find(stream);
-  return found == streams.end() || found->second.destroyed ? kNoGpu : found->second.gpu;
+  const Stream* const found = Find(stream);
+  return found == nullptr ? kNoGpu : found->gpu;
 }
 
 extern "C" {
@@ -144,7 +155,7 @@ CUresult cuStreamDestroy(CUstream stream) {
 CUresult cuStreamQuery(CUstream stream) {
   const Call call;
   if (GpuOf(stream) == kNoGpu) return NoSuch("stream");
-  return streams[stream].work.empty() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+  return Find(stream)->work.empty() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
 CUresult cuStreamIsCapturing(CUstream, CUstreamCaptureStatus* status) {

@@ -41,7 +41,11 @@ class ScratchFile {
   char* bytes() const { return writable_.get(); }
 
   File For(Direction direction) {
-    return {this, base(direction), size_,
+    return {{0, reinterpret_cast<uintptr_t>(this)},
+            nullptr,
+            "scratch",
+            base(direction),
+            size_,
             [this](size_t offset, size_t size, bool writable) -> Result<std::shared_ptr<char>> {
               if (refuses) return Status(Code::kResourceExhausted, "no windows");
               const auto window = Must(

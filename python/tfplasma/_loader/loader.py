@@ -22,7 +22,7 @@ from tfplasma._loader.order import ENDLESS
 from tfplasma._loader.order.pickers import picker_of
 from tfplasma._loader.recipe import Recipe
 from tfplasma._loader.schedule import Schedule
-from tfplasma._loader.workers.backend import Backend
+from tfplasma._loader.workers.backend import Backend, Upload
 from tfplasma._loader.workers.in_caller import InCaller
 
 if TYPE_CHECKING:
@@ -167,11 +167,18 @@ class Loader(Unsearched):
         """
         return self._read(AsArrays())
 
-    def _read(self, deliver: Callable[[Batch], Any], is_preview: bool = False) -> Iterator[Any]:
+    def _read(
+        self,
+        deliver: Callable[[Batch], Any],
+        is_preview: bool = False,
+        upload: Upload | None = None,
+    ) -> Iterator[Any]:
         """Yield the next pass's batches. A preview starts no pass, and counts for nothing."""
         try:
             backend = self._started()
-            batches = backend.sample(*self._schedule.preview()) if is_preview else backend.read()
+            batches = (
+                backend.sample(*self._schedule.preview()) if is_preview else backend.read(upload)
+            )
             with contextlib.closing(batches):
                 yield from map(deliver, batches)
         except (ConnectionError, PlasmaObjectNotFound):
@@ -256,13 +263,13 @@ class Loader(Unsearched):
         Text comes in lists, and dates and durations as int64 counts of their unit.
 
         Args:
-            device: Where the tensors are to be, such as "cuda". The default is the CPU, with no
-                copy.
+            device: Where the tensors are to be, such as "cuda". Each batch is uploaded to a GPU
+                beside the running step. The default is the CPU, with no copy.
 
         Raises:
             ValueError: `device` is not a device that this machine has.
         """
-        return tensors.Batches(self, tensors.to_torch(device))
+        return tensors.Batches(self, tensors.ForTorch(device))
 
     def jax(self, device: Any = None) -> tensors.Batches:
         """Return an iterable of JAX's arrays with this loader's length. An iterator is a pass.
@@ -271,12 +278,13 @@ class Loader(Unsearched):
         batch with an integer that does not fit raises OverflowError. Text stays in NumPy's arrays.
 
         Args:
-            device: A device or a sharding. The default is JAX's default device.
+            device: A device or a sharding. The default is JAX's default device. Each batch is
+                uploaded to a GPU beside the running step.
 
         Raises:
             TypeError: `device` is neither.
         """
-        return tensors.Batches(self, tensors.to_jax(device))
+        return tensors.Batches(self, tensors.ForJax(device))
 
     def feed(self, area: StagingArea, epochs: int = 1) -> None:
         """Be a producer of a staging area, and put this many epochs of batches into it.

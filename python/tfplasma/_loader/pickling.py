@@ -40,9 +40,42 @@ def dumps(value: Any, arrays: list[Array] | None = None) -> bytes:
         return _dump_with(_by_value_pickler(), value, arrays)
 
 
-def loads(data: Any, arrays: Iterable[Array] = ()) -> Any:
-    """Undo `dumps`. Large arrays are used where they lie."""
-    return pickle.loads(data, buffers=arrays)
+def loads(data: Any, arrays: Iterable[Array] = (), tensors: list[Any] | None = None) -> Any:
+    """Undo `dumps`. Large arrays are used where they lie.
+
+    Args:
+        data: The pickle.
+        arrays: What `dumps` has left out of it.
+        tensors: An empty list, which gets the value's plain tensors. Even small ones are then used
+            where they lie.
+    """
+    if tensors is None:
+        return pickle.loads(data, buffers=arrays)
+    return _TensorFinder(data, arrays, tensors).load()
+
+
+class _TensorFinder(pickle.Unpickler):
+    def __init__(self, data: Any, arrays: Iterable[Array], tensors: list[Any]) -> None:
+        super().__init__(io.BytesIO(data), buffers=arrays)
+        self._tensors = tensors
+
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        if found is _tensor:
+            return functools.partial(_found_tensor, self._tensors)
+        return functools.partial(_found_retyped, self._tensors) if found is _retyped else found
+
+
+def _found_tensor(tensors: list[Any], array: Array, axes: list[int] | None = None) -> Any:
+    tensors.append(_tensor(array, axes, most_copied=-1))
+    return tensors[-1]
+
+
+def _found_retyped(tensors: list[Any], bits: Any, *rest: Any) -> Any:
+    tensor = _retyped(bits, *rest)
+    if tensors and tensors[-1] is bits:
+        tensors[-1] = tensor
+    return tensor
 
 
 def _dump_with(cls: Any, value: Any, arrays: list[Array] | None) -> bytes:
@@ -106,15 +139,15 @@ def _reduce_unusual_tensor(tensor: Any) -> Any:
     return _retyped, (bits, tensor.dtype, tensor.requires_grad)
 
 
-def _array(array: Array, axes: list[int] | None = None) -> Array:
-    if array.nbytes <= _SMALL_ARRAY or not array.flags.writeable:
+def _array(array: Array, axes: list[int] | None = None, most_copied: int = _SMALL_ARRAY) -> Array:
+    if array.nbytes <= most_copied or not array.flags.writeable:
         array = array.copy("K")
     return array if axes is None else array.transpose(axes)
 
 
-def _tensor(array: Array, axes: list[int] | None = None) -> Any:
+def _tensor(array: Array, axes: list[int] | None = None, most_copied: int = _SMALL_ARRAY) -> Any:
     torch = sys.modules.get("torch") or importlib.import_module("torch")
-    return torch.from_numpy(_array(array, axes))
+    return torch.from_numpy(_array(array, axes, most_copied))
 
 
 def _retyped(bits: Any, dtype: Any, requires_grad: bool) -> Any:

@@ -36,6 +36,7 @@ def load_ops() -> ModuleType:
 
     library = ctypes.CDLL(str(path))  # ops/host.h describes these calls.
     library.tfplasma_set_private_store_starter(_STORE_STARTER)
+    library.tfplasma_adopt_gpus(ctypes.c_void_p(_native.SHARED_GPUS))
     _native.set_request_hook(ctypes.cast(library.tfplasma_sweep_holds, ctypes.c_void_p).value or 0)
     _set_hooks(library, _native.WARN_HOOK, _native.SIGINT_INTERRUPTS_HOOK)
     atexit.register(_set_hooks, library, 0, 0)  # TensorFlow's threads may outlive the interpreter.

@@ -7,7 +7,7 @@ import inspect
 import itertools
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from keras.src.trainers.data_adapters import data_adapter_utils
@@ -41,15 +41,16 @@ class KerasBatches(DataAdapter):  # type: ignore[misc]
     def __iter__(self) -> Iterator[Any]:
         import keras
 
-        convert = {"torch": tensors.to_torch, "jax": tensors.to_jax}.get(keras.config.backend())
-        return self._read(convert and convert(None))
+        frameworks: dict[str, Any] = {"torch": tensors.ForTorch, "jax": tensors.ForJax}
+        framework = frameworks.get(keras.config.backend())
+        return self._read(framework(None).convert if framework else None)
 
     @property
     def num_batches(self) -> int | None:
         length = self.loader._count_batches()
         return None if length == ENDLESS else length
 
-    def _read(self, convert: tensors.Convert | None) -> Iterator[Any]:
+    def _read(self, convert: Callable[[Any], Any] | None) -> Iterator[Any]:
         for batch in self.loader._read(AsArrays(convert), is_preview=_is_building_a_model()):
             yield batch if self._class_weight is None else self._weighted(batch)
 
@@ -64,7 +65,7 @@ class KerasBatches(DataAdapter):  # type: ignore[misc]
         return self._read(None)
 
     def get_torch_dataloader(self) -> Iterator[Any]:
-        return self._read(tensors.to_torch(None))
+        return self._read(tensors.ForTorch(None).convert)
 
     def get_jax_iterator(self, super_batch: int | None = None) -> Any:
         # Keras puts them on its devices.

@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tfplasma._loader.batch import Batch, builder_of
 from tfplasma._loader.deliver.arrays import AsArrays
+from tfplasma._loader.deliver.uploads import BatchUploads, Uploads, is_numbers
 from tfplasma._tensors import Array
 
 if TYPE_CHECKING:
     from tfplasma import Loader
 
-Convert: TypeAlias = Callable[[Any], Any]
-
 
 class Batches:
     """A Loader's batches in one framework. Its methods are those of its `loader`."""
 
-    def __init__(self, loader: Loader, convert: Convert) -> None:
-        self.loader, self._convert = loader, convert
+    def __init__(self, loader: Loader, framework: ForTorch | ForJax) -> None:
+        self.loader, self._framework = loader, framework
 
     def __iter__(self) -> Iterator[Any]:
-        return self.loader._read(AsArrays(self._convert))
+        framework = self._framework
+        if (uploads := framework.uploads()) is None:
+            return self.loader._read(AsArrays(framework.convert))
+        return self.loader._read(_nested, upload=BatchUploads(framework.on_host, uploads))
 
     def __len__(self) -> int:
         return len(self.loader)
@@ -39,6 +42,10 @@ class Batches:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self.loader.load_state_dict(state)
+
+
+def _nested(batch: Batch) -> Any:
+    return builder_of(batch.nest)(batch.leaves)
 
 
 def _times_as_counts(array: Array) -> Array:
@@ -57,33 +64,40 @@ def torch_device(device: Any) -> Any:
     return None if found.type == "cpu" else found
 
 
-def to_torch(device: Any) -> Convert:
-    """Return what turns one leaf into a tensor on a device."""
-    import torch
+class ForTorch:
+    """Turns leaves into tensors on a device. It raises as `torch_device` does."""
 
-    target = torch_device(device)
+    def __init__(self, device: Any) -> None:
+        import torch
 
-    def convert(leaf: Any) -> Any:
+        self._torch, self._device = torch, torch_device(device)
+        self.convert = self.on_host if self._device is None else self._moved
+
+    def on_host(self, leaf: Any) -> Any:
         if type(leaf) is not np.ndarray:
             return leaf
         if leaf.dtype.kind in "OSUT":
             return leaf.tolist()
         if leaf.dtype.isbuiltin == 2:  # It is one of ml_dtypes', such as bfloat16.
-            bits = torch.from_numpy(leaf.view(f"i{leaf.itemsize}"))
-            tensor = bits.view(getattr(torch, leaf.dtype.name))
-        else:
-            tensor = torch.from_numpy(_times_as_counts(leaf))
-        # A copy from memory that PyTorch has not pinned has been read when the call returns.
-        return tensor if target is None else tensor.to(target)
+            bits = self._torch.from_numpy(leaf.view(f"i{leaf.itemsize}"))
+            return bits.view(getattr(self._torch, leaf.dtype.name))
+        return self._torch.from_numpy(_times_as_counts(leaf))
 
-    return convert
+    def _moved(self, leaf: Any) -> Any:
+        return self.on_host(leaf).to(self._device) if is_numbers(leaf) else self.on_host(leaf)
+
+    def uploads(self) -> Uploads | None:
+        """Return the uploads of one pass, or None if `convert` is the way to this device."""
+        from tfplasma._loader.deliver.torch_uploads import TorchUploads, can_upload_to
+
+        return TorchUploads(self._device) if can_upload_to(self._device) else None
 
 
 def fitting_jax(leaf: Any) -> Any:
     """Return a leaf with the dtype that JAX gives it, or raise OverflowError if it would wrap."""
     import jax
 
-    if type(leaf) is not np.ndarray or leaf.dtype.kind in "OSUT":
+    if not is_numbers(leaf):
         return leaf
     leaf = _times_as_counts(leaf)
     narrow = leaf.astype(jax.dtypes.canonicalize_dtype(leaf.dtype), copy=False)
@@ -95,21 +109,29 @@ def fitting_jax(leaf: Any) -> Any:
     return narrow
 
 
-def to_jax(device: Any) -> Convert:
-    """Return what turns one leaf into an array on a device, or sharded over several."""
-    import jax
+class ForJax:
+    """Turns leaves into arrays on a device, or sharded over several. Its methods are ForTorch's."""
 
-    if device is not None and not isinstance(device, (jax.Device, jax.sharding.Sharding)):
-        raise TypeError(f"device must be one of jax.devices() or a sharding, not {device!r:.50}")
-    # A sharding over several processes takes each one's batch as its part of the whole.
-    is_global = not getattr(device, "is_fully_addressable", True)
+    on_host = staticmethod(fitting_jax)
 
-    def convert(leaf: Any) -> Any:
-        leaf = fitting_jax(leaf)
-        if type(leaf) is not np.ndarray or leaf.dtype.kind in "OSUT":
+    def __init__(self, device: Any) -> None:
+        import jax
+
+        if device is not None and not isinstance(device, (jax.Device, jax.sharding.Sharding)):
+            raise TypeError(
+                f"device must be one of jax.devices() or a sharding, not {device!r:.50}"
+            )
+        self._jax, self._device = jax, device
+
+    def convert(self, leaf: Any) -> Any:
+        if not is_numbers(leaf := fitting_jax(leaf)):
             return leaf
-        if is_global:
-            return jax.make_array_from_process_local_data(device, leaf)
-        return jax.device_put(leaf, device)
+        # A sharding over several processes takes each one's batch as its part of the whole.
+        if not getattr(self._device, "is_fully_addressable", True):
+            return self._jax.make_array_from_process_local_data(self._device, leaf)
+        return self._jax.device_put(leaf, self._device)
 
-    return convert
+    def uploads(self) -> Uploads | None:
+        from tfplasma._loader.deliver.jax_uploads import JaxUploads, can_upload_to
+
+        return JaxUploads(self._device, self.convert) if can_upload_to(self._device) else None

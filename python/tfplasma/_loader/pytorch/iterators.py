@@ -15,21 +15,22 @@ from torch.utils.data import IterDataPipe, MapDataPipe, _utils, graph_settings
 from torch.utils.data.dataloader import _BaseDataLoaderIter, _sharding_worker_init_fn
 
 from tfplasma._errors import ProducerFailed
+from tfplasma._loader.deliver.torch_uploads import TorchUploads, can_upload_to
 from tfplasma._loader.fetch.cursor import Naming
 from tfplasma._loader.fetch.plan import Place, Plan
 from tfplasma._loader.order import ENDLESS
-from tfplasma._loader.pytorch import results
+from tfplasma._loader.pytorch import moving, results
 from tfplasma._loader.pytorch.crews import Site
 from tfplasma._loader.pytorch.epochs import Epoch, InCallerEpoch, WorkersEpoch
 from tfplasma._loader.pytorch.keys import Keys, draws_of
 from tfplasma._loader.pytorch.maker import Replicated
-from tfplasma._loader.pytorch.moving import to_device
 from tfplasma._loader.pytorch.reader import Reader
 from tfplasma._loader.pytorch.replica import Identity
 from tfplasma._loader.pytorch.results import Outcome
 from tfplasma._loader.pytorch.tasks import TaskLogs
 from tfplasma._loader.recipe import Shard
 from tfplasma._loader.workers.passes import KeptCrew, Pass
+from tfplasma._loader.workers.read_ahead import ReadAhead
 from tfplasma._loader.workers.writer import Assignment
 
 _reader_numbers = itertools.count(1)
@@ -69,9 +70,14 @@ class _Iterator(_BaseDataLoaderIter):  # type: ignore[misc]
 
     def _finish(self, batch: Any) -> Any:
         self.epoch.yielded += 1
+        if type(batch) is moving.Uploaded:
+            return moving.to_device(batch.batch, self._device, batch.copies)
+        if self._device is not None:
+            return moving.to_device(batch, self._device, {})
         if self._pin_memory:
-            batch = _utils.pin_memory.pin_memory(batch, self._pin_memory_device)
-        return batch if self._device is None else to_device(batch, self._device)
+            # PyTorch keeps only its own pinned memory from reuse while a user's copy reads it.
+            return _utils.pin_memory.pin_memory(batch, self._pin_memory_device)
+        return batch
 
 
 class InCaller(_Iterator):
@@ -108,6 +114,7 @@ class InCaller(_Iterator):
 class WithWorkers(_Iterator):
     epoch: WorkersEpoch
     _pass: Pass | None = None
+    _ahead: ReadAhead[tuple[int, int, int, Any]] | None = None  # It serves a GPU.
 
     def __init__(self, loader: Any, saved: dict[str, Any], site: Site) -> None:
         super().__init__(loader, saved)
@@ -158,12 +165,18 @@ class WithWorkers(_Iterator):
             self._kept,
         )
         self._pass.attend()
+        if can_upload_to(loader._device):
+            uploads = TorchUploads(loader._device)
+            self._device = uploads.device
+            self._ahead = ReadAhead(
+                self._pass.take, functools.partial(moving.start_upload, uploads)
+            )
 
     def _next_data(self) -> Any:
         epoch = self.epoch
         while epoch.outstanding:
             if (result := epoch.deliver()) is None:
-                epoch.receive(*results.decode(self._take()))
+                epoch.receive(*self._take())
             elif result[0] == Outcome.BATCH:
                 return self._finish(result[1])
             elif result[0] == Outcome.ERROR:
@@ -176,18 +189,23 @@ class WithWorkers(_Iterator):
         if self._pass is None:
             raise RuntimeError("this epoch has failed, so it has no more batches")
         try:
-            return self._pass.take(self._timeout_ms)
+            if self._ahead is not None:
+                return self._ahead.take(self._timeout_ms)
+            components: Any = self._pass.take(self._timeout_ms)
         except TimeoutError as error:
             if not isinstance(error, ProducerFailed):
                 raise RuntimeError(f"DataLoader timed out after {self._timeout} seconds") from None
             raise
+        return results.decode(components)
 
     def _leave_pass(self) -> None:
-        current, self._pass = self._pass, None
+        current, ahead, self._pass, self._ahead = self._pass, self._ahead, None, None
         if current is not None:
             current.close()
             if hasattr(self, "epoch"):
                 self.epoch.keys.close()
+                if ahead is not None and self.epoch.outstanding:
+                    self._site.sequence.release_page_locks()
 
     def _shutdown_workers(self) -> None:
         """End the workers. Some trainers call this by the name that it has in PyTorch."""

@@ -34,10 +34,11 @@ def encode(place: int, worker: int, outcome: Outcome, value: Any) -> Batch:
     return Batch(_flat(1 + len(arrays)), [first, *arrays])
 
 
-def decode(components: list[Array]) -> tuple[int, int, int, Any]:
-    """Return the arguments of `encode`."""
+def decode(components: list[Array], tensors: list[Any] | None = None) -> tuple[int, int, int, Any]:
+    """Return the arguments of `encode`. `tensors` is as for `pickling.loads`."""
     data = components[0].data
-    return (*_HEADER.unpack_from(data), pickling.loads(data[_HEADER.size :], components[1:]))
+    value = pickling.loads(data[_HEADER.size :], components[1:], tensors)
+    return (*_HEADER.unpack_from(data), value)
 
 
 @functools.lru_cache(maxsize=64)

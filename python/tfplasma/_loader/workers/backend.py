@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
-from typing import Protocol
+from collections.abc import Callable, Generator
+from typing import Protocol, TypeAlias
 
 from tfplasma._loader.advice import Totals
 from tfplasma._loader.batch import Batch
 from tfplasma._loader.fetch.plan import Place, Plan
 from tfplasma._loader.fetch.source import Source
+from tfplasma._loader.workers.read_ahead import Holder
+
+# It starts to upload a batch, and returns what gives the batch with its leaves on the GPU.
+Upload: TypeAlias = Callable[[Batch, Holder], Callable[[], Batch]]
 
 
 class Backend(Protocol):
     socket: str | None
 
-    def read(self) -> Generator[Batch, None, None]:
+    def read(self, upload: Upload | None = None) -> Generator[Batch, None, None]:
         """Yield the batches of the schedule's next pass. It starts when the first is asked for."""
 
     def sample(self, source: Source, plan: Plan) -> Generator[Batch, None, None]:

@@ -19,6 +19,7 @@ from tfplasma._loader.fetch.makers import Maker
 from tfplasma._loader.fetch.plan import Place, Plan
 from tfplasma._loader.fetch.source import Source
 from tfplasma._loader.schedule import Schedule
+from tfplasma._loader.workers.backend import Upload
 
 
 def _own_copy(leaf: Any) -> Any:
@@ -39,13 +40,14 @@ class InCaller:
     def __init__(self, schedule: Schedule) -> None:
         self._schedule, self._totals, self._first_batch_at = schedule, Totals(), 0
 
-    def read(self) -> Generator[Batch, None, None]:
+    def read(self, upload: Upload | None = None) -> Generator[Batch, None, None]:
         asked_at, schedule = time.perf_counter_ns(), self._schedule
         with schedule.lock:
             source, plan = schedule.prepare(schedule.next)
             reading = schedule.begin(plan)
         with contextlib.closing(reading):
-            for batch in self.sample(source, plan):
+            for made in self.sample(source, plan):
+                batch = made if upload is None else upload(made, None)()
                 reading.advance()
                 self._count_batch(asked_at)
                 yield batch

@@ -8,7 +8,7 @@ import functools
 import itertools
 import threading
 from collections.abc import Callable, Generator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tfplasma._errors import QueueClosed, StreamWarning
 from tfplasma._loader import failures
@@ -18,8 +18,10 @@ from tfplasma._loader.fetch.plan import Place, Plan
 from tfplasma._loader.fetch.source import Source
 from tfplasma._loader.reading import Reading
 from tfplasma._loader.schedule import Schedule
+from tfplasma._loader.workers.backend import Upload
 from tfplasma._loader.workers.packing import Packing, SelfDescribing, unpack
 from tfplasma._loader.workers.passes import KeptCrew, Pass
+from tfplasma._loader.workers.read_ahead import ReadAhead
 from tfplasma._loader.workers.sequence import GONE, Sequence, own_sequence
 from tfplasma._loader.workers.staffing import Staffing
 from tfplasma._loader.workers.writer import Assignment
@@ -52,20 +54,29 @@ class Pool:
         self.sequence, self._close = own_sequence(socket, _LEAST_BATCHES_AHEAD, staffing.close)
         self.socket: str | None = self.sequence.address.socket
 
-    def read(self) -> Generator[Batch, None, None]:
+    def read(self, upload: Upload | None = None) -> Generator[Batch, None, None]:
         with self._schedule.lock:
             current = self._claim_prepared() or self._open(0, next(_reader_numbers), _FOR_PYTHON)
             reading = self._schedule.begin(current.plan)
-        with contextlib.closing(current), contextlib.closing(reading):
-            for count in itertools.count():
-                if (components := current.take()) is None:
-                    break
-                reading.advance()
-                yield unpack(components)
-                del components
-                if count == 0:
-                    self._prepare(next(_reader_numbers), _FOR_PYTHON)
-            reading.end()
+        take: Callable[[], Any] = current.take
+        if upload is not None:
+            take = ReadAhead(
+                current.take, lambda arrays, holder: upload(unpack(arrays), holder)
+            ).take
+        try:
+            with contextlib.closing(current), contextlib.closing(reading):
+                for count in itertools.count():
+                    if (taken := take()) is None:
+                        break
+                    reading.advance()
+                    yield taken if upload else unpack(taken)
+                    del taken
+                    if count == 0:
+                        self._prepare(next(_reader_numbers), _FOR_PYTHON)
+                reading.end()
+        finally:
+            if upload is not None and not reading.is_over:
+                self.sequence.release_page_locks()
         self._schedule.settle()
 
     def sample(self, source: Source, plan: Plan) -> Generator[Batch, None, None]:

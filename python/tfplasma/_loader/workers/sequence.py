@@ -58,6 +58,10 @@ class Sequence:
         with contextlib.suppress(*GONE, TimeoutError):
             _protocol.control_request(self.client, self.spec, Action.DELETE, timeout_ms=1000)
 
+    def release_page_locks(self) -> None:
+        """Unlock the store's memory that this process has page-locked for its GPUs, if any."""
+        _native.release_page_locks(os.fsencode(self.address.socket))
+
     def plan(self, number: int, reader: int, plan: Plan | None, crew: int = 0) -> int:
         """Add a pass if `number` is 0, and return its number. With no plan, it has one position."""
         counts = (plan.length, plan.strands, plan.place.batch, plan.ahead or 0) if plan else (1,)
@@ -98,6 +102,7 @@ def own_sequence(
             cleanup.callback(store.stop)
             socket = store.socket
         sequence = Sequence.create(os.path.abspath(socket), ahead)
+        cleanup.callback(sequence.release_page_locks)
         cleanup.callback(end_workers)
         cleanup.callback(sequence.delete)
         return sequence, functools.partial(_close_in, os.getpid(), cleanup.pop_all())

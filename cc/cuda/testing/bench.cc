@@ -19,23 +19,22 @@ const Driver& Cuda() {
   return driver;
 }
 
-void Check(CUresult result) { Must(Cuda().ToStatus("plain CUDA", result)); }
+void Check(int result) { Must(Cuda().ToStatus("plain CUDA", result)); }
 
 struct Rival {
   const char* name;
-  double target;  // How many times faster ours should be, or 0 for no target.
   std::function<void()> run;
 };
 
 // The first rival is ours. A run lasts until the compute stream could use its result.
-void Race(const std::string& title, size_t bytes, CUstream compute,
+void Race(const std::string& title, size_t bytes, Stream compute,
           const std::vector<Rival>& rivals) {
   std::vector<std::vector<double>> seconds(rivals.size());
   for (int round = -kWarmUps; round < kRounds; ++round) {
     for (size_t i = 0; i < rivals.size(); ++i) {
       const auto start = std::chrono::steady_clock::now();
       rivals[i].run();
-      Check(Cuda().cuStreamSynchronize(compute));
+      Check(Cuda().StreamSynchronize(compute));
       const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
       if (round >= 0) seconds[i].push_back(took.count());
     }
@@ -45,10 +44,7 @@ void Race(const std::string& title, size_t bytes, CUstream compute,
     std::sort(seconds[i].begin(), seconds[i].end());
     const double median = seconds[i][kRounds / 2], ratio = median / seconds[0][kRounds / 2];
     std::printf("  %-28s %9.1f us %6.1f GB/s", rivals[i].name, median * 1e6, bytes / median / 1e9);
-    if (rivals[i].target > 0) {
-      std::printf("  ours is %.2fx; target %.1fx %s", ratio, rivals[i].target,
-                  ratio >= rivals[i].target ? "met" : "MISSED");
-    }
+    if (i > 0) std::printf("  ours is %.2fx as fast", ratio);
     std::printf("\n");
   }
 }
@@ -60,14 +56,14 @@ void Compare(Device& gpu, Direction direction) {
   Registry registry;
   Program program(gpu, kLarge);
   const auto engine = Must(Engine::Start(gpu, registry));
-  const auto compute = static_cast<CUstream>(program.stream());
+  const auto compute = program.stream();
   const Resource allocation = Must(gpu.AllocatePageLocked(kLarge));
   char* const page_locked = static_cast<char*>(allocation.get());
 
   const auto copy = [&](char* host, size_t offset, size_t size) {
-    const auto device = reinterpret_cast<CUdeviceptr>(program.memory() + offset);
-    Check(up ? Cuda().cuMemcpyHtoDAsync(device, host + offset, size, compute)
-             : Cuda().cuMemcpyDtoHAsync(host + offset, device, size, compute));
+    const auto device = reinterpret_cast<DeviceAddress>(program.memory() + offset);
+    Check(up ? Cuda().MemcpyHtoDAsync(device, host + offset, size, compute)
+             : Cuda().MemcpyDtoHAsync(host + offset, device, size, compute));
   };
   const auto ours = [&](ScratchFile& from, const std::vector<Place>& places) {
     return
@@ -76,27 +72,27 @@ void Compare(Device& gpu, Direction direction) {
   const auto register_per_call = [&] {
     const Resource registration = Must(gpu.Register(plain.bytes(), kLarge, true));
     copy(plain.bytes(), 0, kLarge);
-    Check(Cuda().cuStreamSynchronize(compute));
+    Check(Cuda().StreamSynchronize(compute));
   };
   const std::string way = up ? "upload" : "download";
   Race("64 MiB " + way, kLarge, compute,
-       {{"tfplasma", 0, ours(file, {{0, kHeader, kLarge}})},
-        {"tfplasma, bounced", 0, ours(refusing, {{0, kHeader, kLarge}})},
-        {"page-locked memory", 0.9, [&] { copy(page_locked, 0, kLarge); }},
-        {"pageable memory", 2, [&] { copy(plain.bytes(), 0, kLarge); }},
-        {"registering per call", 2, register_per_call}});
+       {{"tfplasma", ours(file, {{0, kHeader, kLarge}})},
+        {"tfplasma, bounced", ours(refusing, {{0, kHeader, kLarge}})},
+        {"page-locked memory", [&] { copy(page_locked, 0, kLarge); }},
+        {"pageable memory", [&] { copy(plain.bytes(), 0, kLarge); }},
+        {"registering per call", register_per_call}});
   Race("1 MiB " + way, kMiB, compute,
-       {{"tfplasma", 0, ours(file, {{0, kHeader, kMiB}})},
-        {"page-locked memory", 0.9, [&] { copy(page_locked, 0, kMiB); }}});
+       {{"tfplasma", ours(file, {{0, kHeader, kMiB}})},
+        {"page-locked memory", [&] { copy(page_locked, 0, kMiB); }}});
 
   std::vector<Place> small;
   for (size_t i = 0; i < kSmallCount; ++i)
     small.push_back({i * kSmall, kHeader + i * kSmall, kSmall});
   Race("1,000 tensors of 4 KiB, " + way, kSmallCount * kSmall, compute,
-       {{"tfplasma", 0, ours(file, small)}, {"one page-locked copy each", 5, [&] {
-                                               for (size_t i = 0; i < kSmallCount; ++i)
-                                                 copy(page_locked, i * kSmall, kSmall);
-                                             }}});
+       {{"tfplasma", ours(file, small)}, {"one page-locked copy each", [&] {
+                                            for (size_t i = 0; i < kSmallCount; ++i)
+                                              copy(page_locked, i * kSmall, kSmall);
+                                          }}});
   if (file.windows == 0) std::printf("  Registration was refused, so all of ours were bounced.\n");
 }
 
@@ -107,11 +103,11 @@ int main() {
   using namespace tfplasma::cuda;
   try {
     const auto gpu = Must(OpenGpu(0));
-    CUdevice device;
-    CUcontext context;
-    Check(Cuda().cuDeviceGet(&device, 0));
-    Check(Cuda().cuDevicePrimaryCtxRetain(&context, device));
-    Check(Cuda().cuCtxPushCurrent(context));
+    int device;
+    Handle context;
+    Check(Cuda().DeviceGet(&device, 0));
+    Check(Cuda().DevicePrimaryCtxRetain(&context, device));
+    Check(Cuda().CtxPushCurrent(context));
     for (const Direction direction : kDirections) Compare(*gpu, direction);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
