@@ -45,6 +45,23 @@ class Deferred:
         return out
 
 
+class Layout(NamedTuple):
+    """How a batch of arrays nests, and the shape and the dtype of each."""
+
+    nest: Nest
+    arrays: list[tuple[tuple[int, ...], np.dtype[Any]]]
+
+    def blank(self) -> Batch:
+        return Batch(self.nest, [Deferred(*array) for array in self.arrays])
+
+
+def layout_of(batch: Batch) -> Layout | None:
+    """Return None if one of the leaves is no array."""
+    if not all(type(leaf) is np.ndarray or isinstance(leaf, Deferred) for leaf in batch.leaves):
+        return None
+    return Layout(batch.nest, [(leaf.shape, leaf.dtype) for leaf in batch.leaves])
+
+
 @functools.lru_cache(maxsize=64)
 def leaves_of(nest: Nest) -> dict[Path, Nest]:
     """Return the path and the kind of each leaf, in order."""

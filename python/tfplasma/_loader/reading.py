@@ -7,6 +7,7 @@ import warnings
 
 from tfplasma._errors import StreamWarning
 from tfplasma._loader.fetch.plan import Plan
+from tfplasma._loader.fetch.skips import position_after
 
 _MOST_NAMED = 10  # A warning names this many items.
 
@@ -43,16 +44,11 @@ class Reading:
         if self.skips is None:
             self.count += 1
         else:
-            self.move_to(self.skips.after_next_batch(self.count))
+            self.move_to(position_after(1, self.count, self.skips))
 
     def position_after(self, batches: int) -> int:
         """Return the position after the pass's first so many batches, which have been made."""
-        position = self.place.batch
-        if self.skips is None:
-            return position + batches
-        for _ in range(batches):
-            position = self.skips.after_next_batch(position)
-        return position
+        return position_after(batches, self.place.batch, self.skips)
 
     def move_to(self, count: int) -> None:
         """Count the batches before this position as given."""

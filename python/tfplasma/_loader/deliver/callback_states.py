@@ -8,6 +8,8 @@ from typing import Any
 
 from keras import callbacks
 
+from tfplasma._loader.foreign import saves_itself
+
 # Their other attributes are settings, which the user may change before resuming.
 _REMEMBERED = {
     callbacks.EarlyStopping: ("wait", "best", "best_epoch", "best_weights", "stopped_epoch"),
@@ -32,7 +34,7 @@ class CallbackStates:
         """Return each callback's state, under a name that does not depend on their order."""
         return {
             name: callback.state_dict()
-            if _saves_itself(callback)
+            if saves_itself(callback)
             else {key: getattr(callback, key) for key in _remembered_by(callback)}
             for name, callback in self._by_name.items()
         }
@@ -40,7 +42,7 @@ class CallbackStates:
     def load(self, states: Mapping[str, Any]) -> None:
         """Restore what `save` returned. A callback that is new starts afresh."""
         for name, callback in self._by_name.items():
-            if name in states and _saves_itself(callback):
+            if name in states and saves_itself(callback):
                 callback.load_state_dict(states[name])
             elif name in states:
                 vars(callback).update(states[name])
@@ -59,12 +61,8 @@ class CallbackStates:
         return [
             type(callback).__name__
             for callback in self._by_name.values()
-            if not _saves_itself(callback) and not type(callback).__module__.startswith("keras.")
+            if not saves_itself(callback) and not type(callback).__module__.startswith("keras.")
         ]
-
-
-def _saves_itself(callback: Any) -> bool:
-    return hasattr(callback, "state_dict") and hasattr(callback, "load_state_dict")
 
 
 def _remembered_by(callback: Any) -> list[str]:

@@ -7,7 +7,6 @@ import functools
 import math
 import os
 import sys
-import traceback
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -20,6 +19,8 @@ from tfplasma._loader.deliver import checkpoint_file
 from tfplasma._loader.deliver.callback_states import CallbackStates
 from tfplasma._loader.deliver.checkpoint_file import Saved
 from tfplasma._loader.deliver.keras_batches import KerasBatches
+from tfplasma._loader.fetch.skips import position_after
+from tfplasma._loader.foreign import callers
 
 if TYPE_CHECKING:
     from tfplasma import Loader
@@ -32,8 +33,7 @@ _ONE_PASS = (
 
 def _locals_of_caller(has: Callable[[dict[str, Any]], bool]) -> dict[str, Any]:
     """Keras gives a callback neither its data nor the other callbacks, so look in its callers."""
-    frames = traceback.walk_stack(sys._getframe())
-    return next((frame.f_locals for frame, _ in frames if has(frame.f_locals)), {})
+    return next((frame.f_locals for frame in callers() if has(frame.f_locals)), {})
 
 
 class Checkpoint(keras.callbacks.Callback):  # type: ignore[misc]
@@ -172,11 +172,9 @@ class Checkpoint(keras.callbacks.Callback):  # type: ignore[misc]
         if self._steps == 0:
             with self._loader._up_to_date() as schedule:
                 reading = schedule.reading_of(self._state["epoch"])
-            self._skips = reading and reading.skips
+            self._skips = reading.skips if reading else None
             self._state["checksum"] = [self._state["epoch"], reading and reading.place.checksum]
-        for _ in range(steps - self._steps):
-            skips, position = self._skips, self._position
-            self._position = skips.after_next_batch(position) if skips else position + 1
+        self._position = position_after(steps - self._steps, self._position, self._skips)
         self._steps = steps
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:

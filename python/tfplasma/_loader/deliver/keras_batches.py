@@ -5,8 +5,6 @@ from __future__ import annotations
 import functools
 import inspect
 import itertools
-import sys
-import traceback
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +15,7 @@ from keras.src.trainers.epoch_iterator import EpochIterator
 from tfplasma._keras_epochs import QuietEpochs, mix_in
 from tfplasma._loader.deliver import tensors
 from tfplasma._loader.deliver.arrays import AsArrays
+from tfplasma._loader.foreign import callers
 from tfplasma._loader.order import ENDLESS
 
 if TYPE_CHECKING:
@@ -90,8 +89,7 @@ class _WholePasses(QuietEpochs):
 
 def _is_building_a_model() -> bool:
     """Return whether Keras wants a batch only for its shapes. Nothing but its stack says so."""
-    frames = traceback.walk_stack(sys._getframe())
-    return any(frame.f_code.co_name.endswith("_symbolic_build") for frame, _ in frames)
+    return any(frame.f_code.co_name.endswith("_symbolic_build") for frame in callers())
 
 
 @functools.cache

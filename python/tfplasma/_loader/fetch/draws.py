@@ -74,36 +74,25 @@ class Draws:
 
 
 def _access_to(generator: Any) -> _Access:
-    if isinstance(generator, random.Random):
-        base = random.Random  # A subclass's own methods are the user's code.
-        return _Access(
-            generators.memory_of(generator, base.__mro__[1]),
-            functools.partial(base.getstate, generator),
-            lambda state: base.setstate(generator, (state[0], tuple(state[1]), state[2])),
-        )
-    if isinstance(generator, np.random.RandomState):
-        legacy: Any = np.random.RandomState
-        own, bits = (
-            generators.memory_of(generator, legacy),
-            _access_to(generator._bit_generator).mark,
-        )
-        return _Access(
-            lambda: (own(), bits()),  # It keeps the second of each pair of normal draws itself.
-            lambda: _plain(legacy.get_state(generator, legacy=False)),
-            functools.partial(legacy.set_state, generator),
-        )
     if isinstance(generator, np.random.Generator):
         return _access_to(generator.bit_generator)
-    if isinstance(generator, np.random.BitGenerator):
-        get_state = lambda: _plain(generator.state)  # noqa: E731
+    if isinstance(generator, np.random.BitGenerator):  # Its control's state is no plain value.
+        get_plain = lambda: _plain(generator.state)  # noqa: E731
         is_large = isinstance(generator, np.random.MT19937)
-        mark = generators.memory_of(generator, np.random.MT19937) if is_large else get_state
-        return _Access(mark, get_state, functools.partial(setattr, generator, "state"))
-    torch, get_state = sys.modules["torch"], lambda: generator.get_state().numpy().tobytes()
+        mark = generators.memory_of(generator, np.random.MT19937) if is_large else get_plain
+        return _Access(mark, get_plain, functools.partial(setattr, generator, "state"))
+    _, get_state, set_state, _ = generators.control_of(generator)
+    if isinstance(generator, random.Random):
+        mark = generators.memory_of(generator, random.Random.__mro__[1])
+        return _Access(mark, get_state, lambda s: set_state((s[0], tuple(s[1]), s[2])))
+    if isinstance(generator, np.random.RandomState):
+        # It keeps the second of each pair of normal draws itself.
+        own = generators.memory_of(generator, np.random.RandomState)
+        bits = _access_to(generator._bit_generator).mark
+        return _Access(lambda: (own(), bits()), lambda: _plain(get_state()), set_state)
+    torch, get_bytes = sys.modules["torch"], lambda: get_state().numpy().tobytes()
     return _Access(
-        get_state,
-        get_state,
-        lambda state: generator.set_state(torch.frombuffer(bytearray(state), dtype=torch.uint8)),
+        get_bytes, get_bytes, lambda s: set_state(torch.frombuffer(bytearray(s), dtype=torch.uint8))
     )
 
 

@@ -152,6 +152,12 @@ def kinds() -> dict[type, Callable[[Any], Control]]:
     return known
 
 
+def control_of(generator: Any) -> Control:
+    """Return the control of a generator of one of the `kinds`."""
+    make = next(make for cls, make in kinds().items() if issubclass(type(generator), cls))
+    return make(generator)
+
+
 def global_objects() -> dict[str, Any]:
     """Return the global generators that are objects like any other, by name."""
     found = {

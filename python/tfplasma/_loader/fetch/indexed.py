@@ -11,7 +11,16 @@ from typing import Any
 import numpy as np
 
 from tfplasma import _native
-from tfplasma._loader.batch import ARRAY, OBJECT, Batch, Deferred, Nest, leaves_of, rebuild
+from tfplasma._loader.batch import (
+    ARRAY,
+    OBJECT,
+    Batch,
+    Deferred,
+    Nest,
+    layout_of,
+    leaves_of,
+    rebuild,
+)
 from tfplasma._loader.fetch import stacking
 from tfplasma._loader.fetch.copying import Copier
 from tfplasma._loader.fetch.cursor import NO_ITEM, Cursor
@@ -82,11 +91,11 @@ def _stack_in_place(
     if arrays is None:
         items += Copier().each([first])
         return None
-    layout = _layout_of(Batch(nest, leaves))
+    layout = layout_of(Batch(nest, leaves))
     for row in range(count):
         if row > 0:
             item = next(rest)
-            if _layout_of(flat := stacking.flatten(item)) != layout:
+            if layout_of(flat := stacking.flatten(item)) != layout:
                 items += [_item_at(earlier, Batch(nest, arrays)) for earlier in range(row)]
                 items += Copier().each([item])
                 return None
@@ -101,10 +110,6 @@ def _is_dense(nest: Nest) -> bool:
     if not nest.parts:
         return nest != OBJECT
     return (nest.kind in (TUPLE, DICT) or ":" in nest.kind) and all(map(_is_dense, nest.parts))
-
-
-def _layout_of(item: Batch) -> object:
-    return item.nest, [(getattr(a, "shape", None), getattr(a, "dtype", None)) for a in item.leaves]
 
 
 def _item_at(row: int, batch: Batch) -> Any:

@@ -62,10 +62,8 @@ class Seeder:
         objects = {path: g for path, g in own.items() if id(g) not in global_ids} | globals_
         # A source may replace a generator in every item. That counts as new only the first time.
         replaced = {path for path, g in self._objects.items() if objects.get(path, g) is not g}
-        controls = {
-            name: next(make for cls, make in kinds.items() if issubclass(type(g), cls))(g)
-            for name, g in objects.items()
-        } | dict(generators.global_controls(self.in_caller, may_run_tensorflow))
+        controls = {name: generators.control_of(g) for name, g in objects.items()}
+        controls.update(generators.global_controls(self.in_caller, may_run_tensorflow))
         before, self._objects = self._controls, objects
         self._controls = {
             name.encode(errors="replace"): control

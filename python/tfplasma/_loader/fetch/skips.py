@@ -51,8 +51,13 @@ class SkipLog:
                     self._by_position[at] = Skip(dict(errors), is_whole)
         return self._by_position.get(position)
 
-    def after_next_batch(self, position: int) -> int:
-        """Return the position after the first batch from this one on that is not left out whole."""
-        while (skip := self.at(position)) and skip.is_whole:
-            position += 1
-        return position + 1
+
+def position_after(batches: int, position: int, skips: SkipLog | None) -> int:
+    """Return where so many more batches end. One that is left out whole does not count."""
+    if skips is None:
+        return position + batches
+    while batches > 0:
+        if not ((skip := skips.at(position)) and skip.is_whole):
+            batches -= 1
+        position += 1
+    return position

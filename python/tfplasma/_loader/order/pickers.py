@@ -12,6 +12,7 @@ import numpy as np
 
 from tfplasma import _native
 from tfplasma._loader.fetch.seeding import Seeder
+from tfplasma._loader.foreign import with_inner_samplers
 from tfplasma._loader.order import Drawn
 from tfplasma._loader.order.steps import Geometry, count_steps, steps_of
 from tfplasma._loader.recipe import Recipe
@@ -65,7 +66,7 @@ class _Sampled(Picker):
     def __init__(self, recipe: Recipe, sampler: Any) -> None:
         super().__init__(recipe)
         self._sampler = sampler
-        self._epochs_set = [0] * len(_with_inner_samplers(sampler))
+        self._epochs_set = [0] * len(with_inner_samplers(sampler))
 
     def draw(self, items: int, seed: int, epoch: int, is_preview: bool = False) -> Drawn:
         sampler = self._sampler
@@ -85,7 +86,7 @@ class _Sampled(Picker):
 
     def _set_epoch(self, epoch: int) -> None:
         """Tell the samplers the epoch, but for one that the user has told another."""
-        for i, sampler in enumerate(_with_inner_samplers(self._sampler)[: len(self._epochs_set)]):
+        for i, sampler in enumerate(with_inner_samplers(self._sampler)[: len(self._epochs_set)]):
             known = getattr(sampler, "epoch", None)
             if hasattr(sampler, "set_epoch") and known in (None, self._epochs_set[i]):
                 sampler.set_epoch(epoch)
@@ -162,14 +163,6 @@ def _length_of(sampler: Any) -> int | None:
         return None
 
 
-def _with_inner_samplers(sampler: Any) -> list[Any]:
-    """Return a sampler and those that it wraps, as PyTorch's BatchSampler wraps one."""
-    found = [sampler]
-    while (inner := getattr(found[-1], "sampler", None)) is not None and len(found) < 8:
-        found.append(inner)
-    return found
-
-
 def picker_of(recipe: Recipe, items: int, sampler: Any, batch_sampler: Any) -> Picker:
     """Return what draws the epochs of a source that has this many items now.
 
@@ -212,7 +205,7 @@ def _check_sampler(name: str, sampler: Any, items: int, ranks: int) -> None:
         )
     if (_length_of(sampler) or 0) > _MOST_INDICES:
         raise ValueError(f"the {name} may have at most {_MOST_INDICES:,} entries in an epoch")
-    if ranks > 1 and any(getattr(s, "num_replicas", 1) > 1 for s in _with_inner_samplers(sampler)):
+    if ranks > 1 and any(getattr(s, "num_replicas", 1) > 1 for s in with_inner_samplers(sampler)):
         raise ValueError(
             f"the {name} already gives each rank its own part, which shard= would divide again. "
             "Leave out the distributed sampler, or pass shard=(0, 1)"

@@ -11,24 +11,13 @@ from typing import Any
 from torch.utils.data import BatchSampler
 
 from tfplasma._loader.fetch.draws import Draws, generator_classes, global_generators
-from tfplasma._loader.pytorch.reader import saves_itself
-
-_DEEPEST = 8
-
-
-def _samplers_of(loader: Any) -> list[Any]:
-    """Return the sampler that gives the keys, and those that it wraps."""
-    found = [loader._index_sampler]
-    for outer in itertools.islice(found, _DEEPEST):
-        inner = (getattr(outer, name, None) for name in ("batch_sampler", "sampler"))
-        found += [sampler for sampler in inner if sampler is not None]
-    return found
+from tfplasma._loader.foreign import saves_itself, with_inner_samplers
 
 
 def draws_of(loader: Any) -> Draws:
     """Return the generators on which a DataLoader's order depends."""
     found, classes = global_generators(), generator_classes()
-    for i, holder in enumerate([loader, *_samplers_of(loader)]):
+    for i, holder in enumerate([loader, *with_inner_samplers(loader._index_sampler)]):
         attributes = getattr(holder, "__dict__", {}).items()
         found |= {f"{i}.{name}": value for name, value in attributes if isinstance(value, classes)}
     return Draws(found)
@@ -42,7 +31,7 @@ class Keys:
     """
 
     def __init__(self, loader: Any) -> None:
-        self._samplers, self._draws = _samplers_of(loader), draws_of(loader)
+        self._samplers, self._draws = with_inner_samplers(loader._index_sampler), draws_of(loader)
         sampler = self._samplers[0]
         self._size = sampler.batch_size if type(sampler) is BatchSampler else None
         self._stateful = sampler if self._size is None else sampler.sampler

@@ -6,9 +6,7 @@ from typing import Any
 
 from torch.utils.data.dataloader import _DatasetKind
 
-
-def saves_itself(value: Any) -> bool:
-    return all(callable(getattr(value, name, None)) for name in ("state_dict", "load_state_dict"))
+from tfplasma._loader.foreign import saves_itself
 
 
 class Reader:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import copy
-import sys
-import traceback
 from collections.abc import Mapping
 from typing import Any
 
 from torch.utils.data.dataloader import _DatasetKind
 
+from tfplasma._loader.foreign import callers
 from tfplasma._loader.pytorch.keys import Keys, draws_of
 from tfplasma._loader.ranks import find_rank
 
@@ -85,8 +84,7 @@ def _has_ended_for_lightning(loader: Any, epoch: dict[str, Any]) -> bool:
     In a plain loop the next iterator has that epoch's rest, which is nothing. But Lightning has
     moved on, and would take that iterator for the whole next epoch.
     """
-    frames = traceback.walk_stack(sys._getframe())
-    if not any(f.f_code.co_name == "_load_combined_loader_states" for f, _ in frames):
+    if not any(frame.f_code.co_name == "_load_combined_loader_states" for frame in callers()):
         return False
     try:
         return bool(epoch["yielded"] >= len(loader))

@@ -7,31 +7,15 @@ the turns at which the last batch's were made. python/native/nursery.cc is that 
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tfplasma import _native
-from tfplasma._loader.batch import Batch, Deferred, Nest
+from tfplasma._loader.batch import Batch, Layout
+from tfplasma._loader.batch import layout_of as layout_of
 
 _LONGEST_PAUSE = 256
-
-
-class Layout(NamedTuple):
-    """How a batch of arrays nests, and the shape and the dtype of each."""
-
-    nest: Nest
-    arrays: list[tuple[tuple[int, ...], np.dtype[Any]]]
-
-    def blank(self) -> Batch:
-        return Batch(self.nest, [Deferred(*array) for array in self.arrays])
-
-
-def layout_of(batch: Batch) -> Layout | None:
-    """Return None if one of the leaves is no array."""
-    if not all(type(leaf) is np.ndarray or isinstance(leaf, Deferred) for leaf in batch.leaves):
-        return None
-    return Layout(batch.nest, [(leaf.shape, leaf.dtype) for leaf in batch.leaves])
 
 
 class Nursery:
