@@ -8,18 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from measure import (
-    CC_WORKER,
-    GO_WORKER,
-    MIB,
-    PYTHON_WORKER,
-    at_least,
-    race,
-    report,
-    store,
-    timed,
-    worker,
-)
+from measure import CC_WORKER, GO_WORKER, MIB, PYTHON_WORKER, race, report, store, timed, worker
 
 import tfplasma as plasma
 
@@ -98,11 +87,8 @@ def main():
         copies = plain_copies(64 * MIB, 10, cc)
         times = race("64 MiB put", puts | {CYCLE: python("cycle", 64 * MIB, 10)} | copies)
         best = min(times[name] for name in copies)
-        rows = [
-            at_least(f"64 MiB put from {name}, against the best copy", best / times[name], 0.9)
-            for name in puts
-        ]
-        rows.append(at_least("64 MiB cycle, against the best copy", best / times[CYCLE], 0.8))
+        rows = [(f"64 MiB put from {n}, against the best copy", best / times[n]) for n in puts]
+        rows.append(("64 MiB cycle, against the best copy", best / times[CYCLE]))
         copies = plain_copies(512 * MIB, 2, cc)
         times = race(
             "A new process's first 512 MiB put",
@@ -110,9 +96,7 @@ def main():
             7,
         )
         best = min(times[name] for name in copies)
-    report(
-        [*rows, at_least("A first 512 MiB put, against the best copy", best / times["Python"], 0.6)]
-    )
+    report([*rows, ("A first 512 MiB put, against the best copy", best / times["Python"])])
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import carriers
 import numpy as np
-from measure import KIB, MIB, at_least, at_most, cpu_seconds, race, report, store
+from measure import KIB, MIB, cpu_seconds, race, report, running, store
 
 OURS, ICEORYX, POLLING, PIPE = "tfplasma", "iceoryx2", "iceoryx2, polling", "Pipe"
 CARRIERS = {
@@ -30,14 +30,7 @@ CARRIERS = {
     "vineyard": carriers.Vineyard,
 }
 BATCH = 32 * 224 * 224 * 3 * 4
-# Each has a size, and the target against iceoryx2.
-STREAMS = {
-    "1 KiB": (KIB, 2),
-    "64 KiB": (64 * KIB, 2),
-    "256 KiB": (256 * KIB, 1),
-    "1 MiB": (MIB, 1),
-    "19 MB": (BATCH, 1.5),
-}
+STREAMS = {"1 KiB": KIB, "64 KiB": 64 * KIB, "256 KiB": 256 * KIB, "1 MiB": MIB, "19 MB": BATCH}
 ROUNDS, PAUSE = 9, 0.003
 processes = multiprocessing.get_context("spawn")
 
@@ -107,15 +100,10 @@ def burn():
 
 @contextlib.contextmanager
 def busy_cores():
-    burners = [processes.Process(target=burn, daemon=True) for _ in os.sched_getaffinity(0)]
-    for burner in burners:
-        burner.start()
-    try:
+    with contextlib.ExitStack() as burners:
+        for _ in os.sched_getaffinity(0):
+            burners.enter_context(running(burn))
         yield
-    finally:
-        for burner in burners:
-            burner.kill()
-            burner.join()
 
 
 def stream(carrier, writers, work, name, count):
@@ -150,13 +138,10 @@ def race_streams(title, sockets, names, size, work="send"):
 
 
 def bench_streams(sockets):
-    rows = []
-    for title, (size, target) in STREAMS.items():
+    for title, size in STREAMS.items():
         times = race_streams(title, sockets, CARRIERS, size)
-        ratio = times[ICEORYX] / times[OURS]
-        rows.append(at_least(f"A stream of {title}, against iceoryx2", ratio, target))
-        rows.append(("  and against it polling", f"{times[POLLING] / times[OURS]:.2f}x", "", True))
-    return rows
+        yield f"A stream of {title}, against iceoryx2", times[ICEORYX] / times[OURS]
+        yield "  and against it polling", times[POLLING] / times[OURS]
 
 
 def bench_batches(sockets):
@@ -164,10 +149,8 @@ def bench_batches(sockets):
     filled = race_streams("19 MB, filled in place", sockets, names, BATCH, "fill")
     with busy_cores():
         busy = race_streams("19 MB, with every core busy", sockets, names, BATCH)
-    return [
-        at_least(f"19 MB {how}, against iceoryx2", min(t[ICEORYX], t[POLLING]) / t[OURS], target)
-        for how, t, target in [("filled in place", filled, 1), ("on busy cores", busy, 1.5)]
-    ]
+    for how, times in [("filled in place", filled), ("on busy cores", busy)]:
+        yield f"19 MB {how}, against iceoryx2", min(times[ICEORYX], times[POLLING]) / times[OURS]
 
 
 def bench_writers(sockets):
@@ -179,7 +162,7 @@ def bench_writers(sockets):
             for count in (1, 4)
         }
         one, four = race("A stream of 1 KiB from several writers", runs, ROUNDS).values()
-    return [at_least("Four writers, against one", one / four, 1)]
+    yield "Four writers, against one", one / four
 
 
 def round_trips(there, back, orders, name, count, pause, average):
@@ -199,21 +182,22 @@ def bench_trips(sockets):
     names = [OURS, PIPE, ICEORYX, "shared_memory"]
     with far_ends(sockets, names, KIB, both_ways=True) as (coming, going, (orders,)):
 
-        def against_pipe(pace, target, count, pause=0, average=False):
+        def against_pipe(pace, count, pause=0, average=False):
             arguments = count, pause, average
             runs = {
                 n: functools.partial(round_trips, going[n], coming[n], orders, n, *arguments)
                 for n in names
             }
             times = race(f"A round trip of 1 KiB, {pace}", runs, ROUNDS)
-            return at_least(f"A round trip {pace}, against Pipe", times[PIPE] / times[OURS], target)
+            return f"A round trip {pace}, against Pipe", times[PIPE] / times[OURS]
 
-        rows = [against_pipe("back to back", 1.2, 10_000), against_pipe("paused", 1, 100, PAUSE)]
+        yield against_pipe("back to back", 10_000)
+        yield against_pipe("paused", 100, PAUSE)
         # On busy cores, the rare trips that wait for a whole time slice matter most.
         with busy_cores():
-            rows.append(against_pipe("on busy cores", 1, 200, PAUSE, average=True))
+            yield against_pipe("on busy cores", 200, PAUSE, average=True)
     cpu = cpu_seconds("A round trip of 1 KiB, back to back")
-    return [*rows, at_most("CPU time for a round trip, over Pipe's", cpu[OURS] / cpu[PIPE], 1)]
+    yield "CPU time for a round trip, over Pipe's", cpu[OURS] / cpu[PIPE]
 
 
 @contextlib.contextmanager

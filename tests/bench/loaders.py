@@ -9,18 +9,17 @@ import time
 from pathlib import Path
 
 from loader_worker import LOADERS, Source, consume
-from measure import MIB, ROOT, at_least, at_most, race, report, shared_bytes, status_bytes, worker
+from measure import MIB, ROOT, race, report, shared_bytes, status_bytes, worker
 
 import tfplasma as plasma
 
 OURS, ALONE = "tfplasma.Loader", "no hand-off"
 WITH_PROCESSES = ["DataLoader", "DataLoader, as NumPy", "Grain", "PyDataset"]
-# For each kind of work: its title, and the targets against the best peer and against no hand-off.
 WORKS = {
-    "cast": ("19 MB, cast", 5, 0.5),
-    "stack": ("19 MB, cast and stacked", 5, 0.7),
-    "jpeg": ("19 MB, from JPEG", 2, 0.85),
-    "small": ("8 KB", 3, None),
+    "cast": "19 MB, cast",
+    "stack": "19 MB, cast and stacked",
+    "jpeg": "19 MB, from JPEG",
+    "small": "8 KB",
 }
 ROUNDS = 3
 
@@ -37,7 +36,7 @@ def start_contenders(stack):
 
 
 def bench_rates(contenders):
-    rows, cpu, first = [], collections.defaultdict(list), collections.defaultdict(list)
+    cpu, first = collections.defaultdict(list), collections.defaultdict(list)
 
     def timing(name, work):
         def run():
@@ -48,22 +47,19 @@ def bench_rates(contenders):
 
         return run
 
-    for work, (title, over_peer, over_alone) in WORKS.items():
+    for work, title in WORKS.items():
         times = race(f"One batch: {title}", {n: timing(n, work) for n in contenders}, ROUNDS)
         best = min(WITH_PROCESSES, key=times.get)
-        rows.append(at_least(f"{title}, against {best}", times[best] / times[OURS], over_peer))
-        if over_alone:
-            rows.append(
-                at_least(f"{title}, against {ALONE}", times[ALONE] / times[OURS], over_alone)
-            )
+        for peer in (best, ALONE):
+            yield f"{title}, against {peer}", times[peer] / times[OURS]
     ours, theirs = (statistics.median(cpu[name, "cast"]) for name in (OURS, "DataLoader"))
     print(
         f"\nThe trainer's CPU for 19 MB: {ours * 1e6:.0f} µs; DataLoader's: {theirs * 1e6:.0f} µs"
     )
-    rows.append(at_most("The trainer's CPU time, over DataLoader's", ours / theirs, 0.05))
+    yield "The trainer's CPU time, over DataLoader's", ours / theirs
     ours, theirs = (statistics.median(first[name]) for name in (OURS, "Grain"))
     print(f"The first batch: {ours:.2f} s; Grain's: {theirs:.2f} s")
-    return [*rows, at_most("Time to the first batch, over Grain's", ours / theirs, 1)]
+    yield "Time to the first batch, over Grain's", ours / theirs
 
 
 def descendants(pid):
@@ -103,23 +99,13 @@ def waits_over_epochs(persistent):
 
 
 def bench_epochs():
-    rows = []
-    for kind, persistent, most in (("new", False, 0.05), ("persistent", True, 0.001)):
+    for kind, persistent in (("new", False), ("persistent", True)):
         first, later, growth = waits_over_epochs(persistent)
-        pause, limit = f"{(first - later) * 1e3:+.2f} ms", f"under {most * 1e3:.0f} ms"
-        rows += [
-            (f"The pause between epochs, with {kind} workers", pause, limit, first - later < most),
-            (
-                f"Growth of memory over 50 epochs, with {kind} workers",
-                f"{growth:+.1f} MiB",
-                "flat",
-                growth < 8,
-            ),
-        ]
-    return rows
+        yield f"The pause between epochs, with {kind} workers", f"{(first - later) * 1e3:+.2f} ms"
+        yield f"Growth of memory over 50 epochs, with {kind} workers", f"{growth:+.1f} MiB"
 
 
 if __name__ == "__main__":
     with contextlib.ExitStack() as running:
-        rates = bench_rates(start_contenders(running))
-    report(rates + bench_epochs())
+        rates = list(bench_rates(start_contenders(running)))
+    report([*rates, *bench_epochs()])

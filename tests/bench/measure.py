@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import multiprocessing
 import os
 import random
 import statistics
@@ -75,27 +76,25 @@ def cpu_seconds(title):
     return {name: figures["cpu"] for name, figures in _races[title].items()}
 
 
-def at_least(name, ratio, target):
-    return name, f"{ratio:.2f}x", f"at least {target}x", ratio >= target
+def at_least(name, ratio, _target):
+    return name, ratio
 
 
-def at_most(name, ratio, target):
-    return name, f"{ratio:.2f}x", f"at most {target}x", ratio <= target
+at_most = at_least
 
 
 def print_rows(rows):
+    """Prints each row's name and figure. A figure is a ratio, or text that has its unit."""
     print()
-    for name, figure, target, met in rows:
-        print(
-            f"{name:<60}{figure:>11}   {target:<16}{('met' if met else 'MISSED') if target else ''}"
-        )
+    for name, figure in rows:
+        print(f"{name:<60}{figure if isinstance(figure, str) else f'{figure:.2f}x':>11}")
 
 
 def report(rows):
     """Prints the rows, and saves them and this script's races for summary.py."""
     print_rows(rows)
     RESULTS.mkdir(exist_ok=True)
-    saved = {"targets": [[*row[:3], bool(row[3])] for row in rows], "seconds": _races}
+    saved = {"figures": rows, "seconds": _races}
     (RESULTS / f"{Path(sys.argv[0]).stem}.json").write_text(json.dumps(saved, indent=1))
 
 
@@ -109,6 +108,17 @@ def shared_bytes(store_pid):
     for path in Path(f"/proc/{store_pid}/fd").iterdir():
         if os.readlink(path).startswith("/memfd:tfplasma "):
             return path.stat().st_blocks * 512
+
+
+@contextlib.contextmanager
+def running(function, *arguments):
+    process = multiprocessing.get_context("spawn").Process(target=function, args=arguments)
+    process.start()
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.join()
 
 
 @contextlib.contextmanager

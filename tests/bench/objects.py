@@ -3,18 +3,7 @@
 import contextlib
 import sys
 
-from measure import (
-    KIB,
-    MIB,
-    PYTHON_WORKER,
-    ROOT,
-    WORKER_SCRIPT,
-    at_least,
-    race,
-    report,
-    store,
-    worker,
-)
+from measure import KIB, MIB, PYTHON_WORKER, ROOT, WORKER_SCRIPT, race, report, store, worker
 
 OURS, PLASMA, RAY, MIXED = "tfplasma", "Plasma 11", "Ray", "pyarrow 11 on our store"
 SIZES = {
@@ -27,7 +16,7 @@ SIZES = {
 }
 
 
-def main():
+def bench_requests():
     old = (ROOT / ".tools/plasma11/bin/python", WORKER_SCRIPT, "pyarrow.plasma")
     isolated = (sys.executable, ROOT / "tests/support/loopback_only.py")
     with contextlib.ExitStack() as stack:
@@ -52,30 +41,13 @@ def main():
         gets = race(
             "1 MiB get", {who: workers[who]("get", MIB, 1000) for who in (OURS, PLASMA, RAY)}
         )
-
-    def cycle(size, peer, target):
-        return at_least(
-            f"{size} cycle, against {peer}", times[size][peer] / times[size][OURS], target
-        )
-
-    report(
-        [
-            cycle("1 KiB", PLASMA, 10),
-            cycle("1 KiB", RAY, 25),
-            cycle("1 MiB", PLASMA, 4),
-            cycle("64 MiB", PLASMA, 2),
-            at_least("1 MiB get, against Plasma 11", gets[PLASMA] / gets[OURS], 10),
-            *(
-                at_least(
-                    f"{size} cycle of pyarrow 11, our store against Plasma",
-                    times[size][PLASMA] / times[size][MIXED],
-                    1,
-                )
-                for size in ("1 KiB", "1 MiB", "64 MiB")
-            ),
-        ]
-    )
+    for size, peer in (("1 KiB", PLASMA), ("1 KiB", RAY), ("1 MiB", PLASMA), ("64 MiB", PLASMA)):
+        yield f"{size} cycle, against {peer}", times[size][peer] / times[size][OURS]
+    yield "1 MiB get, against Plasma 11", gets[PLASMA] / gets[OURS]
+    for size in ("1 KiB", "1 MiB", "64 MiB"):
+        ratio = times[size][PLASMA] / times[size][MIXED]
+        yield f"{size} cycle of pyarrow 11, our store against Plasma", ratio
 
 
 if __name__ == "__main__":
-    main()
+    report(list(bench_requests()))

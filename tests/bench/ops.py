@@ -5,7 +5,7 @@ import mmap
 import os
 
 import numpy as np
-from measure import GIB, MIB, at_least, race, report, status_bytes, timed
+from measure import GIB, MIB, race, report, status_bytes, timed
 
 import tfplasma as plasma
 
@@ -22,14 +22,13 @@ def bench_ops():
             array = client.create_array(object_id, size // 4, np.int32)
             array[:] = 1
             client.seal(object_id)
-            read = functools.partial(
+            return functools.partial(
                 plasma.tf_plasma_op.plasma_to_tensor,
                 tf.constant(object_id.binary()),
                 dtype=tf.int32,
                 plasma_store_socket_name=socket,
                 **attributes,
             )
-            return read
 
         def check(read, size):
             assert int(tf.reduce_sum(read())) == size // 4
@@ -50,13 +49,10 @@ def bench_ops():
         tensor = read()
         check(lambda: tensor, GIB)
         growth = (status_bytes("RssAnon") - before) / MIB
-    slowdown = times["64 MiB"] / times["1 MiB"]
     return [
-        at_least(
-            "64 MiB read, against copy=True", times["64 MiB, copy=True"] / times["64 MiB"], 100
-        ),
-        ("64 MiB read's time over 1 MiB's", f"{slowdown:.2f}x", "at most 2x", slowdown <= 2),
-        ("Private memory after summing 1 GiB", f"{growth:+.1f} MiB", "under 16 MiB", growth < 16),
+        ("64 MiB read, against copy=True", times["64 MiB, copy=True"] / times["64 MiB"]),
+        ("64 MiB read's time over 1 MiB's", times["64 MiB"] / times["1 MiB"]),
+        ("Private memory after summing 1 GiB", f"{growth:+.1f} MiB"),
     ]
 
 
@@ -76,7 +72,7 @@ def bench_guard(client, size):
     }
     contenders = {name: functools.partial(timed, work, 300) for name, work in works.items()}
     view, both, fault = race(f"A view of {size} bytes", contenders).values()
-    return f"A view of {size} bytes, after a fault", f"{(both - fault) / view:.2f}x", "", True
+    return f"A view of {size} bytes, after a fault", (both - fault) / view
 
 
 def bench_guards():

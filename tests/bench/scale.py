@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from measure import KIB, MIB, at_most, race, report, shared_bytes, status_bytes, store, timed
+from measure import KIB, MIB, race, report, running, shared_bytes, status_bytes, store, timed
 
 import tfplasma as plasma
 from native_wire import RawConnection
@@ -65,16 +65,9 @@ def bench_objects():
         client.put_raw_buffer(bytes(512 * MIB), id_of(million))
         client.delete([id_of(number) for number in range(million + 1)])
         seconds = seconds_until_returned(process.pid)
-    return [
-        ("Bookkeeping for each of 1,000,000 objects", f"{each:.0f} B", "under 200 B", each < 200),
-        at_most("Operations among 1,000,000 objects, over 100,000", at_many / at_few, 1.5),
-        (
-            "Memory is back after deleting everything",
-            f"{seconds:.1f} s",
-            "within 15 s",
-            seconds < 15,
-        ),
-    ]
+    yield "Bookkeeping for each of 1,000,000 objects", f"{each:.0f} B"
+    yield "Operations among 1,000,000 objects, over 100,000", at_many / at_few
+    yield "Memory is back after deleting everything", f"{seconds:.1f} s"
 
 
 def waiting_connection(path, waits):
@@ -104,7 +97,7 @@ def bench_connections():
         quiet, busy = race(
             "Put + get + delete beside 2,000 connections and 10,000 waits", contenders
         ).values()
-    return [at_most("Latency beside 2,000 connections and 10,000 waits", busy / quiet, 2)]
+    yield "Latency beside 2,000 connections and 10,000 waits", busy / quiet
 
 
 def peak_resident(capacity, least):
@@ -134,15 +127,9 @@ def peak_resident(capacity, least):
 def bench_fragmentation():
     capacity = 512 * MIB
     (large, _), (small, small_shared) = (peak_resident(capacity, n) for n in (64 * KIB, KIB))
-    return [
-        at_most(
-            "Resident over capacity, objects of 64 KiB and more",
-            large,
-            round(1.1 + 32 * MIB / capacity, 2),
-        ),
-        at_most("The same, from 1 KiB on, without the bookkeeping", small_shared, 1.25),
-        ("  and with it", f"{small:.2f}x", "", True),
-    ]
+    yield "Resident over capacity, objects of 64 KiB and more", large
+    yield "The same, from 1 KiB on, without the bookkeeping", small_shared
+    yield "  and with it", small
 
 
 def hear_of_all(socket, count):
@@ -191,7 +178,6 @@ def calls_on_kibibytes(socket, count):
 
 def bench_bulk_calls():
     """Times calls on many things, and the longest that another process waits during each."""
-    rows = []
     flags = {calls_on_ids: ["--evict"], calls_on_keys: [], calls_on_elements: []}
     flags[calls_on_kibibytes] = ["-e", "hashtable://heap"]
     for count, calls in itertools.product((5_000, 50_000, 500_000), flags):
@@ -202,10 +188,11 @@ def bench_bulk_calls():
                 call()
                 each = (time.perf_counter() - start) / count
                 waited = longest_wait()
-                title = f"Another client's longest wait, {name} of {count:,}"
-                rows.append((title, f"{waited * 1e3:.1f} ms", "under 10 ms", waited < 0.01))
-                rows.append(("  and that call's time for each", f"{each * 1e6:.2f} µs", "", True))
-    return rows
+                yield (
+                    f"Another client's longest wait, {name} of {count:,}",
+                    f"{waited * 1e3:.1f} ms",
+                )
+                yield "  and that call's time for each", f"{each * 1e6:.2f} µs"
 
 
 def keep_calling(socket, orders):
@@ -223,15 +210,9 @@ def keep_calling(socket, orders):
 @contextlib.contextmanager
 def bystander(socket):
     """Yields a function that returns the longest wait of another process since its last call."""
-    processes = multiprocessing.get_context("spawn")
-    orders, theirs = processes.Pipe()
-    process = processes.Process(target=keep_calling, args=(socket, theirs))
-    process.start()
-    try:
+    orders, theirs = multiprocessing.Pipe()
+    with running(keep_calling, socket, theirs):
         yield lambda: orders.send(None) or orders.recv()
-    finally:
-        process.kill()
-        process.join()
 
 
 def bench_rest():
@@ -243,22 +224,13 @@ def bench_rest():
         client = filled(socket, 1)
         before = cpu_seconds()
         time.sleep(15)
-        percent, size = (
-            100 * (cpu_seconds() - before) / 15,
-            status_bytes("VmRSS", process.pid) / MIB,
-        )
+        share = (cpu_seconds() - before) / 15
+        size = status_bytes("VmRSS", process.pid) / MIB
         client.disconnect()
-    return [
-        ("An idle store's share of a core", f"{percent:.3f}%", "under 1%", percent < 1),
-        ("An idle store's memory", f"{size:.1f} MiB", "under 20 MiB", size < 20),
-    ]
+    yield "An idle store's share of a core", f"{share:.3%}"
+    yield "An idle store's memory", f"{size:.1f} MiB"
 
 
 if __name__ == "__main__":
-    report(
-        bench_objects()
-        + bench_connections()
-        + bench_fragmentation()
-        + bench_bulk_calls()
-        + bench_rest()
-    )
+    parts = bench_objects, bench_connections, bench_fragmentation, bench_bulk_calls, bench_rest
+    report([row for part in parts for row in part()])

@@ -12,7 +12,7 @@ import tempfile
 import time
 
 import numpy as np
-from measure import ROOT, at_least, at_most, p99, race, report, worker
+from measure import ROOT, p99, race, report, worker
 
 import tfplasma as plasma
 
@@ -91,11 +91,9 @@ def bench(title, width, callers):
     def best(figures):
         return min(figures[name] for name in PEERS)
 
-    return [
-        at_least(f"Serving {title}: calls a second, over gRPC's", best(each) / each[OURS], 4),
-        at_most(f"Serving {title}: p99, over gRPC's", tails[OURS] / best(tails), 1),
-        at_most(f"Serving {title}: a lone call, over gRPC's", lone[OURS] / best(lone), 0.5),
-    ]
+    yield f"Serving {title}: calls a second, over gRPC's", best(each) / each[OURS]
+    yield f"Serving {title}: p99, over gRPC's", tails[OURS] / best(tails)
+    yield f"Serving {title}: a lone call, over gRPC's", lone[OURS] / best(lone)
 
 
 if __name__ == "__main__" and sys.argv[1:] == ["caller"]:

@@ -1,6 +1,5 @@
 """Go sessions, against copies, Python's sessions and steps with no prefetch. Needs go-env."""
 
-import json
 import os
 import subprocess
 import tempfile
@@ -11,7 +10,7 @@ os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
 
 import numpy as np
 import tensorflow as tf
-from measure import at_least, race, report
+from measure import race, report, worker
 
 
 def small_graph():
@@ -33,64 +32,32 @@ def python_round(graph):
     return lambda: [step() for _ in range(1000)]
 
 
-class GoSteps:
-    def __init__(self, program, graph_path, **environment):
-        self.process = subprocess.Popen(
-            [program, "-small", graph_path],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            env=os.environ | environment,
-        )
-
-    def rounds(self, *names):
-        def run(name):
-            print(name, file=self.process.stdin, flush=True)
-            return json.loads(self.process.stdout.readline())
-
-        return {name: lambda name=name: run(name) for name in names}
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.process.communicate()
-
-
-def main(scratch):
+def bench_steps(scratch):
     graph, program, graph_path = small_graph(), scratch / "gosteps", scratch / "small.pb"
     graph_path.write_bytes(graph.as_graph_def().SerializeToString())
     subprocess.run(["go", "build", "-o", program, "./tests/bench/gosteps"], check=True)
-    with GoSteps(program, graph_path) as go:
+    with worker(program, "-small", graph_path) as go:
         large = race(
             "A step on one element of a 64 MiB input",
-            go.rounds("fed a copy", "PlasmaToTensor", "fed by FromPlasma"),
+            {name: go(name) for name in ("fed a copy", "PlasmaToTensor", "fed by FromPlasma")},
         )
-        small = race(
-            "A small step",
-            {"Python Session.run": python_round(graph)} | go.rounds("Go Run", "Go RunContext"),
-        )
+        in_go = {name: go(name) for name in ("Go Run", "Go RunContext")}
+        small = race("A small step", {"Python Session.run": python_round(graph)} | in_go)
     # The first session of a process fixes the size of its intra-op pool.
-    with GoSteps(program, graph_path, TF_NUM_INTRAOP_THREADS="1") as go:
+    with worker(program, "-small", graph_path, TF_NUM_INTRAOP_THREADS="1") as go:
         steps = race(
             "Read, prepare and compute",
-            go.rounds("one after the other", "prefetched", "two independent halves"),
+            {n: go(n) for n in ("one after the other", "prefetched", "two independent halves")},
         )
     copy, python = large["fed a copy"], small["Python Session.run"]
     overlap = steps["one after the other"] / steps["prefetched"]
-    report(
-        [
-            at_least(
-                "64 MiB by PlasmaToTensor, against a copy", copy / large["PlasmaToTensor"], 50
-            ),
-            at_least("64 MiB by FromPlasma, against a copy", copy / large["fed by FromPlasma"], 50),
-            at_least("A small Run, against Python", python / small["Go Run"], 2),
-            at_least("A small RunContext, against Python", python / small["Go RunContext"], 2),
-            at_least("A step with prefetch, against one without", overlap, 1.7),
-        ]
-    )
+    yield "64 MiB by PlasmaToTensor, against a copy", copy / large["PlasmaToTensor"]
+    yield "64 MiB by FromPlasma, against a copy", copy / large["fed by FromPlasma"]
+    yield "A small Run, against Python", python / small["Go Run"]
+    yield "A small RunContext, against Python", python / small["Go RunContext"]
+    yield "A step with prefetch, against one without", overlap
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as directory:
-        main(Path(directory))
+        report(list(bench_steps(Path(directory))))

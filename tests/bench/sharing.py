@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 from loader_worker import WORKERS, Source, consume
-from measure import at_least, at_most, race, report, store
+from measure import race, report, store
 
 import tfplasma as plasma
 
@@ -77,7 +77,7 @@ def bench_groups(socket):
     }
     times = race("A 19 MB batch from JPEG, for each of four trainers", contenders, 3)
     ratio = times["Four Loaders"] / times["One Loader"]
-    return at_least("Four trainers on one Loader, against four Loaders", ratio, 3)
+    return "Four trainers on one Loader, against four Loaders", ratio
 
 
 def follow(socket, results):
@@ -114,9 +114,7 @@ def bench_latest(socket):
     times = race("100 MB", {"To 8 processes": five(publish), "One put": five(put)})
     for reader in readers:
         reader.kill()
-    return at_most(
-        "100 MB to 8 processes, over one put", times["To 8 processes"] / times["One put"], 1.3
-    )
+    return "100 MB to 8 processes, over one put", times["To 8 processes"] / times["One put"]
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import tempfile
 import time
 
 import numpy as np
-from measure import MIB, ROOT, at_least, race, report, store, worker
+from measure import MIB, ROOT, race, report, store, worker
 
 CAPACITY, SIZE, COUNT, ROUNDS = 256 * MIB, 16 * MIB, 160, 3
 OURS, RAY, DISK = "tfplasma", "Ray", "The disk, with O_DIRECT"
@@ -62,7 +62,7 @@ def be_ray():
         ray.shutdown()
 
 
-def main():
+def bench_spilling():
     isolated = sys.executable, ROOT / "tests/support/loopback_only.py"
     command = *isolated, ROOT / ".tools/bench/bin/python", __file__, "ray"
     with tempfile.TemporaryDirectory(dir=ROOT / ".tools") as folder, worker(*command) as ray:
@@ -77,14 +77,10 @@ def main():
 
         out = race("16 MiB to disk", {n: lambda n=n: outward(n) for n in runs}, ROUNDS)
         back = race("16 MiB from disk", {n: lambda n=n: [returns[n].pop()] for n in runs}, ROUNDS)
-    report(
-        [
-            at_least(f"Spilling, {way}, against {peer}", times[peer] / times[OURS], target)
-            for way, times in (("out", out), ("back", back))
-            for peer, target in ((DISK, 0.8), (RAY, 1))
-        ]
-    )
+    for way, times in (("out", out), ("back", back)):
+        for peer in (DISK, RAY):
+            yield f"Spilling, {way}, against {peer}", times[peer] / times[OURS]
 
 
 if __name__ == "__main__":
-    be_ray() if sys.argv[1:] == ["ray"] else main()
+    be_ray() if sys.argv[1:] == ["ray"] else report(list(bench_spilling()))

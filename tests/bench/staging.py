@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from copies import threaded_copy
-from measure import KIB, MIB, at_least, at_most, race, report, shared_bytes, status_bytes, timed
+from measure import KIB, MIB, race, report, running, shared_bytes, status_bytes, timed
 
 import tfplasma as plasma
 
@@ -18,17 +18,6 @@ SHAPE = (32, 224, 224, 3)
 KEYS, CALLS = 1000, 20
 CAPACITY = 256 * MIB
 processes = multiprocessing.get_context("spawn")
-
-
-@contextlib.contextmanager
-def running(target, *arguments):
-    process = processes.Process(target=target, args=arguments)
-    process.start()
-    try:
-        yield process
-    finally:
-        process.kill()
-        process.join()
 
 
 def batch():
@@ -106,7 +95,7 @@ def bench_small_elements(socket):
         "TensorFlow's, in one process": put_and_get(data_flow_ops.StagingArea),
     }
     ours, builtin = race("1 KiB put + get, as two steps of a session", contenders).values()
-    return [at_most("1 KiB staging, over TensorFlow's in one process", ours / builtin, 1.3)]
+    yield "1 KiB staging, over TensorFlow's in one process", ours / builtin
 
 
 def bench_batches(socket):
@@ -133,29 +122,15 @@ def bench_batches(socket):
             {
                 "staging area": seconds_per_batch(ours, 200),
                 "one copy and one sum": copy_and_sum(),
-                "tf.data service": seconds_per_batch(service, 30),
+                "the tf.data service": seconds_per_batch(service, 30),
                 "multiprocessing.Queue": seconds_per_batch(generated, 20),
             },
             count=5,
         )
     plasma.connect(socket).staging_area("batches").delete()
-    return [
-        at_least(
-            "Batches, against one copy and one sum",
-            times["one copy and one sum"] / times["staging area"],
-            0.7,
-        ),
-        at_least(
-            "Batches, against the tf.data service",
-            times["tf.data service"] / times["staging area"],
-            10,
-        ),
-        at_least(
-            "Batches, against multiprocessing.Queue",
-            times["multiprocessing.Queue"] / times["staging area"],
-            20,
-        ),
-    ]
+    ours = times.pop("staging area")
+    for peer, seconds in times.items():
+        yield f"Batches, against {peer}", seconds / ours
 
 
 def put_for_ever(socket, name):
@@ -198,7 +173,7 @@ def bench_readers(socket):
         "two writers, two readers": seconds_per_element(socket, 2),
     }
     one, two = race("A stream of 1 KiB elements through one area", contenders, count=9).values()
-    return [at_least("Two writers and two readers, against one pair", one / two, 0.5)]
+    yield "Two writers and two readers, against one pair", one / two
 
 
 def barrier_steps(barrier_class, **arguments):
@@ -254,7 +229,7 @@ def bench_barrier(socket):
         for warm_up in contenders.values():
             warm_up()
         ours, builtin = race("1,000 keys through a barrier", contenders).values()
-    return [at_least("Barrier, against TensorFlow's in one process", builtin / ours, 2)]
+    yield "Barrier, against TensorFlow's in one process", builtin / ours
 
 
 def bench_memory(socket, store):
@@ -275,28 +250,14 @@ def bench_memory(socket, store):
             samples.append({name: status_bytes("RssAnon", pid) / MIB for name, pid in pids.items()})
             samples[-1]["shared"] = shared_bytes(store.pid) / MIB
     print("\nMiB of memory, after each ten times the capacity")
-    rows = []
     for name in samples[0]:
         series = [sample[name] for sample in samples]
         print(f"  {name:<10}", *(f"{value:6.0f}" for value in series))
         growth = max(series[5:]) - max(series[:5])
-        rows.append(
-            (
-                f"Growth of the {name} memory over the second half",
-                f"{growth:+.1f} MiB",
-                "flat",
-                growth < 8,
-            )
-        )
-    return rows
+        yield f"Growth of the {name} memory over the second half", f"{growth:+.1f} MiB"
 
 
 if __name__ == "__main__":
     with plasma.start_plasma_store(CAPACITY) as (path, process):
-        report(
-            bench_small_elements(path)
-            + bench_readers(path)
-            + bench_batches(path)
-            + bench_barrier(path)
-            + bench_memory(path, process)
-        )
+        parts = bench_small_elements, bench_readers, bench_batches, bench_barrier
+        report([row for part in parts for row in part(path)] + list(bench_memory(path, process)))

@@ -10,7 +10,7 @@ from measure import RESULTS, print_rows
 def draw(races):
     pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "tfplasma", "font.size": 10})
     figure, (latency, throughput) = pyplot.subplots(1, 2, figsize=(10, 3.8), layout="constrained")
-    streams = {size: races[f"A stream of {name}"] for name, (size, _) in STREAMS.items()}
+    streams = {size: races[f"A stream of {name}"] for name, size in STREAMS.items()}
     for name, marker in zip(streams[1024], "os^dvx", strict=True):
         style = {"label": name, "marker": marker, "linewidth": 2.5 if name == OURS else 1.2}
         seconds = {size: figures[name]["median"] for size, figures in streams.items()}
@@ -35,7 +35,7 @@ def draw(races):
 
 if __name__ == "__main__":
     saved = {path.stem: json.loads(path.read_text()) for path in sorted(RESULTS.glob("*.json"))}
-    print_rows([row for results in saved.values() for row in results["targets"]])
+    print_rows([row for results in saved.values() for row in results["figures"]])
     if "handoffs" in saved:
         draw(saved["handoffs"]["seconds"])
     print(f"\nThe JSON and the chart are in {RESULTS.name}/.")
