@@ -50,6 +50,16 @@ func (s *slicedTable) finish() {
 	}
 }
 
+// createLater starts a create that has to make room first. *outcome is errUnwanted until it ends.
+func createLater(t *testing.T, session *Session, number int, size int64) (_ wire.Ref, outcome *error) {
+	result := errUnwanted
+	request := Request{ID: numberedID(number), DataSize: size}
+	ref, ready, err := session.Create(request, func(_ wire.Ref, err error) { result = err })
+	check.OK(t, err)
+	check.Equal(t, ready, false)
+	return ref, &result
+}
+
 func TestALongGetLetsOthersInAndStillFindsEverything(t *testing.T) {
 	s := newSlicedTable(t)
 	early, late, never := numberedID(-1), numberedID(-2), numberedID(-3)
@@ -117,13 +127,8 @@ func TestANewWatcherHearsOfEachObjectOnce(t *testing.T) {
 func TestAPutThatEvictsManyLetsOthersInAndCanBeAbandoned(t *testing.T) {
 	for _, abandoned := range []bool{false, true} {
 		s := newSlicedTable(t)
-		large, outcome := s.NewSession(2), errUnwanted
-		size := s.capacity - SliceSize/2
-		_, ready, err := large.Create(Request{ID: numberedID(-1), DataSize: size}, func(_ wire.Ref, err error) {
-			outcome = err
-		})
-		check.OK(t, err)
-		check.Equal(t, ready, false)
+		large, size := s.NewSession(2), s.capacity-SliceSize/2
+		_, outcome := createLater(t, large, -1, size)
 		check.Equal(t, s.Room(), s.capacity-size)
 		s.runSlice()
 		check.Equal(t, s.totals.Evictions, SliceSize)
@@ -132,7 +137,7 @@ func TestAPutThatEvictsManyLetsOthersInAndCanBeAbandoned(t *testing.T) {
 			large.Close()
 		}
 		s.finish()
-		check.Equal(t, outcome == nil, !abandoned)
+		check.Equal(t, *outcome == nil, !abandoned)
 		check.Equal(t, s.used == s.capacity, !abandoned)
 		large.Close()
 		check.Equal(t, s.Room(), s.capacity)
@@ -142,38 +147,27 @@ func TestAPutThatEvictsManyLetsOthersInAndCanBeAbandoned(t *testing.T) {
 
 func TestRoomThatIsBeingMadeIsKeptForItsPut(t *testing.T) {
 	s := newSlicedTable(t)
-	outcome, size := errUnwanted, s.capacity-SliceSize/2
-	_, _, err := s.NewSession(2).Create(Request{ID: numberedID(-1), DataSize: size}, func(_ wire.Ref, err error) {
-		outcome = err
-	})
-	check.OK(t, err)
+	_, outcome := createLater(t, s.NewSession(2), -1, s.capacity-SliceSize/2)
 	s.runSlice()
 	check.Equal(t, s.writer.Fits(SliceSize), false)
-	_, ready, _ := s.writer.Create(Request{ID: numberedID(-2), DataSize: SliceSize}, func(_ wire.Ref, late error) {
-		err = late
-	})
-	check.Equal(t, ready, false)
+	_, late := createLater(t, s.writer, -2, SliceSize)
 	s.finish()
-	check.Fails(t, err, wire.ResourceExhausted, "store full")
-	check.OK(t, outcome)
+	check.Fails(t, *late, wire.ResourceExhausted, "store full")
+	check.OK(t, *outcome)
 }
 
 func TestAQuotaMakesRoomAndEndsInSlices(t *testing.T) {
 	const count = 4 * SliceSize
 	s := newSlicedTable(t)
-	owner, outcome := s.NewSession(2), errUnwanted
+	owner := s.NewSession(2)
 	check.OK(t, owner.SetQuota(count))
 	for number := range count {
 		put(t, owner, numberedID(-2-number), 1)
 	}
-	ref, ready, err := owner.Create(Request{ID: numberedID(-1), DataSize: count / 2}, func(_ wire.Ref, err error) {
-		outcome = err
-	})
-	check.OK(t, err)
-	check.Equal(t, ready, false)
+	ref, outcome := createLater(t, owner, -1, count/2)
 	check.Equal(t, s.totals.Evictions, SliceSize)
 	s.finish()
-	check.OK(t, outcome)
+	check.OK(t, *outcome)
 	check.Equal(t, s.totals.Evictions, count/2)
 	check.Equal(t, owner.quota.used, count)
 	check.Equal(t, s.lru.count, int64(len(s.ids)))

@@ -43,17 +43,14 @@ func TestEveryGroupGetsWhatWasPutWhileItWasThere(t *testing.T) {
 				}
 				keep := waiting > 0 || rapid.Bool().Draw(t, "keep")
 				take := wire.Next{Count: 1}
-				cancel := readers[name].read(spec, take, func(got []int, err error) bool {
+				orGiveUp(readers[name].read(spec, take, func(got []int, err error) bool {
 					if check.Equal(t, err != nil, len(due[name]) == 0); err == nil {
 						if check.Equal(t, got, due[name][:1]); keep {
 							due[name] = due[name][1:]
 						}
 					}
 					return keep
-				})
-				if cancel != nil {
-					cancel()
-				}
+				}))
 			},
 			"die": func(*rapid.T) {
 				if name, _ := anyGroup(); readers[name].Member != nil {

@@ -7,7 +7,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/tfplasma/tfplasma/go/internal/store/stats"
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 	"github.com/tfplasma/tfplasma/go/internal/transport/lanes"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
@@ -145,16 +144,8 @@ func TestReadersThatStopAtAnyStepAgreeWithAModel(t *testing.T) {
 				m.attempts[i] = nil
 			},
 			"": func(t *rapid.T) {
-				var report stats.Store
 				m.settle(t)
-				check.Equal(t, int(m.do(wire.ActionSize).Ready), len(m.ready))
-				m.Report(&report)
-				q := report.Queues[0]
-				check.Equal(t, []any{q.Failure, q.Writers.Elements, q.Readers.Elements},
-					[]any{"", int64(m.written), int64(m.read)})
-				for _, u := range m.users {
-					u.checkViews(t)
-				}
+				m.checkCountsAndViews(t, len(m.ready), m.written, m.read)
 			},
 		})
 		// Whatever holds the closed lanes have left, the clients know of them all.
@@ -169,9 +160,7 @@ func TestReadersThatStopAtAnyStepAgreeWithAModel(t *testing.T) {
 			u.dropViews()
 		}
 		m.do(wire.ActionClear)
-		var report stats.Store
-		m.Report(&report)
-		check.Equal(t, report.Used, 0)
+		check.Equal(t, m.report().Used, 0)
 		m.checkAllIsFreed(t)
 		helped, stale = helped+m.helped, stale+m.stale
 	})

@@ -9,7 +9,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tfplasma/tfplasma/go/internal/store/objects"
-	"github.com/tfplasma/tfplasma/go/internal/store/stats"
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 	"github.com/tfplasma/tfplasma/go/internal/transport/lanes"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
@@ -103,14 +102,21 @@ func (m *laneModel) disturbances() []func() {
 	}
 }
 
+func (m *laneModel) checkCountsAndViews(t check.T, ready, written, read int) {
+	check.Equal(t, int(m.do(wire.ActionSize).Ready), ready)
+	q := m.report().Queues[0]
+	check.Equal(t, []any{q.Failure, q.Writers.Elements, q.Readers.Elements}, []any{"", int64(written), int64(read)})
+	for _, u := range m.users {
+		u.checkViews(t)
+	}
+}
+
 func (m *laneModel) checkAllIsFreed(t check.T) {
 	m.do(wire.ActionDelete)
 	for _, u := range m.users {
 		u.disconnect()
 	}
-	var report stats.Store
-	m.Report(&report)
-	check.Equal(t, report.Used, 0)
+	check.Equal(t, m.report().Used, 0)
 	check.Equal(t, [freed]int64(m.bytes[:freed]), [freed]int64{})
 	check.Equal(t, len(m.lanes)+len(m.openLanes)+m.memory.allocated, 0)
 }
@@ -190,17 +196,7 @@ func TestAnAreaWithLanesAgreesWithAModel(t *testing.T) {
 			"drop views": func(t *rapid.T) { m.users[rapid.IntRange(0, 3).Draw(t, "user")].dropViews() },
 			"disturb":    func(t *rapid.T) { anyDisturbance.Draw(t, "disturbance")() },
 			"kill":       func(t *rapid.T) { m.replace(rapid.IntRange(0, 3).Draw(t, "user")) },
-			"": func(t *rapid.T) {
-				var report stats.Store
-				check.Equal(t, int(m.do(wire.ActionSize).Ready), len(ready))
-				m.Report(&report)
-				q := report.Queues[0]
-				check.Equal(t, []any{q.Failure, q.Writers.Elements, q.Readers.Elements},
-					[]any{"", int64(written), int64(read)})
-				for _, u := range m.users {
-					u.checkViews(t)
-				}
-			},
+			"":           func(t *rapid.T) { m.checkCountsAndViews(t, len(ready), written, read) },
 		})
 		m.checkAllIsFreed(t)
 	})
@@ -334,7 +330,7 @@ func FuzzScribblesOnALane(f *testing.F) {
 		for scribble := range slices.Chunk(scribbles[:len(scribbles)/3*3], 3) {
 			memory[(int(scribble[0])+int(scribble[1])<<8)%len(memory)] = scribble[2]
 		}
-		m.Report(&stats.Store{})
+		m.report()
 		step(2, 2)
 		m.sleep(3 * tick)
 		step(2, 8)

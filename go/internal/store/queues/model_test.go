@@ -8,7 +8,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/tfplasma/tfplasma/go/internal/store/stats"
 	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
@@ -62,9 +61,7 @@ func (m *model) read(c client, take wire.Selector, keep bool) (values []int, err
 // checkFreed deletes the queue, and requires that none of its memory or bookkeeping is left.
 func (m *model) checkFreed(t *rapid.T, clients ...client) {
 	check.OK(t, check.ErrorOf(m.do(wire.ActionDelete)))
-	var report stats.Store
-	m.Report(&report)
-	check.Equal(t, report.Used, 0)
+	check.Equal(t, m.report().Used, 0)
 	check.Equal(t, [freed]int64(m.bytes[:freed]), [freed]int64{})
 	for _, c := range append(clients, m.writer) {
 		check.Equal(t, len(c.waits)+len(c.visited)+len(c.drafts)+len(c.undos)+len(c.requestsByHandle), 0)

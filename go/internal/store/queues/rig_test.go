@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tfplasma/tfplasma/go/internal/store/objects"
+	"github.com/tfplasma/tfplasma/go/internal/store/stats"
 	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
@@ -58,6 +59,11 @@ func (r *rig) sleep(delay time.Duration) {
 		next.f()
 	}
 	r.now = end
+}
+
+func (r *rig) report() (report stats.Store) {
+	r.Report(&report)
+	return report
 }
 
 // A client is one connection. It releases each hold as soon as it has used it.

@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tfplasma/tfplasma/go/internal/store/stats"
 	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
@@ -198,8 +197,7 @@ func (s *scenario) start(who, verb string, arguments []string, answer func(any, 
 		acknowledge(c.SetExpiry(wire.SetExpiryRequest{Spec: spec, Expiry: int64(expiry)}))
 		return nil
 	case "report":
-		var store stats.Store
-		s.Report(&store)
+		store := s.report()
 		answer(fmt.Sprintf("%d expired, %d bytes", store.Queues[0].Expired, store.Used), nil)
 		return nil
 	case "leave":

@@ -10,7 +10,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/tfplasma/tfplasma/go/internal/store/objects"
-	"github.com/tfplasma/tfplasma/go/internal/store/stats"
 	"github.com/tfplasma/tfplasma/go/internal/tensor/layout"
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 	"github.com/tfplasma/tfplasma/go/internal/transport/wire"
@@ -112,8 +111,7 @@ func runBulkCalls(t *rapid.T, calls []bulkCall, sliced bool) (answers []string, 
 	}
 	r.connect(0).control(spec, wire.ActionDelete, func(_ wire.ControlReply, err error) { check.OK(t, err) })
 	settle()
-	var report stats.Store
-	r.Report(&report)
+	report := r.report()
 	check.Equal(t, []int64{report.Used, report.Staged}, []int64{0, 0})
 	check.Equal(t, r.AnyBusy(), false)
 	slices.Sort(answers) // A writer may hear of its insert before or after a reader does.
