@@ -52,9 +52,7 @@ func TestEndlessReductionIsCancelled(t *testing.T) {
 		})
 		e := fedtest.Drive(t, check.Must(federated.NewTensorFlowExecutor(federated.TensorFlowConfig{Concurrency: 1})))
 		stuck := e.Call(e.Value(endless), e.Value(fedtest.Value([]int{1}, "int64*")))
-		ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
-		check.Fails(t, check.ErrorOf(e.Compute(ctx, stuck)), context.DeadlineExceeded)
-		cancel()
+		check.Fails(t, check.ErrorOf(e.Compute(check.Within(t, 300*time.Millisecond), stuck)), context.DeadlineExceeded)
 		check.OK(t, e.Dispose(stuck))
 		e.Gives(e.Call(e.Value(ten), federated.NoArgument), "10")
 	}

@@ -17,15 +17,8 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/testing/storetest"
 	"github.com/tfplasma/tfplasma/go/internal/testing/tftest"
 	"github.com/tfplasma/tfplasma/go/plasma"
-	"github.com/tfplasma/tfplasma/go/store"
 	"github.com/tfplasma/tfplasma/go/tf"
 )
-
-func storeOf(t *testing.T, capacity int64) *plasma.Client {
-	client := check.Must(plasma.Connect(t.Context(), storetest.Start(t, store.Config{Capacity: capacity}).Socket()))
-	t.Cleanup(func() { check.OK(t, client.Close()) })
-	return client
-}
 
 func objectCount(t *testing.T, client *plasma.Client) int {
 	return len(check.Must(client.List(t.Context())))
@@ -39,7 +32,7 @@ func TestBroadcastIsOneCopyInTheStore(t *testing.T) {
 		copies int
 	}{"one device": {copies: 1}, "the server's copy and one for all other devices": {twoCPUs, 2}} {
 		t.Run(name, func(t *testing.T) {
-			c.config.Store = storeOf(t, 64<<20)
+			c.config.Store = storetest.Client(t, 64<<20)
 			e := local(t, c.config, 32)
 			everywhere := applyTo(e, "federated_broadcast", fedtest.Value(weights, "float32[?]@SERVER"))
 			check.Equal(t, objectCount(t, c.config.Store), c.copies)
@@ -54,7 +47,7 @@ func TestBroadcastIsOneCopyInTheStore(t *testing.T) {
 }
 
 func TestTensorThatTheStoreCannotHoldStillWorks(t *testing.T) {
-	e := local(t, federated.StackConfig{Store: storeOf(t, 1<<20)}, 0)
+	e := local(t, federated.StackConfig{Store: storetest.Client(t, 1<<20)}, 0)
 	size := fedgraph.Op("(int32[?] -> int32)", "Size", tf.Int32)
 	e.Gives(e.Call(e.Value(size), e.Value(make([]int32, 1<<20))), "1048576")
 }
@@ -66,7 +59,7 @@ func put(t *testing.T, client *plasma.Client, value any) string {
 }
 
 func TestStoreBackendResolvesTensorsStructsAndSequences(t *testing.T) {
-	client := storeOf(t, 1<<20)
+	client := storetest.Client(t, 1<<20)
 	e := local(t, federated.StackConfig{Store: client}, 0)
 	y, x := put(t, client, []int{1, 2, 3}), put(t, client, []string{"a", "b", "c"})
 	data := func(as, uri string) federated.Data { return federated.Data{Type: fedtest.Type(as), URI: uri} }
@@ -88,7 +81,7 @@ func TestStoreBackendResolvesTensorsStructsAndSequences(t *testing.T) {
 }
 
 func TestClientsReduceDataPast100MiBInPlace(t *testing.T) {
-	client := storeOf(t, 256<<20)
+	client := storetest.Client(t, 256<<20)
 	column := check.Must(plasma.NewTensor(slices.Repeat([]int64{3}, 14<<20), 112, 1<<17))
 	data := federated.Data{Type: fedtest.Type("int64[?]*"), URI: "plasma://" + put(t, client, column)}
 	total := fedgraph.Function("(int64[?]* -> int64[?])", func(g *fedgraph.Graph, in []string) []string {

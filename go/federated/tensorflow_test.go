@@ -200,9 +200,7 @@ func TestDerivedValueOutlivesItsInputs(t *testing.T) {
 func TestWaitEndsWithItsContextAndDisposeCancelsTheCall(t *testing.T) {
 	e := fedtest.Drive(t, check.Must(federated.NewTensorFlowExecutor(federated.TensorFlowConfig{Concurrency: 1})))
 	stuck := e.Call(e.Value(waitForEver), federated.NoArgument)
-	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
-	defer cancel()
-	check.Fails(t, check.ErrorOf(e.Compute(ctx, stuck)), context.DeadlineExceeded)
+	check.Fails(t, check.ErrorOf(e.Compute(check.Within(t, 100*time.Millisecond), stuck)), context.DeadlineExceeded)
 	check.OK(t, e.Dispose(stuck))
 	e.Gives(e.Call(e.Value(ten), federated.NoArgument), "10")
 }

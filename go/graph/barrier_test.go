@@ -3,7 +3,6 @@
 package graph_test
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"testing"
@@ -24,8 +23,7 @@ type pairs struct {
 
 func withPairs(t *testing.T, test func(*testing.T, pairs)) {
 	inBothHomes(t, func(t *testing.T, r *tftest.Rig, home graph.Home) {
-		config := graph.BarrierConfig{Home: home, Components: []graph.Component{{DType: tf.Int32}, {DType: tf.Int32}}}
-		test(t, pairs{graph.NewBarrier(r.Scope, config), r})
+		test(t, pairs{graph.NewBarrier(r.Scope, barrierOf(home, twoInts...)), r})
 	})
 }
 
@@ -129,10 +127,7 @@ func TestCancelDropsIncompleteKeys(t *testing.T) {
 
 func TestATakeCanBeEnded(t *testing.T) {
 	withPairs(t, func(t *testing.T, p pairs) {
-		ctx, cancel := context.WithCancel(t.Context())
-		cancelled := p.Blocked(ctx, p.takeKeys(1, false))
-		cancel()
-		check.Fails(t, check.ErrorOf(cancelled()), context.Canceled, "was cancelled")
+		_ = p.Cancel(p.takeKeys(1, false), "was cancelled")
 		p.complete("a")
 		p.hasSizes(1, 0)
 		waiting := p.Blocked(t.Context(), p.takeKeys(2, false))
@@ -161,49 +156,29 @@ func TestBadRuns(t *testing.T) {
 func TestSharersOfABarrierMustAgree(t *testing.T) {
 	inBothHomes(t, func(_ *testing.T, r *tftest.Rig, home graph.Home) {
 		declare := func(component graph.Component) *graph.Barrier {
-			return graph.NewBarrier(
-				r.Scope,
-				graph.BarrierConfig{Home: home, Name: "shared", Components: []graph.Component{component}},
-			)
+			config := barrierOf(home, component)
+			config.Name = "shared"
+			return graph.NewBarrier(r.Scope, config)
 		}
 		r.Do(declare(oneInt[0]).InsertMany(r.Scope, 0, r.Const([]string{"a"}), r.Const([]int32{1})))
 		r.Gives(declare(oneInt[0]).ReadySize(r.Scope), int32(1))
-		r.Fails(
-			declare(graph.Component{DType: tf.Float}).ReadySize(r.Scope),
-			tf.InvalidArgument,
-			"has component types",
-			"but requested",
-		)
-		r.Fails(
-			declare(graph.Component{DType: tf.Int32, Shape: tf.MakeShape(2)}).ReadySize(r.Scope),
-			tf.InvalidArgument,
-			"has component shapes",
-		)
+		refuses := func(other graph.Component, phrases ...string) {
+			r.Fails(declare(other).ReadySize(r.Scope), tf.InvalidArgument, phrases...)
+		}
+		refuses(graph.Component{DType: tf.Float}, "has component types", "but requested")
+		refuses(graph.Component{DType: tf.Int32, Shape: tf.MakeShape(2)}, "has component shapes")
 	})
 }
 
 func TestBarrierGraphs(t *testing.T) {
 	for _, home := range []graph.Home{graph.InSession(), graph.InStore("unused")} {
 		declare := func(shape ...int64) (*op.Scope, *graph.Barrier) {
-			s := op.NewScope()
-			return s, graph.NewBarrier(
-				s,
-				graph.BarrierConfig{
-					Home:       home,
-					Components: []graph.Component{{DType: tf.Int32, Shape: tf.MakeShape(shape...)}},
-				},
-			)
+			s, component := op.NewScope(), graph.Component{DType: tf.Int32, Shape: tf.MakeShape(shape...)}
+			return s, graph.NewBarrier(s, barrierOf(home, component))
 		}
 		s, barrier := declare(3)
-		full, small := barrier.TakeMany(
-			s,
-			op.Const(s, int32(2)),
-			false,
-		), barrier.TakeMany(
-			s,
-			op.Const(s, int32(2)),
-			true,
-		)
+		two := op.Const(s, int32(2))
+		full, small := barrier.TakeMany(s, two, false), barrier.TakeMany(s, two, true)
 		check.Equal(
 			t,
 			fmt.Sprint(full.Indices.Shape(), full.Keys.Shape(), full.Values[0].Shape(), small.Values[0].Shape()),
@@ -230,11 +205,7 @@ func TestBarrierGraphs(t *testing.T) {
 }
 
 func TestABarrierInAStoreDropsKeysAndTakesWhatIsReady(t *testing.T) {
-	socket, _ := tftest.Store(t)
-	r := tftest.NewRig(t)
-	config := graph.BarrierConfig{
-		Home: graph.InStore(socket), Components: []graph.Component{{DType: tf.Int32}, {DType: tf.Int32}},
-	}
+	r, config := tftest.NewRig(t), barrierOf(inNewStore(t), twoInts...)
 	p := pairs{graph.NewBarrier(r.Scope, config), r}
 	p.complete("a", "b", "c", "d")
 	p.Do(p.insert(0, "e"))
@@ -253,7 +224,7 @@ func TestABarrierInAStoreDropsKeysAndTakesWhatIsReady(t *testing.T) {
 }
 
 func TestABarrierInASessionSaysWhatItLacks(t *testing.T) {
-	config := graph.BarrierConfig{Home: graph.InSession(), Components: []graph.Component{{DType: tf.Int32}}}
+	config := barrierOf(graph.InSession(), twoInts[0])
 	for what, build := range map[string]func(*op.Scope){
 		"TakeUpTo": func(s *op.Scope) { graph.NewBarrier(s, config).TakeUpTo(s, op.Const(s, int32(1))) },
 		"Remove":   func(s *op.Scope) { graph.NewBarrier(s, config).Remove(s, op.Const(s, []string{"a"})) },

@@ -17,9 +17,7 @@ func TestGatherJoinsObjectsAndPublishes(t *testing.T) {
 	inBothHomes(t, func(t *testing.T, r *tftest.Rig, home graph.Home) {
 		socket, client := tftest.Store(t)
 		s := r.Scope
-		gather := graph.NewGather(s, graph.GatherConfig{BatchSize: 2, Barrier: graph.BarrierConfig{
-			Home: home, Components: []graph.Component{{DType: tf.Int32}, {DType: tf.Int32}},
-		}})
+		gather := graph.NewGather(s, graph.GatherConfig{BatchSize: 2, Barrier: barrierOf(home, twoInts...)})
 		collect := func(component int, keys []string, values ...int32) *tf.Operation {
 			id := plasma.NewObjectID()
 			check.OK(t, client.PutTensors(t.Context(), id, []plasma.Tensor{

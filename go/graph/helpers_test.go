@@ -21,10 +21,18 @@ func TestMain(m *testing.M) {
 
 var oneInt = []graph.Component{{DType: tf.Int32, Shape: tf.ScalarShape()}}
 
+var twoInts = []graph.Component{{DType: tf.Int32}, {DType: tf.Int32}}
+
 func inBothHomes(t *testing.T, test func(*testing.T, *tftest.Rig, graph.Home)) {
 	t.Run("session", func(t *testing.T) { test(t, tftest.NewRig(t), graph.InSession()) })
-	t.Run("store", func(t *testing.T) {
-		socket, _ := tftest.Store(t)
-		test(t, tftest.NewRig(t), graph.InStore(socket))
-	})
+	t.Run("store", func(t *testing.T) { test(t, tftest.NewRig(t), inNewStore(t)) })
+}
+
+func inNewStore(t *testing.T) graph.Home {
+	socket, _ := tftest.Store(t)
+	return graph.InStore(socket)
+}
+
+func barrierOf(home graph.Home, components ...graph.Component) graph.BarrierConfig {
+	return graph.BarrierConfig{Home: home, Components: components}
 }

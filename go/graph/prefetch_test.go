@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"testing"
 	"time"
 
@@ -28,27 +27,17 @@ type pipeline struct {
 	values  []tf.Output
 }
 
-func newPipeline(t *testing.T, depth int, timeout time.Duration) pipeline {
+func newPipeline(t *testing.T, config graph.PrefetchConfig, timeout time.Duration) pipeline {
 	socket, client := tftest.Store(t)
 	r := tftest.NewRig(t)
-	area := graph.NewStagingArea(
-		r.Scope,
-		graph.StagingConfig{Home: graph.InStore(socket), Name: "in", Components: oneInt, Timeout: timeout},
-	)
-	prefetcher := graph.NewPrefetcher(
-		r.Scope.WithDevice("/gpu:0"),
-		graph.PrefetchConfig{Source: graph.FromStagingArea(area), Depth: depth},
-	)
+	area := graph.StagingConfig{Home: graph.InStore(socket), Name: "in", Components: oneInt, Timeout: timeout}
+	config.Source = graph.FromStagingArea(graph.NewStagingArea(r.Scope, area))
+	prefetcher := graph.NewPrefetcher(r.Scope.WithDevice("/gpu:0"), config)
 	check.OK(t, r.Scope.Err())
 	running := prefetcher.Start(r.Session)
 	t.Cleanup(func() { running.Close() })
-	return pipeline{
-		r,
-		t,
-		check.Must(client.StagingArea(t.Context(), "in", plasma.StagingConfig{})),
-		running,
-		prefetcher.Values,
-	}
+	source := check.Must(client.StagingArea(t.Context(), "in", plasma.StagingConfig{}))
+	return pipeline{r, t, source, running, prefetcher.Values}
 }
 
 func (p pipeline) put(values ...int32) {
@@ -74,7 +63,7 @@ func drain(t *testing.T, running *graph.Prefetch, output tf.Output) (values []an
 }
 
 func TestPrefetchPrimesAndDrains(t *testing.T) {
-	p := newPipeline(t, 2, 0)
+	p := newPipeline(t, graph.PrefetchConfig{Depth: 2}, 0)
 	time.Sleep(250 * time.Millisecond) // It outlasts several waits for nothing.
 	p.put(1, 2, 3, 4, 5)
 	p.leavesInTheStore(2)
@@ -85,7 +74,7 @@ func TestPrefetchPrimesAndDrains(t *testing.T) {
 
 func TestStopLosesNothing(t *testing.T) {
 	for delay := range 20 {
-		p := newPipeline(t, 3, 0)
+		p := newPipeline(t, graph.PrefetchConfig{Depth: 3}, 0)
 		time.AfterFunc(time.Duration(delay)*time.Millisecond, p.running.Stop)
 		p.put(make([]int32, 50)...)
 		check.Equal(t, len(drain(t, p.running, p.values[0]))+check.Must(p.source.Size(t.Context())), 50)
@@ -93,19 +82,11 @@ func TestStopLosesNothing(t *testing.T) {
 }
 
 func TestAStepThatIsCancelledKeepsItsElement(t *testing.T) {
-	p := newPipeline(t, 1, 0)
-	forEver := graph.NewBarrier(
-		p.Scope,
-		graph.BarrierConfig{Home: graph.InSession(), Components: oneInt},
-	).TakeMany(
-		p.Scope,
-		p.Const(int32(1)),
-		false,
-	).Keys
+	p := newPipeline(t, graph.PrefetchConfig{Depth: 1}, 0)
+	empty := graph.NewBarrier(p.Scope, barrierOf(graph.InSession(), oneInt...))
+	forEver := empty.TakeMany(p.Scope, p.Const(int32(1)), false).Keys
 	step := func(targets ...*tf.Operation) error {
-		ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
-		defer cancel()
-		return check.ErrorOf(p.running.Step(ctx, nil, p.values, targets))
+		return check.ErrorOf(p.running.Step(check.Within(t, 300*time.Millisecond), nil, p.values, targets))
 	}
 	check.Fails(t, step(), context.DeadlineExceeded)
 	p.put(1, 2, 3, 4)
@@ -124,9 +105,9 @@ func TestAStepThatIsCancelledKeepsItsElement(t *testing.T) {
 }
 
 func TestTheEndOfReadingIsReported(t *testing.T) {
-	p := newPipeline(t, 1, time.Millisecond)
+	p := newPipeline(t, graph.PrefetchConfig{Depth: 1}, time.Millisecond)
 	check.Fails(t, check.ErrorOf(p.running.Step(t.Context(), nil, p.values, nil)), tf.DeadlineExceeded)
-	p = newPipeline(t, 1, 0)
+	p = newPipeline(t, graph.PrefetchConfig{Depth: 1}, 0)
 	check.OK(t, p.Close())
 	check.Equal(t, errors.Is(check.ErrorOf(p.running.Step(t.Context(), nil, p.values, nil)), io.EOF), false)
 }
@@ -157,9 +138,8 @@ func TestPrefetchOfObjectsCanStartAgain(t *testing.T) {
 }
 
 func TestPrefetchOfBatches(t *testing.T) {
-	socket, _ := tftest.Store(t)
 	r := tftest.NewRig(t)
-	barrier := graph.NewBarrier(r.Scope, graph.BarrierConfig{Home: graph.InStore(socket), Components: oneInt})
+	barrier := graph.NewBarrier(r.Scope, barrierOf(inNewStore(t), oneInt...))
 	prefetcher := graph.NewPrefetcher(r.Scope, graph.PrefetchConfig{Source: graph.FromBarrier(barrier, 2)})
 	running := prefetcher.Start(r.Session)
 	defer running.Close()
@@ -169,16 +149,7 @@ func TestPrefetchOfBatches(t *testing.T) {
 }
 
 func TestAPrefetcherShowsWhereEpochsEnd(t *testing.T) {
-	socket, client := tftest.Store(t)
-	r := tftest.NewRig(t)
-	area := graph.NewStagingArea(
-		r.Scope,
-		graph.StagingConfig{Home: graph.InStore(socket), Name: "a", Components: oneInt},
-	)
-	prefetcher := graph.NewPrefetcher(r.Scope, graph.PrefetchConfig{Source: graph.FromStagingArea(area), Epochs: true})
-	running := prefetcher.Start(r.Session)
-	defer running.Close()
-	p := pipeline{t: t, source: check.Must(client.StagingArea(t.Context(), "a", plasma.StagingConfig{}))}
+	p := newPipeline(t, graph.PrefetchConfig{Epochs: true}, 0)
 	for _, epoch := range [][]int32{{1, 2}, {}, {3, 4, 5, 6}} {
 		p.put(epoch...)
 		time.Sleep(150 * time.Millisecond) // The reader waits more than once before the epoch ends.
@@ -187,7 +158,7 @@ func TestAPrefetcherShowsWhereEpochsEnd(t *testing.T) {
 	check.OK(t, p.source.Close(t.Context()))
 	var seen []any
 	for {
-		results, err := running.Step(t.Context(), nil, prefetcher.Values, nil)
+		results, err := p.running.Step(t.Context(), nil, p.values, nil)
 		switch {
 		case errors.Is(err, io.EOF):
 			check.Equal(t, fmt.Sprint(seen), "[1 2 end end 3 4 5 6 end]")
@@ -220,12 +191,8 @@ func TestTheIncompleteKeysOfAClosedBarrierAreWaitedFor(t *testing.T) {
 		},
 	}
 	for name, build := range readers {
-		socket, _ := tftest.Store(t)
 		r := tftest.NewRig(t)
-		barrier, read := build(
-			r,
-			graph.BarrierConfig{Home: graph.InStore(socket), Components: slices.Repeat(oneInt, 2)},
-		)
+		barrier, read := build(r, barrierOf(inNewStore(t), oneInt[0], oneInt[0]))
 		keys, values := r.Const([]string{"a", "b"}), r.Const([]int32{1, 2})
 		complete := barrier.InsertMany(r.Scope, 1, keys, values)
 		r.Do(barrier.InsertMany(r.Scope, 0, keys, values))

@@ -117,12 +117,7 @@ func TestAWriterAndAReaderTakeTurns(t *testing.T) {
 func TestACancelledWaitHasNoEffect(t *testing.T) {
 	inBothHomes(t, func(t *testing.T, r *tftest.Rig, home graph.Home) {
 		area := graph.NewStagingArea(r.Scope, graph.StagingConfig{Home: home, Components: oneInt, Capacity: 1})
-		cancelWait := func(part any) {
-			ctx, cancel := context.WithCancel(t.Context())
-			blocked := r.Blocked(ctx, part)
-			cancel()
-			check.Fails(t, check.ErrorOf(blocked()), context.Canceled, "was cancelled")
-		}
+		cancelWait := func(part any) { _ = r.Cancel(part, "was cancelled") }
 		get := area.Get(r.Scope)
 		cancelWait(get)
 		cancelWait(area.Peek(r.Scope, r.Const(int32(0))))

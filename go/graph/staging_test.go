@@ -3,7 +3,6 @@
 package graph_test
 
 import (
-	"context"
 	"errors"
 	"testing"
 	"time"
@@ -146,17 +145,13 @@ func TestBadStagingGraphs(t *testing.T) {
 }
 
 func TestAnEndedWaitInTheStoreConsumesNothing(t *testing.T) {
-	socket, _ := tftest.Store(t)
 	r := tftest.NewRig(t)
-	config := graph.StagingConfig{Home: graph.InStore(socket), Name: "area", Components: oneInt}
+	config := graph.StagingConfig{Home: inNewStore(t), Name: "area", Components: oneInt}
 	area := graph.NewStagingArea(r.Scope, config)
 	config.Timeout = time.Millisecond
 	r.Fails(graph.NewStagingArea(r.Scope, config).Get(r.Scope), tf.DeadlineExceeded)
-	ctx, cancel := context.WithCancel(t.Context())
 	get := area.Get(r.Scope)
-	blocked := r.Blocked(ctx, get)
-	cancel()
-	check.Fails(t, check.ErrorOf(blocked()), context.Canceled, "was cancelled")
+	_ = r.Cancel(get, "was cancelled")
 	r.Do(area.Put(r.Scope, r.Const(int32(1))))
 	r.Do(area.Close(r.Scope))
 	r.Gives(get, int32(1))

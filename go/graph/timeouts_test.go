@@ -21,12 +21,6 @@ import (
 
 const polledCount = 400
 
-func tryFor(t *testing.T, limit time.Duration, r *tftest.Rig, parts ...any) ([]any, error) {
-	ctx, cancel := context.WithTimeout(t.Context(), limit)
-	defer cancel()
-	return r.Try(ctx, parts...)
-}
-
 // pollAll calls put for each number, at random times, and requires that runs with a short deadline get them all.
 func pollAll(t *testing.T, r *tftest.Rig, put func(int32), take tf.Output) {
 	var producer sync.WaitGroup
@@ -39,7 +33,7 @@ func pollAll(t *testing.T, r *tftest.Rig, put func(int32), take tf.Output) {
 		}
 	})
 	for next, giveUp := int32(0), time.Now().Add(time.Minute); next < polledCount; {
-		values, err := tryFor(t, time.Millisecond, r, take)
+		values, err := r.Try(check.Within(t, time.Millisecond), take)
 		if errors.Is(err, context.DeadlineExceeded) && time.Now().Before(giveUp) {
 			continue
 		}
@@ -63,9 +57,7 @@ func TestPollingAGatherGetsEveryBatch(t *testing.T) {
 	inBothHomes(t, func(t *testing.T, r *tftest.Rig, home graph.Home) {
 		socket, client := tftest.Store(t)
 		s := r.Scope
-		gather := graph.NewGather(s, graph.GatherConfig{
-			BatchSize: 1, Barrier: graph.BarrierConfig{Home: home, Components: oneInt},
-		})
+		gather := graph.NewGather(s, graph.GatherConfig{BatchSize: 1, Barrier: barrierOf(home, oneInt...)})
 		id := plasma.NewObjectID()
 		collect := gather.Collect(s, 0, graph.ID(s, id), graph.ReadOptions{Socket: socket, Delete: true})
 		pollAll(t, r, func(n int32) {
@@ -84,7 +76,7 @@ func TestATakeIsUndoneWhenAnotherOfItsStepTimesOut(t *testing.T) {
 		sum := op.Add(s, full.Get(s)[0], empty.Get(s)[0])
 		r.Do(full.Put(s, r.Const(int32(1))))
 		r.Do(full.Put(s, r.Const(int32(2))))
-		check.Fails(t, check.ErrorOf(tryFor(t, 200*time.Millisecond, r, sum)), context.DeadlineExceeded)
+		check.Fails(t, check.ErrorOf(r.Try(check.Within(t, 200*time.Millisecond), sum)), context.DeadlineExceeded)
 		r.Do(empty.Put(s, r.Const(int32(10))))
 		r.Gives(sum, int32(11))
 		r.Gives(full.Get(s), int32(2))
@@ -97,7 +89,7 @@ func TestAStepThatHasPassedItsElementOnSaysSo(t *testing.T) {
 		from, to := graph.NewStagingArea(s, config), graph.NewStagingArea(s, config)
 		empty := graph.NewStagingArea(s, config)
 		r.Do(from.Put(s, r.Const(int32(1))))
-		_, err := tryFor(t, 500*time.Millisecond, r, to.Put(s, from.Get(s)...), empty.Get(s))
+		_, err := r.Try(check.Within(t, 500*time.Millisecond), to.Put(s, from.Get(s)...), empty.Get(s))
 		check.Fails(t, err, context.DeadlineExceeded, "consumed what 1 of its ops took, and made 1 puts")
 		r.Gives(to.Get(s), int32(1))
 		r.Gives(from.Size(s), int32(0))
@@ -109,11 +101,6 @@ func TestACancelledRunDoesNotSayThatItsQueueIsClosed(t *testing.T) {
 		area := graph.NewStagingArea(r.Scope, graph.StagingConfig{Home: home, Capacity: 1, Components: oneInt})
 		put := area.Put(r.Scope, r.Const(int32(1)))
 		r.Do(put)
-		ctx, cancel := context.WithCancel(t.Context())
-		wait := r.Blocked(ctx, put)
-		cancel()
-		_, err := wait()
-		check.Fails(t, err, context.Canceled)
-		check.Equal(t, errors.Is(err, plasma.ErrQueueClosed), false)
+		check.Equal(t, errors.Is(r.Cancel(put), plasma.ErrQueueClosed), false)
 	})
 }

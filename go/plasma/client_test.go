@@ -25,15 +25,13 @@ func twoClients(t *testing.T, capacity int64) (*plasma.Client, *plasma.Client) {
 }
 
 func get(t *testing.T, client *plasma.Client, id plasma.ObjectID) *plasma.Object {
-	object, err := client.Get(t.Context(), id)
-	check.OK(t, err)
+	object := check.Must(client.Get(t.Context(), id))
 	t.Cleanup(object.Release)
 	return object
 }
 
 func list(t *testing.T, client *plasma.Client) map[plasma.ObjectID]plasma.ObjectInfo {
-	listing, err := client.List(t.Context())
-	check.OK(t, err)
+	listing := check.Must(client.List(t.Context()))
 	byID := map[plasma.ObjectID]plasma.ObjectInfo{}
 	for _, info := range listing {
 		byID[info.ID] = info
@@ -41,11 +39,7 @@ func list(t *testing.T, client *plasma.Client) map[plasma.ObjectID]plasma.Object
 	return byID
 }
 
-func soon(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Millisecond)
-	t.Cleanup(cancel)
-	return ctx
-}
+func soon(t *testing.T) context.Context { return check.Within(t, 30*time.Millisecond) }
 
 // waitFor starts a get, and returns once the store has it.
 func waitFor(t *testing.T, client *plasma.Client, id plasma.ObjectID) <-chan error {
@@ -86,14 +80,11 @@ func TestReadersCannotWrite(t *testing.T) {
 
 func TestADraftIsInvisibleUntilSealed(t *testing.T) {
 	writer, reader := twoClients(t, 100)
-	draft, err := writer.Create(t.Context(), a, 3, nil)
-	check.OK(t, err)
-	draft.Abort()
-	draft, err = reader.Create(t.Context(), a, 3, nil)
-	check.OK(t, err)
+	check.Must(writer.Create(t.Context(), a, 3, nil)).Abort()
+	draft := check.Must(reader.Create(t.Context(), a, 3, nil))
 	defer draft.Abort()
 	copy(draft.Data(), "abc")
-	_, err = writer.Get(soon(t), a)
+	_, err := writer.Get(soon(t), a)
 	check.Fails(t, err, context.DeadlineExceeded, "not sealed")
 
 	done := waitFor(t, writer, a)
@@ -160,8 +151,7 @@ func TestAViewOutlivesDeleteAndClose(t *testing.T) {
 	info := list(t, other)[a]
 	check.Equal(t, []any{info.PendingDelete, info.Holders}, []any{true, []int{os.Getpid()}})
 	object.Release()
-	present, err := other.Contains(t.Context(), a)
-	check.OK(t, err)
+	present := check.Must(other.Contains(t.Context(), a))
 	check.Equal(t, present, false)
 }
 
@@ -177,8 +167,7 @@ func TestAReleaseIsSeenByTheNextRequestOfAnyClient(t *testing.T) {
 func TestABurstOfReleasesIsSeenByTheNextListing(t *testing.T) {
 	reader, other := twoClients(t, 10)
 	check.OK(t, other.Put(t.Context(), plasma.ObjectID{}, nil, nil))
-	found, err := reader.GetAll(t.Context(), make([]plasma.ObjectID, 50000)...)
-	check.OK(t, err)
+	found := check.Must(reader.GetAll(t.Context(), make([]plasma.ObjectID, 50000)...))
 	for _, object := range found {
 		object.Release()
 	}
@@ -187,8 +176,7 @@ func TestABurstOfReleasesIsSeenByTheNextListing(t *testing.T) {
 
 func TestCloseEndsWaitsAndAbortsDrafts(t *testing.T) {
 	client, other := twoClients(t, 100)
-	draft, err := client.Create(t.Context(), b, 1, nil)
-	check.OK(t, err)
+	draft := check.Must(client.Create(t.Context(), b, 1, nil))
 	defer draft.Abort()
 	done := waitFor(t, client, a)
 	check.OK(t, client.Close())
@@ -245,8 +233,7 @@ func TestAnEmptySocketMeansTheEnvironment(t *testing.T) {
 	_, err := plasma.Connect(t.Context(), "")
 	check.Fails(t, err, plasma.ErrInvalid, "TFPLASMA_SOCKET")
 	t.Setenv("TFPLASMA_SOCKET", storetest.Start(t, store.Config{Capacity: 42}).Socket())
-	client, err := plasma.Connect(t.Context(), "")
-	check.OK(t, err)
+	client := check.Must(plasma.Connect(t.Context(), ""))
 	defer client.Close()
 	check.Equal(t, client.Capacity(), 42)
 }

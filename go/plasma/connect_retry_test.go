@@ -37,10 +37,8 @@ func TestConnectWhenReadyWaitsForTheStore(t *testing.T) {
 }
 
 func TestConnectWhenReadyEndsWithItsContext(t *testing.T) {
-	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
-	defer cancel()
 	socket := storetest.SocketPath(t)
-	_, err := plasma.ConnectWhenReady(ctx, socket)
+	_, err := plasma.ConnectWhenReady(check.Within(t, 50*time.Millisecond), socket)
 	check.Fails(t, err, plasma.ErrUnavailable, socket)
 	check.Fails(t, err, context.DeadlineExceeded)
 }

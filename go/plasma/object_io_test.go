@@ -13,17 +13,10 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 	"github.com/tfplasma/tfplasma/go/internal/testing/storetest"
 	"github.com/tfplasma/tfplasma/go/plasma"
-	"github.com/tfplasma/tfplasma/go/store"
 )
 
-func clientForStreams(t *testing.T) *plasma.Client {
-	client := check.Must(plasma.Connect(t.Context(), storetest.Start(t, store.Config{Capacity: 1 << 20}).Socket()))
-	t.Cleanup(func() { check.OK(t, client.Close()) })
-	return client
-}
-
 func TestAnObjectIsStreamedInAndOut(t *testing.T) {
-	client := clientForStreams(t)
+	client := storetest.Client(t, 1<<20)
 	for _, data := range []string{"", "abc", strings.Repeat("0123456789", 4000)} {
 		id, source := plasma.NewObjectID(), strings.NewReader(data+"rest")
 		check.OK(t, client.PutFrom(t.Context(), id, iotest.HalfReader(source), int64(len(data)), []byte("about")))
@@ -43,7 +36,7 @@ func TestAnObjectIsStreamedInAndOut(t *testing.T) {
 }
 
 func TestAStreamThatFailsStoresNothing(t *testing.T) {
-	client, id, broken := clientForStreams(t), plasma.NewObjectID(), errors.New("broken")
+	client, id, broken := storetest.Client(t, 1<<20), plasma.NewObjectID(), errors.New("broken")
 	put := func(ctx context.Context, r io.Reader) error { return client.PutFrom(ctx, id, r, 4, nil) }
 	check.Fails(t, put(t.Context(), strings.NewReader("")), io.ErrUnexpectedEOF, "0 of the 4 bytes")
 	check.Fails(t, put(t.Context(), strings.NewReader("abc")), io.ErrUnexpectedEOF, "3 of the 4 bytes")
@@ -64,7 +57,7 @@ func (f onWrite) Write(p []byte) (int, error) {
 }
 
 func TestAReleaseDuringAReadWaitsForIt(t *testing.T) {
-	client, id := clientForStreams(t), plasma.NewObjectID()
+	client, id := storetest.Client(t, 1<<20), plasma.NewObjectID()
 	holders := func() int { return len(check.Must(client.List(t.Context()))[0].Holders) }
 	check.OK(t, client.Put(t.Context(), id, []byte("abc"), nil))
 	object := check.Must(client.Get(t.Context(), id))
@@ -76,7 +69,7 @@ func TestAReleaseDuringAReadWaitsForIt(t *testing.T) {
 }
 
 func TestADraftsWriterStaysWithinItsData(t *testing.T) {
-	client, id := clientForStreams(t), plasma.NewObjectID()
+	client, id := storetest.Client(t, 1<<20), plasma.NewObjectID()
 	draft := check.Must(client.Create(t.Context(), id, 5, []byte("about")))
 	writer := draft.NewWriter()
 	check.Must(fmt.Fprint(writer, "abc"))

@@ -9,8 +9,7 @@ import (
 )
 
 func tensorsOf(t *testing.T, client *plasma.Client, id plasma.ObjectID) []plasma.Tensor {
-	tensors, err := get(t, client, id).Tensors()
-	check.OK(t, err)
+	tensors := check.Must(get(t, client, id).Tensors())
 	return tensors
 }
 
@@ -24,8 +23,7 @@ func fillInPlace[T plasma.Scalar](t *testing.T, client *plasma.Client, name stri
 	tensor := tensorsOf(t, client, id)[0]
 	check.Equal(t, tensor.DType().String(), name)
 	check.Equal(t, tensor.Shape(), []int64{1, int64(len(want))})
-	got, err := plasma.Values[T](tensor)
-	check.OK(t, err)
+	got := check.Must(plasma.Values[T](tensor))
 	check.Equal(t, got, want)
 	check.Equal(t, uintptr(unsafe.Pointer(&got[0]))%64, 0)
 	check.Equal(t, unsafe.Pointer(&got[0]) == unsafe.Pointer(&tensorsOf(t, client, id)[0].Bytes()[0]), true)
@@ -50,19 +48,15 @@ func TestEveryElementTypeIsFilledAndReadInPlace(t *testing.T) {
 
 func TestAListKeepsItsTypesAndShapes(t *testing.T) {
 	client, _ := twoClients(t, 1<<20)
-	scalar, err := plasma.NewTensor([]int8{5})
-	check.OK(t, err)
-	empty, err := plasma.NewTensor([]float64{}, 0, 3)
-	check.OK(t, err)
-	words, err := plasma.NewStringTensor([]string{"a", ""}, 2)
-	check.OK(t, err)
+	scalar := check.Must(plasma.NewTensor([]int8{5}))
+	empty := check.Must(plasma.NewTensor([]float64{}, 0, 3))
+	words := check.Must(plasma.NewStringTensor([]string{"a", ""}, 2))
 	check.OK(t, client.PutTensors(t.Context(), a, []plasma.Tensor{scalar, empty, words}))
 
 	got := tensorsOf(t, client, a)
 	check.Equal(t, got[0].Bytes(), []byte{5})
 	check.Equal(t, got[1].Shape(), []int64{0, 3})
-	strings, err := got[2].Strings()
-	check.OK(t, err)
+	strings := check.Must(got[2].Strings())
 	check.Equal(t, strings, []string{"a", ""})
 }
 
@@ -72,8 +66,7 @@ func TestTensorMistakesNameTheCause(t *testing.T) {
 	check.Fails(t, err, plasma.ErrInvalid, "[2 2]")
 	_, err = plasma.NewStringTensor([]string{"a", "b"}, 1)
 	check.Fails(t, err, plasma.ErrInvalid, "2 strings")
-	tensor, err := plasma.NewTensor([]int32{1})
-	check.OK(t, err)
+	tensor := check.Must(plasma.NewTensor([]int32{1}))
 	_, err = plasma.Values[float32](tensor)
 	check.Fails(t, err, plasma.ErrInvalid, "int32, not float32")
 	check.Fails(t, client.PutTensor(t.Context(), a, plasma.Tensor{}), plasma.ErrInvalid)

@@ -8,7 +8,6 @@ import (
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
 	"github.com/tfplasma/tfplasma/go/internal/testing/storetest"
 	"github.com/tfplasma/tfplasma/go/plasma"
-	"github.com/tfplasma/tfplasma/go/store"
 )
 
 var repeats = flag.Int("repeats", 5000, "how often the test of the heap makes each call")
@@ -22,9 +21,7 @@ func liveHeap() int64 {
 }
 
 func TestTheHeapStaysFlatWhileAViewIsKept(t *testing.T) {
-	ctx := t.Context()
-	client := check.Must(plasma.Connect(ctx, storetest.Start(t, store.Config{Capacity: 1 << 20}).Socket()))
-	defer client.Close()
+	ctx, client := t.Context(), storetest.Client(t, 1<<20)
 	kept, spare, one := plasma.ObjectID{1}, plasma.ObjectID{2}, check.Must(plasma.NewTensor([]int8{1}, 1))
 	open := func(name string) *plasma.StagingArea {
 		return check.Must(client.StagingArea(ctx, name, plasma.StagingConfig{}))

@@ -51,9 +51,7 @@ func (c rawClient) call(request wire.Frame) error {
 func frame(kind uint32) wire.Frame { return wire.NewFrame(nil, kind) }
 
 func list(t testing.TB, client *plasma.Client) []plasma.ObjectInfo {
-	listing, err := client.List(t.Context())
-	check.OK(t, err)
-	return listing
+	return check.Must(client.List(t.Context()))
 }
 
 func TestMalformedRequestsGetErrorsAndTheConnectionGoesOn(t *testing.T) {
@@ -74,8 +72,7 @@ func TestMalformedRequestsGetErrorsAndTheConnectionGoesOn(t *testing.T) {
 // Request numbers wrap around. Here every request has the number 1.
 func TestGivingUpARequestUndoesNoEarlierOneOfItsNumber(t *testing.T) {
 	running := storetest.Start(t, store.Config{Capacity: 1 << 20})
-	client := check.Must(plasma.Connect(t.Context(), running.Socket()))
-	defer client.Close()
+	client := connect(t, running)
 	area, c := check.Must(client.StagingArea(t.Context(), "a", plasma.StagingConfig{})), greet(t, running)
 	take := wire.TakeRequest{Spec: wire.Spec{Name: "a"}, What: wire.Next{Count: 1}}
 	sizeAfterGivingUp := func(requests ...wire.Frame) int64 {

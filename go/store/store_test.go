@@ -22,12 +22,11 @@ var connect = storetest.Connect
 
 func TestSocketIsPrivateAndRemovedOnClose(t *testing.T) {
 	running := storetest.Start(t, store.Config{Capacity: 100 << 30})
-	info, err := os.Stat(running.Socket())
-	check.OK(t, err)
+	info := check.Must(os.Stat(running.Socket()))
 	check.Equal(t, info.Mode().Perm(), 0o600)
 	check.Equal(t, connect(t, running).Capacity(), 100<<30)
 	check.OK(t, running.Close())
-	_, err = os.Stat(running.Socket())
+	_, err := os.Stat(running.Socket())
 	check.Fails(t, err, os.ErrNotExist)
 }
 
@@ -41,15 +40,13 @@ func TestRefusesALiveSocketAndForeignFiles(t *testing.T) {
 	check.OK(t, os.WriteFile(path, []byte("precious"), 0o600))
 	_, err = store.Start(store.Config{Socket: path, Capacity: 1})
 	check.Fails(t, err, nil, "neither a socket nor an empty file")
-	contents, err := os.ReadFile(path)
-	check.OK(t, err)
+	contents := check.Must(os.ReadFile(path))
 	check.Equal(t, string(contents), "precious")
 }
 
 func TestReplacesAStaleSocketOrAPlaceholder(t *testing.T) {
 	stale, placeholder := storetest.SocketPath(t), storetest.SocketPath(t)
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: stale})
-	check.OK(t, err)
+	listener := check.Must(net.ListenUnix("unix", &net.UnixAddr{Name: stale}))
 	listener.SetUnlinkOnClose(false)
 	check.OK(t, listener.Close())
 	check.OK(t, os.WriteFile(placeholder, nil, 0o600))
@@ -77,12 +74,10 @@ func TestDirectoryShowsNoFile(t *testing.T) {
 	client := connect(t, storetest.Start(t, store.Config{Capacity: 8 << 20, Directory: directory}))
 	data := bytes.Repeat([]byte{7}, 3<<20)
 	check.OK(t, client.Put(t.Context(), plasma.ObjectID{}, data, nil))
-	object, err := client.Get(t.Context(), plasma.ObjectID{})
-	check.OK(t, err)
+	object := check.Must(client.Get(t.Context(), plasma.ObjectID{}))
 	defer object.Release()
 	check.Equal(t, object.Data(), data)
-	entries, err := os.ReadDir(directory)
-	check.OK(t, err)
+	entries := check.Must(os.ReadDir(directory))
 	check.Equal(t, len(entries), 0)
 }
 
@@ -102,8 +97,7 @@ func TestAFullDirectoryIsAnErrorAndNotASignal(t *testing.T) {
 	check.Fails(t, put(1, 16<<20), plasma.ErrFull, directory, "16 MiB", "8 MiB")
 	check.OK(t, put(1, 7<<20+5))
 	check.Fails(t, put(2, 16<<20), plasma.ErrFull, directory)
-	survived, err := client.Contains(t.Context(), plasma.ObjectID{1})
-	check.OK(t, err)
+	survived := check.Must(client.Contains(t.Context(), plasma.ObjectID{1}))
 	check.Equal(t, survived, true)
 }
 
@@ -116,12 +110,10 @@ func TestReservedHugePages(t *testing.T) {
 	for size := 1; size <= 8<<20; size *= 3 {
 		id, data := plasma.NewObjectID(), bytes.Repeat([]byte{byte(size)}, size)
 		check.OK(t, client.Put(t.Context(), id, data, nil))
-		object, err := client.Get(t.Context(), id)
-		check.OK(t, err)
+		object := check.Must(client.Get(t.Context(), id))
 		check.Equal(t, bytes.Equal(object.Data(), data), true)
 		object.Release()
 	}
-	maps, err := os.ReadFile("/proc/self/smaps_rollup")
-	check.OK(t, err)
+	maps := check.Must(os.ReadFile("/proc/self/smaps_rollup"))
 	check.Equal(t, regexp.MustCompile(`_Hugetlb: +[1-9]`).Match(maps), true)
 }

@@ -39,8 +39,7 @@ func TestAContextEndsItsOwnRunAlone(t *testing.T) {
 	r.Do(enqueue)
 	check.Equal(t, check.Must(patient()), []any{int32(7)})
 
-	ctx, stop := context.WithTimeout(t.Context(), 50*time.Millisecond)
-	defer stop()
+	ctx = check.Within(t, 50*time.Millisecond)
 	err = check.ErrorOf(r.Try(ctx, dequeue))
 	check.Fails(t, err, context.DeadlineExceeded)
 	check.Equal(t, tf.CodeOf(err), tf.DeadlineExceeded)
@@ -60,12 +59,8 @@ func TestAWatchedRunEndsAfterAFailureOrAnUntakenBranch(t *testing.T) {
 
 func TestARunThatCannotBeCancelledIsLeftBehind(t *testing.T) {
 	r := tftest.NewRig(t)
-	area := map[string]any{"dtypes": []tf.DataType{tf.Int32}, "shared_name": "area"}
-	inputs := []tf.Input{r.Const(int64(1)), r.Const([]int32{0})}
-	ctx, cancel := context.WithCancel(t.Context())
-	stuck := r.Blocked(ctx, r.Scope.AddOperation(tf.OpSpec{Type: "MapUnstage", Input: inputs, Attrs: area}))
-	cancel()
-	check.Fails(t, check.ErrorOf(stuck()), tf.Cancelled, "cannot be cancelled")
+	stuck := addStagingOp(r.Scope, "MapUnstage", r.Const(int64(1)), r.Const([]int32{0}))
+	check.Fails(t, r.Cancel(stuck), tf.Cancelled, "cannot be cancelled")
 	check.OK(t, r.Close())
 }
 
@@ -141,12 +136,10 @@ func TestOpaqueTensorsCanBeFetched(t *testing.T) {
 
 // MapUnstage blocks its thread, so its step would hang if it were moved to the caller's thread.
 func TestQuickStepsWhoseKernelsBlockGetThreads(t *testing.T) {
-	area := map[string]any{"dtypes": []tf.DataType{tf.Int32}, "shared_name": "area"}
 	r := tftest.NewRig(t)
 	key, indices := r.Const(int64(1)), r.Const([]int32{0})
-	element := tf.OutputList{r.Const(int32(1))}
-	get := r.Scope.AddOperation(tf.OpSpec{Type: "MapUnstage", Input: []tf.Input{key, indices}, Attrs: area})
-	put := r.Scope.AddOperation(tf.OpSpec{Type: "MapStage", Input: []tf.Input{key, indices, element}, Attrs: area})
+	get := addStagingOp(r.Scope, "MapUnstage", key, indices)
+	put := addStagingOp(r.Scope, "MapStage", key, indices, tf.OutputList{r.Const(int32(1))})
 	// The move would come at the second step. After about 90, TensorFlow itself may run both of its map
 	// kernels on one thread, which docs/go.md warns of.
 	for range 20 {

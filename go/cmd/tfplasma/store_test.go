@@ -26,8 +26,7 @@ func TestMain(m *testing.M) {
 }
 
 func command(t *testing.T, arguments ...string) *exec.Cmd {
-	self, err := os.Executable()
-	check.OK(t, err)
+	self := check.Must(os.Executable())
 	cmd := exec.CommandContext(t.Context(), self, arguments...)
 	cmd.Env = append(os.Environ(), "TFPLASMA_TEST_RUN_MAIN=1")
 	return cmd
@@ -42,21 +41,23 @@ func startReady(t *testing.T) (*exec.Cmd, *plasma.Client, string) {
 	cmd.ExtraFiles = []*os.File{writeEnd}
 	check.OK(t, cmd.Start())
 	check.OK(t, writeEnd.Close())
-	line, err := io.ReadAll(readEnd)
-	check.OK(t, err)
+	line := check.Must(io.ReadAll(readEnd))
 	check.Equal(t, string(line), "ready\n")
-	client, err := plasma.Connect(t.Context(), socket)
-	check.OK(t, err)
+	client := check.Must(plasma.Connect(t.Context(), socket))
 	t.Cleanup(func() { _ = client.Close() })
 	return cmd, client, socket
+}
+
+func stop(t *testing.T, cmd *exec.Cmd, signal os.Signal) {
+	check.OK(t, cmd.Process.Signal(signal))
+	check.OK(t, cmd.Wait())
 }
 
 func TestServesUntilASignalAndRemovesItsSocket(t *testing.T) {
 	for _, signal := range []os.Signal{syscall.SIGTERM, syscall.SIGINT} {
 		cmd, client, socket := startReady(t)
 		check.Equal(t, client.Capacity(), 2<<30)
-		check.OK(t, cmd.Process.Signal(signal))
-		check.OK(t, cmd.Wait())
+		stop(t, cmd, signal)
 		_, err := os.Stat(socket)
 		check.Fails(t, err, os.ErrNotExist)
 	}
@@ -76,14 +77,12 @@ func TestUnderPlasmasNamesItTakesPlasmasFlags(t *testing.T) {
 		for id := range byte(2) {
 			check.OK(t, client.Put(t.Context(), plasma.ObjectID{id}, make([]byte, 1000), nil))
 		}
-		spilled, err := client.Get(t.Context(), plasma.ObjectID{0})
-		check.OK(t, err)
-		_, err = client.Get(t.Context(), plasma.ObjectID{1})
+		spilled := check.Must(client.Get(t.Context(), plasma.ObjectID{0}))
+		_, err := client.Get(t.Context(), plasma.ObjectID{1})
 		check.Fails(t, err, plasma.ErrFull, "spilled")
 		spilled.Release()
 		check.OK(t, client.Close())
-		check.OK(t, cmd.Process.Signal(syscall.SIGTERM))
-		check.OK(t, cmd.Wait())
+		stop(t, cmd, syscall.SIGTERM)
 	}
 }
 
@@ -98,31 +97,25 @@ func TestAPutThatMayYetHappenIsNoTimeout(t *testing.T) {
 	cmd, client, _ := startReady(t)
 	area := check.Must(client.StagingArea(t.Context(), "a", plasma.StagingConfig{}))
 	pause(t, cmd)
-	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
-	defer cancel()
-	err := area.Put(ctx, check.Must(plasma.NewTensor([]int32{1})))
+	err := area.Put(check.Within(t, 10*time.Millisecond), check.Must(plasma.NewTensor([]int32{1})))
 	check.Fails(t, err, plasma.ErrOutcomeUnknown)
 	check.Equal(t, errors.Is(err, context.DeadlineExceeded), false)
 
 	check.OK(t, cmd.Process.Signal(syscall.SIGCONT))
-	check.OK(t, cmd.Process.Signal(syscall.SIGTERM))
-	check.OK(t, cmd.Wait())
+	stop(t, cmd, syscall.SIGTERM)
 }
 
 func TestAContextEndsACallToAStoppedStore(t *testing.T) {
 	cmd, client, _ := startReady(t)
 	pause(t, cmd)
-	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
-	defer cancel()
-	_, err := client.Create(ctx, plasma.ObjectID{}, 0, nil)
+	_, err := client.Create(check.Within(t, 10*time.Millisecond), plasma.ObjectID{}, 0, nil)
 	check.Fails(t, err, context.DeadlineExceeded, "does not answer")
 
 	check.OK(t, cmd.Process.Signal(syscall.SIGCONT))
 	check.Eventually(t, "the late create is undone", func() bool {
 		return client.Put(t.Context(), plasma.ObjectID{}, nil, nil) == nil
 	})
-	check.OK(t, cmd.Process.Signal(syscall.SIGTERM))
-	check.OK(t, cmd.Wait())
+	stop(t, cmd, syscall.SIGTERM)
 }
 
 func TestMistakesGetOneLine(t *testing.T) {

@@ -2,6 +2,7 @@
 package check
 
 import (
+	"context"
 	"errors"
 	"flag"
 	"reflect"
@@ -67,6 +68,13 @@ func Eventually(t T, what string, holds func() bool) {
 			t.Fatalf("timed out waiting until %s", what)
 		}
 	}
+}
+
+// Within returns a context that ends after limit, or with the test.
+func Within(t testing.TB, limit time.Duration) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), limit)
+	t.Cleanup(cancel)
+	return ctx
 }
 
 // Property runs a property test, with a fixed seed unless -rapid.seed gives another.

@@ -94,10 +94,6 @@ func TestKilledAndStoppedAtRandom(t *testing.T) {
 	startWorker := func(slot int) *worker {
 		return r.start(starters[slot%len(starters)], transports[random.IntN(len(transports))], math.MaxInt32/4)
 	}
-	kill := func(w *worker) {
-		w.signal(unix.SIGKILL)
-		r.awaitExit(w)
-	}
 	for killed := 0; killed < *kills; killed += killsPerAudit {
 		workers := make([]*worker, 2*len(starters))
 		for slot := range workers {
@@ -118,12 +114,10 @@ func TestKilledAndStoppedAtRandom(t *testing.T) {
 					time.Sleep(time.Duration(random.IntN(5000)) * time.Microsecond)
 				}
 			}
-			kill(workers[slot])
+			r.kill(workers[slot])
 			workers[slot] = startWorker(slot)
 		}
-		for _, w := range workers {
-			kill(w)
-		}
+		r.kill(workers...)
 		r.audit()
 		if done := killed + killsPerAudit; done%1000 == 0 {
 			t.Logf("%d of %d kills", done, *kills)
@@ -155,14 +149,10 @@ func TestReadersOfOneLaneKilledAndStoppedAtRandom(t *testing.T) {
 					victim.awaitProgress(t)
 				}
 			}
-			victim.signal(unix.SIGKILL)
-			r.awaitExit(victim)
+			r.kill(victim)
 			workers[slot] = startWorker(slot)
 		}
-		for _, w := range workers {
-			w.signal(unix.SIGKILL)
-			r.awaitExit(w)
-		}
+		r.kill(workers...)
 		r.audit()
 	}
 	t.Logf("%d elements written", check.Must(r.store.Report(t.Context())).Writes)

@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,23 +16,20 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tfplasma/tfplasma/go/internal/testing/check"
+	"github.com/tfplasma/tfplasma/go/plasma"
 )
 
 // TestMain runs the tests, or acts as the worker that its first argument names.
 func TestMain(m *testing.M) {
-	if len(os.Args) > 1 && os.Args[1] == "go" {
-		cycles := check.Must(strconv.ParseInt(os.Args[4], 10, 64))
-		number := check.Must(strconv.ParseInt(os.Args[5], 10, 64))
-		work(os.Args[2], os.Args[3], cycles, number)
-		return
+	if len(os.Args) < 2 || goWorkers[os.Args[1]] == nil {
+		os.Exit(m.Run())
 	}
-	if len(os.Args) > 1 && os.Args[1] == "hoarder" {
-		hoard(os.Args[2], os.Args[3], check.Must(strconv.ParseInt(os.Args[5], 10, 64)))
-	}
-	if len(os.Args) > 1 && os.Args[1] == "go-area" {
-		churnArea(os.Args[2], os.Args[3], check.Must(strconv.ParseInt(os.Args[5], 10, 64)))
-	}
-	os.Exit(m.Run())
+	ctx, journal := context.Background(), check.Must(os.OpenFile(os.Args[3], os.O_WRONLY|os.O_APPEND, 0))
+	ending := "failed 0"
+	defer func() { check.Must(fmt.Fprintln(journal, ending)) }()
+	cycles, number := check.Must(strconv.ParseInt(os.Args[4], 10, 64)), check.Must(strconv.ParseInt(os.Args[5], 10, 64))
+	goWorkers[os.Args[1]](ctx, check.Must(plasma.Connect(ctx, os.Args[2])), journal, cycles, number)
+	ending = "done 0"
 }
 
 // A starter starts a worker. Its pid is not reused until reap is called, so it is safe to signal.
@@ -40,7 +38,7 @@ type starter func(transport string, arguments ...string) (pid int, reap func())
 var kinds = []string{"go", "python", "tensorflow"}
 
 func newStarter(t *testing.T, kind string) starter {
-	if kind == "go" || kind == "go-area" || kind == "hoarder" {
+	if goWorkers[kind] != nil {
 		return func(transport string, arguments ...string) (int, func()) {
 			command := exec.Command(check.Must(os.Executable()), append([]string{kind}, arguments...)...)
 			command.Env = append(os.Environ(), "TFPLASMA_TRANSPORT="+transport, "GORACE=atexit_sleep_ms=0")

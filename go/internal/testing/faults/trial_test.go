@@ -3,7 +3,6 @@
 package faults
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"os"
@@ -82,10 +81,16 @@ func (r *trial) awaitExit(w *worker) bool {
 	return strings.HasSuffix(string(check.Must(os.ReadFile(w.journal))), "done 0\n")
 }
 
+func (r *trial) kill(workers ...*worker) {
+	for _, w := range workers {
+		w.signal(unix.SIGKILL)
+		r.awaitExit(w)
+	}
+}
+
 // probe requires that the store serves another client.
 func (r *trial) probe() {
-	ctx, cancel := context.WithTimeout(r.t.Context(), 20*time.Second)
-	defer cancel()
+	ctx := check.Within(r.t, 20*time.Second)
 	check.OK(r.t, r.client.PutTensor(ctx, idOf(1), filled(1, sizes[1])))
 	check.Must(r.client.List(ctx)) // A listing is answered only after the store has read all releases.
 	check.OK(r.t, r.client.Delete(ctx, idOf(1)))

@@ -6,8 +6,8 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"io"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -58,12 +58,12 @@ func takeTag(element *plasma.Element, err error) int64 {
 	return tagIn(element.Tensors)
 }
 
-func work(socket, journalPath string, cycles, number int64) {
-	ctx, journal := context.Background(), check.Must(os.OpenFile(journalPath, os.O_WRONLY|os.O_APPEND, 0))
+var goWorkers = map[string]func(_ context.Context, _ *plasma.Client, journal io.Writer, cycles, number int64){
+	"go": work, "go-area": churnArea, "hoarder": hoard,
+}
+
+func work(ctx context.Context, client *plasma.Client, journal io.Writer, cycles, number int64) {
 	note := func(format string, values ...any) { check.Must(fmt.Fprintf(journal, format+"\n", values...)) }
-	ending := "failed 0"
-	defer func() { note("%s", ending) }()
-	client := check.Must(plasma.Connect(ctx, socket))
 	area := check.Must(client.StagingArea(ctx, "area", areaConfig))
 	barrier := check.Must(client.Barrier(ctx, "barrier", barrierConfig))
 	for tag := number << 32; tag < number<<32+3*cycles; tag++ {
@@ -89,14 +89,11 @@ func work(socket, journalPath string, cycles, number int64) {
 		note("offered %d\ntaking 0", tag)
 		note("took %d", takeTag(barrier.TakeMany(ctx, 1, false)))
 	}
-	ending = "done 0"
 }
 
 // churnArea only puts and takes, until it is killed. So the area has a lane, with every worker as a reader.
-func churnArea(socket, journalPath string, number int64) {
-	ctx, journal := context.Background(), check.Must(os.OpenFile(journalPath, os.O_WRONLY|os.O_APPEND, 0))
-	defer fmt.Fprintln(journal, "failed 0")
-	area := check.Must(check.Must(plasma.Connect(ctx, socket)).StagingArea(ctx, "area", areaConfig))
+func churnArea(ctx context.Context, client *plasma.Client, journal io.Writer, _, number int64) {
+	area := check.Must(client.StagingArea(ctx, "area", areaConfig))
 	for tag := number << 32; ; tag++ {
 		check.Must(fmt.Fprintln(journal, "offering", tag))
 		check.Must(0, area.Put(ctx, filled(tag, sizes[0])))
@@ -107,10 +104,7 @@ func churnArea(socket, journalPath string, number int64) {
 
 // hoard puts objects that it never deletes, and reads earlier ones, until it is killed. So the store is full, and all
 // the workers wait for its disk.
-func hoard(socket, journalPath string, number int64) {
-	ctx, journal := context.Background(), check.Must(os.OpenFile(journalPath, os.O_WRONLY|os.O_APPEND, 0))
-	defer fmt.Fprintln(journal, "failed 0")
-	client := check.Must(plasma.Connect(ctx, socket))
+func hoard(ctx context.Context, client *plasma.Client, journal io.Writer, _, number int64) {
 	for first, count := number<<32, int64(1); ; count++ {
 		tag := first + count - 1
 		check.Must(0, client.PutTensor(ctx, idOf(tag), filled(tag, sizes[1])))

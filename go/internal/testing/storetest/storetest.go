@@ -51,8 +51,13 @@ func Connect(t testing.TB, running *store.Store) *plasma.Client {
 	t.Helper()
 	client, err := plasma.Connect(t.Context(), running.Socket())
 	check.OK(t, err)
-	t.Cleanup(func() { _ = client.Close() })
+	t.Cleanup(func() { check.OK(t, client.Close()) })
 	return client
+}
+
+// Client returns a client of a new store.
+func Client(t testing.TB, capacity int64) *plasma.Client {
+	return Connect(t, Start(t, store.Config{Capacity: capacity}))
 }
 
 // Survives starts a store, and has a client send it input and leave. That client is native, or else has only

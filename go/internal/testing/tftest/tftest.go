@@ -134,13 +134,21 @@ func (r *Rig) Blocked(ctx context.Context, parts ...any) func() ([]any, error) {
 	}
 }
 
+// Cancel starts a run, requires that it waits, and cancels it. It returns the run's error, which must say so.
+func (r *Rig) Cancel(part any, phrases ...string) error {
+	r.t.Helper()
+	ctx, cancel := context.WithCancel(r.t.Context())
+	wait := r.Blocked(ctx, part)
+	cancel()
+	_, err := wait()
+	check.Fails(r.t, err, context.Canceled, phrases...)
+	return err
+}
+
 // Store starts a store, and returns its socket and a client.
 func Store(t testing.TB) (string, *plasma.Client) {
-	socket := storetest.Start(t, store.Config{Capacity: 64 << 20}).Socket()
-	client, err := plasma.Connect(t.Context(), socket)
-	check.OK(t, err)
-	t.Cleanup(func() { check.OK(t, client.Close()) })
-	return socket, client
+	running := storetest.Start(t, store.Config{Capacity: 64 << 20})
+	return running.Socket(), storetest.Connect(t, running)
 }
 
 // Holds returns how many holds there are on all the store's objects.
