@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tfplasma as plasma
-from helpers import assert_one_copy, eventually, python_process
+from helpers import assert_one_copy, eventually, joined_producer, python_process
 
 
 def numbers(elements):
@@ -83,12 +83,7 @@ def test_a_dead_group_is_released_and_the_rest_go_on(client, socket):
 
 def test_every_group_hears_of_a_dead_producer(client, socket):
     area = client.staging_area("a", groups=["x", "y"])
-    source = """
-        with plasma.connect(sys.argv[1]).staging_area("a").producer() as producer:
-            producer.put([7])
-            input()
-    """
-    with python_process(source, socket):
+    with joined_producer(socket, "a", [7]):
         eventually(area.size)
     for name in "xy":
         got = []

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import subprocess
 import threading
 import time
 
@@ -10,12 +9,7 @@ import numpy as np
 import pytest
 
 import tfplasma as plasma
-from helpers import assert_same, churn, eventually, forked, python_process
-from tfplasma._store import EXECUTABLE
-
-
-def report(socket):
-    return json.loads(subprocess.check_output([EXECUTABLE, "stat", "--json", "-s", socket]))
+from helpers import assert_same, churn, eventually, forked, python_process, report
 
 
 def open_lane(client, other, element, name="a", **limits):

@@ -114,7 +114,6 @@ class WithGenerator(Items):
         return self.generator.random()
 
 
-@pytest.mark.parametrize("workers", [0, 2])
 @pytest.mark.parametrize(
     "source",
     [

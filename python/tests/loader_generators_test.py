@@ -97,7 +97,6 @@ def test_the_callers_generators_are_left_as_they_were():
     assert (rng.random(), rng.spawn(1)[0].random()) == (twin.random(), twin.spawn(1)[0].random())
 
 
-@pytest.mark.parametrize("workers", [0, 2])
 def test_a_generator_that_an_item_seeds_itself_keeps_its_draws(workers):
     def item(index):
         source.rng = np.random.default_rng(index)

@@ -10,12 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sources import Items, flat
+from sources import Items, flat, lists
 from tfplasma import Loader, samplers
-
-
-def lists(loader):
-    return [batch.tolist() for batch in loader]
 
 
 class Shuffling:

@@ -15,16 +15,8 @@ import numpy as np
 import pytest
 
 import tfplasma as plasma
-from helpers import eventually, python_process
+from helpers import MIB, descendants, eventually, python_process
 from sources import Items, read
-
-MIB = 1 << 20
-
-
-def descendants(pid):
-    tasks = Path(f"/proc/{pid}/task").glob("*/children")
-    children = [int(child) for task in tasks for child in task.read_text().split()]
-    return children + [grandchild for child in children for grandchild in descendants(child)]
 
 
 def has_ended(pid):

@@ -14,8 +14,6 @@ import the_rule
 from sources import Items, flat, read
 from tfplasma import Loader
 
-every_count = pytest.mark.parametrize("workers", [0, 2])
-
 
 @settings(max_examples=120)
 @given(case=the_rule.cases())
@@ -89,7 +87,6 @@ def test_persistent_workers_give_the_same_passes(kind):
     assert run(workers=3, persistent=True) == run(workers=0)
 
 
-@every_count
 def test_an_open_file_is_read_at_the_right_places(tmp_path, workers):
     lines = [f"café {'é' * (n % 7)} {n}" for n in range(3000)]
     (tmp_path / "corpus").write_text("\n".join(lines), "utf-8")
@@ -104,7 +101,6 @@ def test_an_open_file_is_read_at_the_right_places(tmp_path, workers):
     assert sorted(got) == sorted(lines)
 
 
-@every_count
 def test_a_mapped_file_that_has_been_replaced_gives_the_mapped_data(tmp_path, workers):
     np.save(tmp_path / "x.npy", np.arange(3))
     np.save(tmp_path / "new.npy", np.arange(3) + 100)

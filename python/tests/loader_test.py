@@ -15,17 +15,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import assert_same
-from sources import Items
+from helpers import MIB, assert_same
+from sources import Items, lists
 from tfplasma import Loader, ProducerFailed
 from tfplasma._loader.machine import usable_cores
 
 Example = collections.namedtuple("Example", ["image", "label"])
-MIB = 1 << 20
-
-
-def lists(loader):
-    return [batch.tolist() for batch in loader]
 
 
 @given(
@@ -58,7 +53,6 @@ def nested_item(i):
     ]
 
 
-@pytest.mark.parametrize("workers", [0, 2])
 def test_items_nest_and_keep_their_types(workers):
     with Loader([nested_item(i) for i in range(5)], 3, workers=workers) as loader:
         (features, (images, weights)), last = loader
@@ -71,7 +65,6 @@ def test_items_nest_and_keep_their_types(workers):
     assert (weights.tolist(), len(last[1][1])) == ([0.5] * 3, 2)
 
 
-@pytest.mark.parametrize("workers", [0, 2])
 @pytest.mark.parametrize("kind", ["arrays", "mapped file", "items", "batches"])
 def test_large_batches_are_right_and_can_be_written_to(kind, workers, tmp_path):
     x, y = np.random.default_rng(0).random((10, 1 << 15)), np.arange(10)
@@ -129,7 +122,6 @@ def test_one_seed_fixes_every_draw_and_no_draw_repeats(kind):
         assert epochs[..., 3].mean(axis=1).tolist() == [0, 1]
 
 
-@pytest.mark.parametrize("workers", [0, 2])
 def test_each_iterator_is_a_whole_pass_and_epochs_advance_on_a_first_read(workers):
     reference = Loader(np.arange(40), 2, shuffle=True, seed=1, workers=0)
     epochs = [lists(reference) for _ in range(5)]
@@ -195,7 +187,6 @@ def test_a_state_resumes_in_mid_epoch_under_other_workers(source, saving, loadin
         other.load_state_dict(state)
 
 
-@pytest.mark.parametrize("workers", [0, 2])
 @pytest.mark.parametrize("error", [KeyError, StopIteration, OSError])
 def test_an_exception_fails_the_pass_at_its_place(workers, error):
     def read_the_file(index):

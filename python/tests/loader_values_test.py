@@ -13,7 +13,6 @@ from helpers import assert_same
 from sources import Items, flat, read
 from tfplasma import ProducerFailed
 
-pytestmark = pytest.mark.parametrize("workers", [0, 2])
 Example = collections.namedtuple("Example", ["image", "label"])
 
 

@@ -11,9 +11,7 @@ import numpy as np
 import pytest
 
 import tfplasma as plasma
-from helpers import churn, eventually, python_process, ref_counts, run_python
-
-MIB = 1 << 20
+from helpers import MIB, churn, eventually, python_process, ref_counts, run_python
 
 
 def test_object_ids():

@@ -9,17 +9,16 @@ import pytest
 
 import tfplasma as plasma
 from helpers import (
+    MIB,
     NUMPY_DTYPES,
     assert_one_copy,
     assert_same,
     churn,
     eventually,
     forked,
-    python_process,
+    joined_producer,
     sample,
 )
-
-MIB = 1 << 20
 
 
 def numbers(elements):
@@ -155,14 +154,7 @@ def test_a_fast_producer_waits_for_a_slow_one_at_each_epoch(client):
 @pytest.mark.parametrize("ending", ["kill", "raise"])
 def test_a_failed_producer_is_named_after_the_drain(client, socket, ending):
     area = client.staging_area("a", producers=2)
-    source = """
-        with plasma.connect(sys.argv[1]).staging_area("a").producer() as producer:
-            producer.put(1)
-            input("put\\n")
-            raise OSError("bad file")
-    """
-    with area.producer() as survivor, python_process(source, socket) as victim:
-        victim.stdout.readline()
+    with area.producer() as survivor, joined_producer(socket, "a", 1) as victim:
         victim.kill() if ending == "kill" else victim.stdin.close()
         victim.wait()
         survivor.put(2)

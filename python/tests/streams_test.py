@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import tfplasma as plasma
-from helpers import eventually, python_process
+from helpers import eventually, joined_producer, python_process
 
 pytestmark = pytest.mark.filterwarnings("error::tfplasma.StreamWarning")
 
@@ -83,13 +83,8 @@ def test_a_finished_name_is_explained_to_the_next_run(client, other, kind):
 
 def test_a_dead_producer_is_reported_before_the_drain(client, socket, kind):
     stream = Stream(client, kind, producers=2)
-    source = """
-        client = plasma.connect(sys.argv[1])
-        with (client.staging_area if sys.argv[2] == "area" else client.barrier)("q").producer():
-            input("joined\\n")
-    """
-    with stream.queue.producer(), python_process(source, socket, kind) as victim:
-        victim.stdout.readline()
+    opener = "staging_area" if kind == "area" else kind
+    with stream.queue.producer(), joined_producer(socket, "q", kind=opener) as victim:
         stream.write([0, 1])
         victim.kill(), victim.wait()
         client.list()  # The store has then seen the connection close.
@@ -105,14 +100,9 @@ def test_a_dead_producer_is_reported_before_the_drain(client, socket, kind):
 @pytest.mark.parametrize("producers", [0, 2])
 def test_a_dead_producer_is_heard_of_once_and_can_be_replaced(client, socket, producers):
     area = client.staging_area("q", producers=producers)
-    source = """
-        with plasma.connect(sys.argv[1]).staging_area("q").producer():
-            input("joined\\n")
-    """
 
     def lose_a_producer():
-        with python_process(source, socket) as victim:
-            victim.stdout.readline()
+        with joined_producer(socket, "q") as victim:
             victim.kill(), victim.wait()
         client.list()  # The store has then seen the connection close.
 

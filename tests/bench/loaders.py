@@ -12,6 +12,7 @@ from loader_worker import LOADERS, Source, consume
 from measure import MIB, ROOT, race, report, shared_bytes, status_bytes, worker
 
 import tfplasma as plasma
+from helpers import descendants
 
 OURS, ALONE = "tfplasma.Loader", "no hand-off"
 WITH_PROCESSES = ["DataLoader", "DataLoader, as NumPy", "Grain", "PyDataset"]
@@ -60,12 +61,6 @@ def bench_rates(contenders):
     ours, theirs = (statistics.median(first[name]) for name in (OURS, "Grain"))
     print(f"The first batch: {ours:.2f} s; Grain's: {theirs:.2f} s")
     yield "Time to the first batch, over Grain's", ours / theirs
-
-
-def descendants(pid):
-    tasks = Path(f"/proc/{pid}/task").glob("*/children")
-    children = [int(child) for task in tasks for child in task.read_text().split()]
-    return children + [grandchild for child in children for grandchild in descendants(child)]
 
 
 def memory_of_all():

@@ -11,7 +11,6 @@ from tfplasma import Loader
 RECORDED = json.loads((Path(__file__).parent / "stored/loader_states_1.json").read_text())
 
 
-@pytest.mark.parametrize("workers", [0, 2])
 @pytest.mark.parametrize("case", CASES)
 def test_a_state_of_version_1_finishes_its_epoch(case, workers):
     (make, options), state, rest = CASES[case], RECORDED[case]["state"], RECORDED[case]["rest"]

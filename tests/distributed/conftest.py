@@ -1,20 +1,18 @@
 """Two hosts on loopback, each with a store of its own."""
 
 import contextlib
-import json
 import os
 import socket
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import tfplasma as plasma
+from helpers import ROOT, report
 from loopback_only import is_isolated
-from tfplasma._store import EXECUTABLE
 
-EXAMPLES = Path(__file__).parents[2] / "examples/machines"
+EXAMPLES = ROOT / "examples/machines"
 
 
 class Host:
@@ -39,8 +37,7 @@ class Host:
         return process
 
     def has_waiting_readers(self):
-        store = subprocess.check_output([EXECUTABLE, "stat", "--json", "-s", self._socket])
-        return any(queue["readers"]["waiting"] for queue in json.loads(store)["queues"])
+        return any(queue["readers"]["waiting"] for queue in report(self._socket)["queues"])
 
 
 @pytest.fixture(scope="module")

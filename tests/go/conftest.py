@@ -1,17 +1,14 @@
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
+from helpers import ROOT
 
 
 @pytest.fixture(scope="session")
-def bundler(tmp_path_factory):
-    path = tmp_path_factory.mktemp("bundler") / "tfplasma-bundle"
-    subprocess.run(["go", "build", "-o", path, "./go/cmd/tfplasma-bundle"], cwd=ROOT, check=True)
-    return path
+def bundler(go_program):
+    return go_program("go/cmd/tfplasma-bundle")
 
 
 @pytest.fixture(scope="session")

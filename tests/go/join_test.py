@@ -17,9 +17,8 @@ import numpy as np
 import pytest
 
 import tfplasma
-from helpers import eventually
+from helpers import ROOT, eventually, report
 
-ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples/join"
 TABLE = np.random.default_rng(0).standard_normal((1000, 64), np.float32)
 QUERIES = np.random.default_rng(1).integers(-3, 9, (101, 64))
@@ -69,10 +68,9 @@ def service(built, timeout, tmp_path):
 
 
 def barrier_report(service):
-    command = [Path(tfplasma.__file__).parent / "_bin/tfplasma", "stat", "--json"]
-    report = json.loads(subprocess.check_output([*command, "-s", service.socket]))
-    (barrier,) = (queue for queue in report["queues"] if queue["name"] == "requests")
-    return SimpleNamespace(**barrier, used_bytes=report["used_bytes"])
+    store = report(service.socket)
+    (barrier,) = (queue for queue in store["queues"] if queue["name"] == "requests")
+    return SimpleNamespace(**barrier, used_bytes=store["used_bytes"])
 
 
 def assert_nothing_stays(service):

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -12,22 +11,13 @@ import tfplasma as plasma
 from helpers import NUMPY_DTYPES
 from tfplasma import _native
 
-ROOT = Path(__file__).parents[2]
 SOURCE = plasma.ObjectID(b"s" * 20)
 WORDS = np.array([["", "é", "a\0b"], ["日本語", "🙂", "plain"]])
 
 
-@pytest.fixture(scope="session")
-def programs(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("programs")
-    packages = ["./tests/conformance/gopeer", "./tests/go/nests"]
-    subprocess.run(["go", "build", "-o", folder, *packages], cwd=ROOT, check=True)
-    return folder
-
-
 @pytest.fixture
-def read_in_go(programs, socket):
-    command = [programs / "gopeer", socket, "lone", SOURCE.binary(), "copy"]
+def read_in_go(go_program, socket):
+    command = [go_program("tests/conformance/gopeer"), socket, "lone", SOURCE.binary(), "copy"]
     return lambda: subprocess.run(command, capture_output=True, text=True, timeout=60)
 
 
@@ -90,11 +80,11 @@ def test_a_damaged_description_is_refused(client, read_in_go, dtype, shape, caus
     assert cause in read_in_go().stderr
 
 
-def test_nests_cross_by_name(client, socket, programs):
+def test_nests_cross_by_name(client, socket, go_program):
     features = {'é"\n': np.int64(1), "many": tuple(np.arange(2, 13)), "none": {}}
     client.staging_area("declared").put((features, np.int64(13)))
     client.staging_area("undeclared").put({"label": np.int64(7), "name": np.array(["é"])})
-    printed = subprocess.check_output([programs / "nests", socket], text=True, timeout=60)
+    printed = subprocess.check_output([go_program("tests/go/nests"), socket], text=True, timeout=60)
     assert printed.splitlines() == ["[1] [5] [13]", "[7] [é]"]
     got, label = client.staging_area("declared").get(timeout_ms=0)
     assert (got['é"\n'], got["many"], got["none"], label) == (1, features["many"], {}, 13)

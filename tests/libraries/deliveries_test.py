@@ -25,7 +25,6 @@ def varied(index):
     }
 
 
-@pytest.mark.parametrize("workers", [0, 2])
 def test_pytorch_gets_tensors_with_a_length(workers):
     with Loader(Items(20, varied), 8, workers=workers) as loader:
         *_, last = batches = list(loader.torch())

@@ -21,7 +21,6 @@ pytestmark = [
     pytest.mark.filterwarnings("error::tfplasma.StreamWarning"),
     pytest.mark.filterwarnings("ignore:.*its workers are starting:tfplasma.StreamWarning"),
 ]
-every_count = pytest.mark.parametrize("workers", [0, 2])
 
 
 def test_a_hugging_face_dataset_feeds_jax(tmp_path):
@@ -39,7 +38,6 @@ def test_a_hugging_face_dataset_feeds_jax(tmp_path):
         assert total == 13
 
 
-@every_count
 def test_a_hugging_face_transform_sees_whole_batches(workers):
     dataset = datasets.Dataset.from_dict({"x": [1.0, 2.0, 3.0, 6.0]})
     dataset.set_transform(lambda rows: {"x": [x - np.mean(rows["x"]) for x in rows["x"]]})
@@ -54,7 +52,6 @@ def test_a_shuffled_hugging_face_stream_gives_each_row_once():
     assert (sorted(orders[0]), orders[1]) == (list(range(100)), orders[0])
 
 
-@every_count
 def test_an_hdf5_file_that_is_open_already(workers, tmp_path):
     x = np.random.default_rng(0).random((300, 50))
     with h5py.File(tmp_path / "x.h5", "w") as file:
@@ -78,7 +75,6 @@ def test_albumentations_draws_anew_for_each_batch():
     assert images(2) == images(0)
 
 
-@every_count
 def test_pillows_settings_and_an_image_that_is_moved_from_frame_to_frame(workers, monkeypatch):
     noise = np.random.default_rng(0).integers(0, 255, (64, 64, 3), np.uint8)
     PIL.Image.fromarray(noise).save(jpeg := io.BytesIO(), "JPEG")

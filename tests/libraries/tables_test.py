@@ -13,7 +13,6 @@ from helpers import assert_same
 from sources import flat, read
 from tfplasma import Loader
 
-pytestmark = pytest.mark.parametrize("workers", [0, 2])
 FORMS = {
     "arrow": lambda table: table,
     "record batch": lambda table: table.to_batches()[0],

@@ -13,8 +13,6 @@ from helpers import assert_same
 from sources import Items, flat, read
 from tfplasma import Loader
 
-every_count = pytest.mark.parametrize("workers", [0, 2])
-
 
 def test_a_dataset_is_seeded_and_its_batches_go_back_to_pytorch():
     class Noisy(data.Dataset):
@@ -54,7 +52,6 @@ def test_manual_seed_fixes_the_default_seed():
     assert Loader([0]).state_dict()["seed"] == random.Random(1).getrandbits(53)
 
 
-@every_count
 def test_the_default_dtype_and_a_thread_pool_that_has_run(workers):
     matrix = torch.ones(600, 600)
     assert (matrix @ matrix).exp().shape == (600, 600)
@@ -67,7 +64,6 @@ def test_the_default_dtype_and_a_thread_pool_that_has_run(workers):
     assert ones.dtype == np.float64
 
 
-@every_count
 def test_every_kind_of_tensor_arrives(workers):
     weights = torch.arange(6.0).reshape(3, 2).requires_grad_()
     columns = weights.bfloat16(), weights, torch.tensor([1j, 2j, 3j]).conj()
@@ -82,7 +78,6 @@ def test_every_kind_of_tensor_arrives(workers):
         assert conjugates.tolist() == [-1j, -2j, -3j]
 
 
-@every_count
 @pytest.mark.parametrize("collate", [None, data.default_collate])
 @pytest.mark.parametrize("size", [2, 100_000])
 def test_a_reused_tensor(workers, collate, size):
@@ -93,7 +88,6 @@ def test_a_reused_tensor(workers, collate, size):
         assert batch[:, -1].tolist() == [0, 1, 2, 3]
 
 
-@every_count
 def test_a_collate_for_detection_keeps_its_items_apart(workers):
     items = [(torch.ones(3, n + 1, 2), {"boxes": torch.zeros(n, 4), "id": n}) for n in range(2)]
     ((images, targets),) = read(
@@ -134,7 +128,6 @@ def test_an_iterable_dataset_gives_each_item_once():
     assert sorted(halves[0] + halves[1]) == list(range(200))
 
 
-@every_count
 def test_an_iterable_dataset_that_ignores_the_workers_is_read_once(workers):
     for source in (Counting(), lambda index, count: iter(Counting())):
         assert flat(read(source, 8, workers=workers)) == list(range(50))

@@ -7,13 +7,12 @@ import os
 import shlex
 import subprocess
 import tempfile
-from pathlib import Path
 
 import pytest
 
 import tfplasma as plasma
+from helpers import ROOT
 
-ROOT = Path(__file__).parents[2]
 UNIT, MANIFEST = ROOT / "examples/deploy/tfplasma.service", ROOT / "examples/deploy/sidecar.yaml"
 TOOLS = ROOT / ".tools/neighbours/bin"
 COMMAND = str(ROOT / "bin/tfplasma")

@@ -5,13 +5,12 @@ import signal
 import subprocess
 import sys
 import textwrap
-from pathlib import Path
 
 import pytest
 
 import tfplasma as plasma
+from helpers import ROOT
 
-ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples/neighbours"
 PYTHON = ROOT / ".tools/neighbours/bin/python"
 

@@ -10,9 +10,7 @@ import numpy as np
 import pytest
 
 import tfplasma as plasma
-from helpers import eventually
-
-KIB, MIB = 1 << 10, 1 << 20
+from helpers import KIB, MIB, eventually
 
 
 def heap_of(process):

@@ -17,15 +17,16 @@ import pytest
 import tomllib
 
 import tfplasma as plasma
-from helpers import NUMPY_DTYPES, assert_same, eventually, python_process, sample
+from helpers import NUMPY_DTYPES, assert_same, eventually, joined_producer, python_process, sample
+from tfplasma._store import EXECUTABLE
 
 
 @pytest.fixture
-def run(executable, default_store):
+def run(default_store):
     """Returns a command's output, or with `fails` requires one line of error that says so."""
 
     def run(*arguments, fails=None, stdin=b""):
-        command = [executable, *map(str, arguments)]
+        command = [EXECUTABLE, *map(str, arguments)]
         result = subprocess.run(command, input=stdin, capture_output=True, timeout=60)
         assert result.returncode == bool(fails), result.stderr
         if fails:
@@ -67,12 +68,12 @@ TEXTS_AND_TIMES = [
 
 
 @pytest.mark.parametrize("array", [np.eye(2, dtype=np.float32), *TEXTS_AND_TIMES], ids=repr)
-def test_an_array_goes_through_pipes(run, executable, client, array):
+def test_an_array_goes_through_pipes(run, client, array):
     np.save(file := io.BytesIO(), array)
     piped = plasma.ObjectID(bytes.fromhex(run("put", "-", stdin=file.getvalue())))
     assert_same(client.get(piped), array)
     for object_id in piped, client.put(array):
-        written = subprocess.check_output([executable, "get", str(object_id), "-"])
+        written = subprocess.check_output([EXECUTABLE, "get", str(object_id), "-"])
         assert_same(np.load(io.BytesIO(written)), array)
     assert run("put", "-", "--raw", "--id", plasma.ObjectID(bytes(20)), stdin=file.getvalue())
     assert client.get_buffers([plasma.ObjectID(bytes(20))]) == [file.getvalue()]
@@ -89,23 +90,20 @@ def test_an_array_goes_through_pipes(run, executable, client, array):
         np.dtype([("small", "i1"), ("large", "f8")], align=True),
     ],
 )
-def test_records_go_through_pipes(run, executable, client, dtype):
+def test_records_go_through_pipes(run, client, dtype):
     size = 6 * np.dtype(dtype).itemsize
     array = (np.arange(size, dtype=np.uint8) % 4 == 0).view(dtype).reshape(2, 3)
     np.save(file := io.BytesIO(), array)
     piped = run("put", "-", stdin=file.getvalue()).strip()
-    written = subprocess.check_output([executable, "get", piped, "-"])
+    written = subprocess.check_output([EXECUTABLE, "get", piped, "-"])
     for got in client.get(plasma.ObjectID(bytes.fromhex(piped))), np.load(io.BytesIO(written)):
         assert got.dtype == array.dtype
         assert np.array_equal(got, array)
 
 
-def test_records_of_python_objects_are_refused(executable, socket):
+def test_records_of_python_objects_are_refused(run):
     np.save(file := io.BytesIO(), np.zeros(2, [("id", "i8"), ("anything", object)]))
-    command = [executable, "put", "-s", socket, "-"]
-    result = subprocess.run(command, input=file.getvalue(), capture_output=True)
-    assert result.returncode == 1
-    assert b"Python objects" in result.stderr
+    run("put", "-", stdin=file.getvalue(), fails="Python objects")
 
 
 def test_bytes_from_python_come_out_as_they_went_in(run, client):
@@ -207,18 +205,18 @@ def read_until(terminal, text):
     return seen
 
 
-def test_top_on_a_terminal_quits_with_q(executable, default_store):
+def test_top_on_a_terminal_quits_with_q(default_store):
     ours, theirs = pty.openpty()
-    with subprocess.Popen([executable, "top"], stdin=theirs, stdout=theirs) as top:
+    with subprocess.Popen([EXECUTABLE, "top"], stdin=theirs, stdout=theirs) as top:
         assert b"Memory" in read_until(ours, b"q quits")
         os.write(ours, b"q")
         read_until(ours, b"\x1b[?1049l")
     assert top.returncode == 0
 
 
-def test_a_long_transfer_shows_progress(executable, client, default_store):
+def test_a_long_transfer_shows_progress(client, default_store):
     name, (ours, theirs) = hex_of(client.put_raw_buffer(bytes(20 << 20))), pty.openpty()
-    command = [executable, "get", name, "-"]
+    command = [EXECUTABLE, "get", name, "-"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=theirs) as get:
         get.stdout.read(1)
         time.sleep(0.3)
@@ -282,31 +280,24 @@ def test_ls_lists_queues_and_rm_deletes_them(run, client):
     assert client.staging_area(odd_name).put(1) is None
 
 
-def test_rm_does_not_guess_between_a_queue_and_an_object(executable, run, client, socket):
+def test_rm_does_not_guess_between_a_queue_and_an_object(run, client, socket):
     object_id = client.put(1)
     name = hex_of(object_id)[:1]
     client.staging_area(name)
-    for arguments, phrase in [([name], "--queues"), ([hex_of(object_id), "nope"], "nope")]:
-        command = [executable, "rm", "-s", socket, *arguments]
-        refused = subprocess.run(command, capture_output=True, text=True)
-        assert (refused.returncode, phrase in refused.stderr) == (1, True)
+    run("rm", "-s", socket, name, fails="--queues")
+    run("rm", "-s", socket, hex_of(object_id), "nope", fails="nope")
     run("rm", "--queues", name)
     assert (client.contains(object_id), run("ls", "--queues", "--json")) == (True, [])
 
 
 @pytest.mark.parametrize("fast_one_waits", [True, False])
 def test_top_names_the_producer_that_lags(run, client, socket, fast_one_waits):
-    source = """
-        with plasma.connect(sys.argv[1]).staging_area("a").producer():
-            input("joined\\n")
-    """
     area = client.staging_area("a", producers=2)
     with ThreadPoolExecutor(1) as pool, area.producer() as fast:
         fast.end_epoch()
         waiting = pool.submit(fast.put, 1) if fast_one_waits else pool.submit(list, area)
         eventually(lambda: "1 of 2 producers have not joined" in run("top", "-n", 1))
-        with python_process(source, socket) as slow:
-            slow.stdout.readline()
+        with joined_producer(socket, "a") as slow:
             assert f"producer {slow.pid}: it lags the others" in run("top", "-n", 1)
             slow.communicate("\n")
         waiting.result()

@@ -2,28 +2,22 @@ import contextlib
 import os
 import subprocess
 import tempfile
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-import tfplasma as plasma
-
-
-@pytest.fixture(scope="session")
-def executable():
-    return Path(plasma.__file__).parent / "_bin/tfplasma"
+from tfplasma._store import EXECUTABLE
 
 
 @pytest.fixture
-def run_store(executable, tmp_path):
+def run_store(tmp_path):
     """Returns a function that starts a store, after the shell command `before`."""
     with contextlib.ExitStack() as stack:
 
         def run(*flags, before=":"):
             socket = stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp")) + "/socket"
             log, (ready, told) = tmp_path / "log", os.pipe()
-            command = ["sh", "-ec", before + '; exec "$@"', "sh", executable, "store", "-s", socket]
+            command = ["sh", "-ec", before + '; exec "$@"', "sh", EXECUTABLE, "store", "-s", socket]
             with log.open("w") as output, open(ready) as readiness:
                 process = subprocess.Popen(
                     [*command, "--ready-fd", str(told), *flags], pass_fds=[told], stderr=output

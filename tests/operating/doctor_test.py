@@ -5,26 +5,27 @@ import os
 import subprocess
 import sys
 
+from tfplasma._store import EXECUTABLE
 
-def examine(executable, python, before=":", **environment):
-    command = ["sh", "-ec", before + '; exec "$@"', "sh", executable, "doctor", "--json"]
+
+def examine(python, before=":", **environment):
+    command = ["sh", "-ec", before + '; exec "$@"', "sh", EXECUTABLE, "doctor", "--json"]
     finished = subprocess.run(
         [*command, "--python", python], env=os.environ | environment, stdout=subprocess.PIPE
     )
     return finished.returncode, {f["check"]: f for f in json.loads(finished.stdout)}
 
 
-def test_a_sound_installation(executable, default_store):
-    code, findings = examine(executable, sys.executable)
+def test_a_sound_installation(default_store):
+    code, findings = examine(sys.executable)
     assert code == 0
     for check in ("Shared memory", "Store", "Python", "TensorFlow", "Op library"):
         assert findings[check]["state"] == "ok"
     assert "GPU" in findings
 
 
-def test_each_fault_has_a_remedy(executable, tmp_path):
+def test_each_fault_has_a_remedy(tmp_path):
     code, findings = examine(
-        executable,
         tmp_path / "python",
         before="ulimit -n 100; ulimit -f 100000",
         TFPLASMA_SOCKET=str(tmp_path / "gone"),

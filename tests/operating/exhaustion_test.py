@@ -10,10 +10,8 @@ import numpy as np
 import pytest
 
 import tfplasma as plasma
-from helpers import eventually
+from helpers import MIB, eventually
 from native_wire import RawConnection
-
-MIB = 1 << 20
 
 
 def works(client):

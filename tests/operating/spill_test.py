@@ -10,9 +10,7 @@ import numpy as np
 import pytest
 
 import tfplasma as plasma
-from helpers import eventually
-
-MIB = 1 << 20
+from helpers import MIB, eventually
 
 
 def value(number, size=MIB):

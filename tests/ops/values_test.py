@@ -62,13 +62,12 @@ def test_every_dtype(ops, client, oid, name):
         assert ops.plasma_to_tensor(client.put(part).binary(), dtype).shape == [part.size]
 
 
-def test_mixed_dtypes_with_a_constant_id_in_a_session(ops):
+def test_mixed_dtypes_with_a_constant_id_in_a_session(ops, session):
     parts = [sample("int8"), sample(object), sample("complex128"), sample("bool", (1,))]
-    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
-        with tf.control_dependencies([ops.tensor_to_plasma(parts, b"m" * 20)]):
-            read = ops.plasma_to_tensors(b"m" * 20, [tf.as_dtype(part.dtype) for part in parts])
-        for got, want in zip(session.run(read), parts, strict=True):
-            assert_same(got, want)
+    with tf.control_dependencies([ops.tensor_to_plasma(parts, b"m" * 20)]):
+        read = ops.plasma_to_tensors(b"m" * 20, [tf.as_dtype(part.dtype) for part in parts])
+    for got, want in zip(session.run(read), parts, strict=True):
+        assert_same(got, want)
 
 
 def test_program_order_holds_in_a_function(ops, client):

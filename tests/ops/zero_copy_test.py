@@ -93,11 +93,10 @@ def test_a_variable_copies_before_it_changes(read, update, sliced):
     assert_same(variable.numpy(), ORIGINAL[start:] + 1)
 
 
-def test_a_reference_variable_copies_before_it_changes(read):
-    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
-        variable = tf.compat.v1.Variable(tf.reshape(read()[1024:2048], [1024]), use_resource=False)
-        session.run(variable.initializer)
-        assert_same(session.run(variable.assign_add(tf.ones(1024))), ORIGINAL[1024:2048] + 1)
+def test_a_reference_variable_copies_before_it_changes(read, session):
+    variable = tf.compat.v1.Variable(tf.reshape(read()[1024:2048], [1024]), use_resource=False)
+    session.run(variable.initializer)
+    assert_same(session.run(variable.assign_add(tf.ones(1024))), ORIGINAL[1024:2048] + 1)
 
 
 def test_kernels_that_always_write_in_place_change_only_their_view(client, ops, socket, read):
@@ -163,14 +162,17 @@ def test_a_dead_slice_is_released_with_no_further_call(client, socket, oid):
         assert process.poll() is None
 
 
+def doubled_slices(arrays, width=1024):
+    """Returns a dataset whose kernel may write over a part of each array that `arrays` gives."""
+    data = tf.data.Dataset.from_generator(arrays, output_signature=tf.TensorSpec([64, width]))
+    return data.map(lambda x: x[:16] * 2)
+
+
 def test_tensorflow_may_overwrite_its_slice_of_a_sealed_draft(client, oid):
     draft = client.create_array(oid, (64, 1024), np.float32)
     draft[:] = 1
     client.seal(oid)
-    data = tf.data.Dataset.from_generator(
-        lambda: [draft], output_signature=tf.TensorSpec([64, 1024])
-    )
-    assert float(next(iter(data.map(lambda x: x[:16] * 2)))[0, 0]) == 2
+    assert float(next(iter(doubled_slices(lambda: [draft])))[0, 0]) == 2
     assert (client.get(oid) == 1).all()
 
 
@@ -178,11 +180,9 @@ def test_tensorflow_may_overwrite_its_slice_of_a_sealed_draft(client, oid):
 def test_tensorflow_may_overwrite_its_slice_of_a_view(client, oid, width):
     client.put(np.ones((64, width), np.float32), oid)
     kept = client.get(oid)
-    data = tf.data.Dataset.from_generator(
-        lambda: (client.get(oid) for _ in range(5)), output_signature=tf.TensorSpec([64, width])
-    )
+    data = doubled_slices(lambda: (client.get(oid) for _ in range(5)), width)
     for _ in range(2):  # Views in the second pass reuse the addresses of the first.
-        assert [float(x[0, 0]) for x in data.map(lambda x: x[:16] * 2).prefetch(3)] == [2] * 5
+        assert [float(x[0, 0]) for x in data.prefetch(3)] == [2] * 5
         assert (kept == 1).all()
         kept = np.ones(1)
     assert (client.get(oid) == 1).all()
@@ -203,10 +203,7 @@ def test_a_guarded_view_is_no_copy_and_shows_nothing_of_an_earlier_one(client):
 def test_tensorflow_may_overwrite_its_slice_of_a_peeked_element(client):
     area = client.staging_area("a")
     area.put([np.ones((64, 1024), np.float32)])
-    data = tf.data.Dataset.from_generator(
-        lambda: area.peek(0), output_signature=tf.TensorSpec([64, 1024])
-    )
-    assert float(next(iter(data.map(lambda x: x[:16] * 2)))[0, 0]) == 2
+    assert float(next(iter(doubled_slices(lambda: area.peek(0))))[0, 0]) == 2
     assert (area.get()[0] == 1).all()
 
 

@@ -2,11 +2,10 @@
 
 import subprocess
 import textwrap
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
+from helpers import ROOT
 
 
 class Plasma11:
@@ -27,7 +26,5 @@ def plasma11():
 
 
 @pytest.fixture(scope="session")
-def go_peer(tmp_path_factory):
-    path = tmp_path_factory.mktemp("go") / "gopeer"
-    subprocess.run(["go", "build", "-o", path, "./tests/conformance/gopeer"], cwd=ROOT, check=True)
-    return path
+def go_peer(go_program):
+    return go_program("tests/conformance/gopeer")

@@ -4,7 +4,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,9 +11,8 @@ import tensorflow as tf
 from tensorflow.python.ops import data_flow_ops
 
 import tfplasma as plasma
+from helpers import ROOT
 from tfplasma.tensorflow import StagingArea
-
-ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="module")
@@ -43,19 +41,12 @@ def gosession(in_module):
     )
 
 
-@pytest.fixture
-def client(monkeypatch):
-    with plasma.start_plasma_store(1 << 24) as (socket, _):
-        monkeypatch.setenv("TFPLASMA_SOCKET", socket)
-        yield plasma.connect(socket)
-
-
 def exported(gosession, home):
     return tf.compat.v1.GraphDef.FromString(gosession(f"./peer export {home}").stdout)
 
 
 @pytest.mark.parametrize("home", ["session", "store"])
-def test_python_runs_a_graph_that_go_built(gosession, client, home):
+def test_python_runs_a_graph_that_go_built(gosession, client, default_store, home):
     plasma.build_plasma_tensorflow_op()
     ours = "Plasma" if home == "store" else ""
     source, result = client.put(np.float32([[1, 2]])), plasma.ObjectID.from_random()
@@ -88,7 +79,7 @@ def test_the_session_home_has_the_nodes_of_tensorflows_classes(gosession):
     assert nodes(exported(gosession, "session")) == nodes(graph.as_graph_def())
 
 
-def test_go_runs_a_saved_model_that_holds_our_ops(gosession, client, tmp_path):
+def test_go_runs_a_saved_model_that_holds_our_ops(gosession, client, default_store, tmp_path):
     plasma.build_plasma_tensorflow_op()
     model, log = tf.Module(), StagingArea([tf.float32], shared_name="log")
     model.scale = tf.Variable(3.0)

@@ -9,7 +9,6 @@ import sys
 import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,8 +17,8 @@ import tensorflow as tf
 from PIL import Image
 
 import tfplasma as plasma
+from helpers import ROOT
 
-ROOT = Path(__file__).parents[2]
 SERVE, EXAMPLE = ROOT / "bin/tfplasma-serve", ROOT / "examples/serve"
 
 
@@ -39,6 +38,7 @@ def served(folder, socket, *flags):
         try:
             server.url = re.search(r"http://\S+", await_line(server, "serving metrics"))[0]
             await_line(server, "own_store")
+            server.model = plasma.connect(socket).service("model")
             yield server
             server.terminate()
             assert server.wait(60) == 0
@@ -86,11 +86,10 @@ def test_the_keras_example(tmp_path, socket):
         asking = [sys.executable, EXAMPLE / "client.py", socket]
         for asker in [subprocess.Popen(asking, stdout=subprocess.PIPE) for _ in range(2)]:
             assert float(asker.communicate(timeout=120)[0].split()[1]) > 0.9
-        model = plasma.connect(socket).service("model")
         with pytest.raises(ValueError, match=r"must have shape \[\?, 64\]"):
-            model.call(np.zeros((1, 3), np.float32))
+            server.model.call(np.zeros((1, 3), np.float32))
         with pytest.raises(ValueError, match="must be float32, not float64"):
-            model.call(np.zeros((1, 64)))
+            server.model.call(np.zeros((1, 64)))
         metrics = urllib.request.urlopen(server.url).read().decode()
         assert re.search(r'tfplasma_serve_batch_seconds_count{result="ok"} [1-9]', metrics)
     assert not os.path.exists(socket)
@@ -116,16 +115,15 @@ def test_the_tutorial(tmp_path, socket):
 
 def test_a_call_that_the_model_refuses_fails_alone(tmp_path, socket):
     save_lookup(tmp_path, 1)
-    with served(tmp_path, socket, "--max-batch", "4", "--max-wait", "1s"):
-        service = plasma.connect(socket).service("model")
+    with served(tmp_path, socket, "--max-batch", "4", "--max-wait", "1s") as server:
         with ThreadPoolExecutor(4) as pool:
-            *good, bad = [pool.submit(look_up, service, index) for index in (1, 2, 3, 99)]
+            *good, bad = [pool.submit(look_up, server.model, index) for index in (1, 2, 3, 99)]
         assert [answer.result()["value"].item() for answer in good] == [1, 2, 3]
         assert good[0].result()["loud"].tolist() == [b"WORD 1"]
         with pytest.raises(ValueError, match="99 is not in"):
             bad.result()
         with pytest.raises(ValueError, match=r'takes: "index" int64 .*"word" string'):
-            service.call(np.ones((4, 1)))
+            server.model.call(np.ones((4, 1)))
 
 
 def test_a_reload_drops_no_call(tmp_path, socket):
@@ -139,8 +137,7 @@ def test_a_reload_drops_no_call(tmp_path, socket):
         return values | {look_up(service, 3)["value"].item()}
 
     with served(tmp_path, socket) as server, ThreadPoolExecutor(3) as pool:
-        service = plasma.connect(socket).service("model")
-        callers = [pool.submit(keep_calling, service) for _ in range(3)]
+        callers = [pool.submit(keep_calling, server.model) for _ in range(3)]
         try:
             (tmp_path / "saved_model.pb").write_bytes(b"damaged")
             server.send_signal(signal.SIGHUP)
@@ -160,9 +157,8 @@ def test_sigterm_answers_the_calls_that_wait(tmp_path, socket, own_store):
         if not own_store:
             socket, _ = stack.enter_context(plasma.start_plasma_store(1 << 24))
         pool = stack.enter_context(ThreadPoolExecutor(5))
-        with served(tmp_path, socket, "--max-batch", "32", "--max-wait", "1h"):
-            service = plasma.connect(socket).service("model")
-            answers = [pool.submit(look_up, service, index) for index in range(5)]
+        with served(tmp_path, socket, "--max-batch", "32", "--max-wait", "1h") as server:
+            answers = [pool.submit(look_up, server.model, index) for index in range(5)]
             listing = [ROOT / "bin/tfplasma", "ls", "-s", socket]
             while b"5 +0 being served" not in subprocess.check_output(listing):
                 assert not any(answer.done() for answer in answers)
@@ -171,10 +167,10 @@ def test_sigterm_answers_the_calls_that_wait(tmp_path, socket, own_store):
 
 def test_no_caller_changes_anothers_answer(tmp_path, socket):
     save(tmp_path, lambda _, x: x / tf.reduce_max(x))
-    with served(tmp_path, socket), ThreadPoolExecutor(8) as pool:
-        service = plasma.connect(socket).service("model")
+    with served(tmp_path, socket) as server, ThreadPoolExecutor(8) as pool:
         inputs = [np.float32([[n, 2 * n]]) for n in range(1, 201)]
-        assert [answer.tolist() for answer in pool.map(service.call, inputs)] == [[[0.5, 1]]] * 200
+        answers = pool.map(server.model.call, inputs)
+        assert [answer.tolist() for answer in answers] == [[[0.5, 1]]] * 200
 
 
 @pytest.mark.parametrize(
@@ -196,22 +192,20 @@ def test_a_model_that_mixes_rows_is_not_batched(tmp_path, socket, compute, cause
 @pytest.mark.parametrize("flags", [(), ("--max-batch", "4")])
 def test_loading_leaves_a_models_state_as_it_was(tmp_path, socket, flags):
     save(tmp_path, lambda model, x: x + model.count.assign_add(1))
-    with served(tmp_path, socket, *flags):
-        service = plasma.connect(socket).service("model")
-        assert service.call(np.zeros((1, 2), np.float32)).tolist() == [[1, 1]]
+    with served(tmp_path, socket, *flags) as server:
+        assert server.model.call(np.zeros((1, 2), np.float32)).tolist() == [[1, 1]]
 
 
 def test_a_call_larger_than_a_batch_is_one_run(tmp_path, socket):
     save(tmp_path, lambda model, x: x + model.count.assign_add(1))
-    with served(tmp_path, socket, "--max-batch", "4"):
-        service = plasma.connect(socket).service("model")
-        assert np.unique(service.call(np.zeros((50, 2), np.float32))).tolist() == [1]
+    with served(tmp_path, socket, "--max-batch", "4") as server:
+        assert np.unique(server.model.call(np.zeros((50, 2), np.float32))).tolist() == [1]
 
 
 def test_outputs_need_no_rows_when_calls_run_alone(tmp_path, socket):
     save(tmp_path, lambda _, x: {"total": tf.reduce_sum(x), "columns": tf.reduce_sum(x, axis=0)})
-    with served(tmp_path, socket):
-        answer = plasma.connect(socket).service("model").call(np.ones((3, 2), np.float32))
+    with served(tmp_path, socket) as server:
+        answer = server.model.call(np.ones((3, 2), np.float32))
         assert (answer["total"].tolist(), answer["columns"].tolist()) == (6, [3, 3])
 
 
@@ -220,12 +214,11 @@ def test_the_newest_numbered_folder_is_served(tmp_path, socket):
     save_lookup(tmp_path / "10", 10)
     (tmp_path / "11").mkdir()  # An export that has only begun.
     with served(tmp_path, socket) as server:
-        service = plasma.connect(socket).service("model")
-        assert look_up(service, 1)["value"].item() == 10
+        assert look_up(server.model, 1)["value"].item() == 10
         save_lookup(tmp_path / "11", 11)
         server.send_signal(signal.SIGHUP)
         await_line(server, "reloaded")
-        assert look_up(service, 1)["value"].item() == 11
+        assert look_up(server.model, 1)["value"].item() == 11
 
 
 def test_a_ragged_output_is_refused_by_name(tmp_path, socket):

@@ -1,17 +1,13 @@
 """Areas and barriers feed tf.data and Keras."""
 
-import json
-import subprocess
 import time
-from pathlib import Path
 
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
-import tfplasma as plasma
-from helpers import assert_one_copy, python_process
+from helpers import assert_one_copy, joined_producer, python_process, report
 from tfplasma.tensorflow import Barrier, StagingArea
 
 pytestmark = pytest.mark.usefixtures("default_store")
@@ -67,14 +63,10 @@ def test_an_element_is_read_in_place(client):
     assert_one_copy(area.peek(0)[0], next(iter(area.dataset())))
 
 
-def test_a_killed_producer_fails_the_dataset(client):
-    source = """
-        with plasma.connect().staging_area("a", producers=2).producer() as producer:
-            producer.put(1)
-            input("put\\n")
-    """
-    with python_process(source) as victim:
-        victim.stdout.readline()
+def test_a_killed_producer_fails_the_dataset(client, socket):
+    client.staging_area("a", producers=2)
+    with joined_producer(socket, "a", 1) as victim:
+        pass
     iterator = iter(StagingArea([tf.int64], shared_name="a").dataset())
     assert next(iterator) == 1
     with pytest.raises(tf.errors.AbortedError, match=f"process {victim.pid}"):
@@ -158,5 +150,4 @@ def test_a_steady_dataset_reads_through_a_lane(client):
     for number in range(100):
         writer.put([np.int64(number)])
         assert int(next(iterator)) == number
-    command = [Path(plasma.__file__).parent / "_bin/tfplasma", "stat", "--json"]
-    assert json.loads(subprocess.check_output(command))["queues"][0]["lane"]
+    assert report(client.store_socket_name)["queues"][0]["lane"]

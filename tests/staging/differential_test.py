@@ -22,12 +22,6 @@ PHRASES = [
 ]
 
 
-@pytest.fixture
-def session():
-    with tf.Graph().as_default(), v1.Session() as opened:
-        yield opened
-
-
 def outcome(session, op, feeds):
     try:
         return tf.nest.map_structure(

@@ -146,19 +146,18 @@ def test_a_map_behaves_as_tensorflows_does(seed):
     assert len(program) > 50
 
 
-def test_a_map_refuses_what_tensorflows_does():
-    with tf.Graph().as_default(), v1.Session() as session:
-        key, large = tf.constant(1, tf.int64), tf.zeros(100, tf.int8)
-        results = []
-        for kind in (data_flow_ops.MapStagingArea, MapStagingArea):
-            area = kind([tf.int8, tf.int8], memory_limit=50)
-            puts = area.put(key, [large], [0]), area.put(key, [large[:1]] * 2, [1, 0])
-            results.append([outcome(session, put) for put in puts])
-            with pytest.raises(ValueError, match="Indices must be supplied"):
-                area.put(key, [large])
-            with pytest.raises(ValueError, match="Datatypes do not match"):
-                area.put(key, [key], [0])
-            with pytest.raises(TypeError, match="Mixed types"):
-                area.get(key, [0, "a"])
-        assert results[0] == results[1]
-        assert [phrases for _, phrases in results[1]] == [["combined size"], ["strictly ordered"]]
+def test_a_map_refuses_what_tensorflows_does(session):
+    key, large = tf.constant(1, tf.int64), tf.zeros(100, tf.int8)
+    results = []
+    for kind in (data_flow_ops.MapStagingArea, MapStagingArea):
+        area = kind([tf.int8, tf.int8], memory_limit=50)
+        puts = area.put(key, [large], [0]), area.put(key, [large[:1]] * 2, [1, 0])
+        results.append([outcome(session, put) for put in puts])
+        with pytest.raises(ValueError, match="Indices must be supplied"):
+            area.put(key, [large])
+        with pytest.raises(ValueError, match="Datatypes do not match"):
+            area.put(key, [key], [0])
+        with pytest.raises(TypeError, match="Mixed types"):
+            area.get(key, [0, "a"])
+    assert results[0] == results[1]
+    assert [phrases for _, phrases in results[1]] == [["combined size"], ["strictly ordered"]]

@@ -18,12 +18,6 @@ SOON = v1.RunOptions(timeout_in_ms=200)
 COUNT = 500
 
 
-@pytest.fixture
-def session():
-    with tf.Graph().as_default(), v1.Session() as opened:
-        yield opened
-
-
 def area_named(name):
     return StagingArea([tf.int64], [[]], shared_name=name)
 

@@ -9,7 +9,7 @@ import pytest
 import scipy.sparse
 import tensorflow as tf
 
-from helpers import assert_same
+from helpers import assert_same, place_in_store
 from numbered import Recorder
 from sources import Items
 from tfplasma import Loader, ProducerFailed, StreamWarning
@@ -17,11 +17,6 @@ from tfplasma import Loader, ProducerFailed, StreamWarning
 pytestmark = pytest.mark.filterwarnings("error::tfplasma.StreamWarning")
 ALL = list(range(6))
 X = np.repeat(np.arange(6, dtype=np.float32), 2)[:, None]  # Each batch of two has its number.
-
-
-@pytest.fixture(params=[0, 2])
-def workers(request):
-    return request.param
 
 
 def dataset(workers, **options):
@@ -163,10 +158,7 @@ def test_a_batch_is_read_in_place_and_may_be_changed_in_place():
         return x
 
     data = Loader(np.ones((4, 1 << 18), np.float32), 2, workers=1).dataset()
-    address = np.from_dlpack(next(iter(data))).ctypes.data
-    with open("/proc/self/maps") as maps:
-        spans = [line.split()[0].split("-") for line in maps if "memfd:tfplasma " in line]
-    assert any(int(start, 16) <= address < int(end, 16) for start, end in spans)
+    assert place_in_store(next(iter(data))) is not None
     doubled = data.map(lambda x: tf.numpy_function(double, [x], tf.float32))
     assert [float(tf.reduce_mean(batch)) for _ in range(2) for batch in doubled] == [2] * 4
 
@@ -179,7 +171,6 @@ def test_a_checkpoint_refuses_epochs_that_are_not_passes(tmp_path):
         )
 
 
-@pytest.mark.parametrize("workers", [0, 2])
 def test_keras_on_tensorflow_makes_a_step_for_each_batch_that_a_sampler_and_skipping_leave(workers):
     def make(index):
         if index in (2, 3, 4):

@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 
 import tfplasma as plasma
-from helpers import eventually, python_process, run_python
+from helpers import eventually, joined_producer, run_python
 from notebook import notebook
 from tfplasma.tensorflow import Barrier, StagingArea
 
@@ -74,14 +74,9 @@ def test_a_dataset_fails_if_its_store_restarts(store, moment):
                 restarted.terminate()
 
 
-def test_a_dataset_warns_of_a_dead_producer_and_of_a_finished_name(client):
-    source = """
-        with plasma.connect().staging_area("a").producer():
-            input("joined\\n")
-    """
+def test_a_dataset_warns_of_a_dead_producer_and_of_a_finished_name(client, socket):
     area = StagingArea([tf.int64], shared_name="a", producers=2)
-    with area.producer() as survivor, python_process(source) as victim:
-        victim.stdout.readline()
+    with area.producer() as survivor, joined_producer(socket, "a") as victim:
         survivor.put(1)
         victim.kill(), victim.wait(), client.list()
         with pytest.warns(plasma.StreamWarning, match=f"process {victim.pid} died"):

@@ -1,6 +1,7 @@
 """What the Python tests share, besides fixtures."""
 
 import contextlib
+import json
 import os
 import subprocess
 import sys
@@ -11,6 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
+from tfplasma._store import EXECUTABLE
+
+ROOT = Path(__file__).parents[2]
+KIB, MIB = 1 << 10, 1 << 20
 ARROW_DTYPES = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 ARROW_DTYPES += ["float16", "float32", "float64"]
 NUMPY_DTYPES = [*ARROW_DTYPES, "bool", "complex64", "complex128"]
@@ -60,6 +65,10 @@ def ref_counts(client):
     return {entry["ref_count"] for entry in client.list().values()}
 
 
+def report(socket):
+    return json.loads(subprocess.check_output([EXECUTABLE, "stat", "--json", "-s", socket]))
+
+
 def churn(client):
     """Overwrites all the memory that the store may reuse."""
     for _ in range(24):
@@ -87,11 +96,31 @@ def python_process(source, *arguments):
             process.kill()
 
 
+def descendants(pid):
+    tasks = Path(f"/proc/{pid}/task").glob("*/children")
+    children = [int(child) for task in tasks for child in task.read_text().split()]
+    return children + [grandchild for child in children for grandchild in descendants(child)]
+
+
 def run_python(source, *arguments):
     with python_process(source, *arguments) as process:
         output, _ = process.communicate(timeout=120)
         assert process.returncode == 0
         return output.strip()
+
+
+@contextlib.contextmanager
+def joined_producer(socket, name, *elements, kind="staging_area"):
+    """Yields a process that has joined a queue and put the elements. A line of input ends it."""
+    source = f"""
+        with plasma.connect({socket!r}).{kind}({name!r}).producer() as producer:
+            for element in {elements!r}:
+                producer.put(element)
+            input("joined\\n")
+    """
+    with python_process(source) as process:
+        assert process.stdout.readline() == "joined\n"
+        yield process
 
 
 @contextlib.contextmanager

@@ -1,11 +1,14 @@
 """The pytest plugin of every Python test."""
 
+import functools
 import os
+import subprocess
 
 import hypothesis
 import pytest
 
 import tfplasma as plasma
+from helpers import ROOT
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 os.environ.pop("TFPLASMA_SOCKET", None)
@@ -55,6 +58,32 @@ def oid():
 def ops():
     plasma.build_plasma_tensorflow_op()
     return plasma.tf_plasma_op
+
+
+@pytest.fixture
+def session():
+    import tensorflow as tf
+
+    with tf.Graph().as_default(), tf.compat.v1.Session() as opened:
+        yield opened
+
+
+@pytest.fixture(params=[0, 2])
+def workers(request):
+    """Runs a test with a Loader that makes its own batches, and with one that has workers."""
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def go_program(tmp_path_factory):
+    """Returns a function that builds a Go package, and gives the program's path."""
+    folder = tmp_path_factory.mktemp("go")
+
+    def build(package):
+        subprocess.run(["go", "build", "-o", folder, f"./{package}"], cwd=ROOT, check=True)
+        return folder / os.path.basename(package)
+
+    return functools.cache(build)
 
 
 @pytest.fixture

@@ -22,5 +22,9 @@ def read(source, batch_size=None, *, workers=2, **options):
         return list(loader)
 
 
+def lists(batches):
+    return [batch.tolist() for batch in batches]
+
+
 def flat(batches):
     return [value for batch in batches for value in batch.tolist()]
