@@ -76,13 +76,6 @@ def cpu_seconds(title):
     return {name: figures["cpu"] for name, figures in _races[title].items()}
 
 
-def at_least(name, ratio, _target):
-    return name, ratio
-
-
-at_most = at_least
-
-
 def print_rows(rows):
     """Prints each row's name and figure. A figure is a ratio, or text that has its unit."""
     print()

@@ -8,20 +8,11 @@ import os
 import statistics
 import sys
 
-from measure import MIB, ROOT, at_least, at_most, race, report, worker
+from measure import MIB, ROOT, race, report, worker
 
 CORES, ROUNDS = len(os.sched_getaffinity(0)), int(os.environ.get("ROUNDS", "3"))
 SLOW, ALONE = "slow reads", "no hand-off"
-# Each has the ratio over the best peer that is wanted.
-WORKLOADS = {
-    "small images": 1.5,
-    "small tensors": 1.3,
-    "padded text": 1.3,
-    "Hugging Face": 1.3,
-    "JPEG": 1.4,
-    "19 MB": 1.3,
-    SLOW: 0.9,
-}
+WORKLOADS = ["small images", "small tensors", "padded text", "Hugging Face", "JPEG", "19 MB", SLOW]
 KINDS = {"persistent": True, "new": False}
 
 
@@ -55,7 +46,7 @@ def bench_rates(ask, work):
         unlike = ("persistent", "processes") if name.endswith("new") else ("new",)
         best = min((peer for peer in peers if not peer.endswith(unlike)), key=times.get)
         ratio = times[best] / times[name]
-        rows.append(at_least(f"{work}: {name}, over {best}", ratio, WORKLOADS[work]))
+        rows.append((f"{work}: {name}, over {best}", ratio))
     return rows
 
 
@@ -66,9 +57,7 @@ def bench_start(ask, items):
         seconds, size = medians[cls] = [statistics.median(each) for each in zip(*runs, strict=True)]
         print(f"{cls}, {items:,} items: first batch in {seconds:.3f} s, {size / MIB:.0f} MiB")
     pairs = zip(("first batch", "memory"), medians["Loader"], medians["DataLoader"], strict=True)
-    return [
-        at_most(f"{items:,} items: {what}, over DataLoader's", a / b, 1) for what, a, b in pairs
-    ]
+    return [(f"{items:,} items: {what}, over DataLoader's", a / b) for what, a, b in pairs]
 
 
 if __name__ == "__main__":

@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from tfplasma import _native
-from tfplasma._loader.batch import Batch, Layout
-from tfplasma._loader.batch import layout_of as layout_of
+from tfplasma._loader.batch import Batch, Layout, layout_of
 
 _LONGEST_PAUSE = 256
 

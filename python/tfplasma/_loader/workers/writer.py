@@ -11,11 +11,11 @@ import numpy as np
 from tfplasma import _native, _protocol, _tensors
 from tfplasma._elements import Names
 from tfplasma._errors import QueueClosed
-from tfplasma._loader.batch import Batch, Deferred
+from tfplasma._loader.batch import Batch, Deferred, layout_of
 from tfplasma._loader.fetch.makers import Maker
 from tfplasma._loader.fetch.plan import Plan
 from tfplasma._loader.workers.in_caller import materialized
-from tfplasma._loader.workers.nursery import Nursery, is_whole, layout_of
+from tfplasma._loader.workers.nursery import Nursery, is_whole
 from tfplasma._loader.workers.packing import Packing, is_numeric
 from tfplasma._loader.workers.sequence import Sequence
 from tfplasma._protocol import INLINE_LIMIT
