@@ -38,6 +38,9 @@ void BindOpHooks(nb::module_& module);
 // Adds the functions `queue_*`, whose first arguments are a client and an encoded spec.
 void BindQueues(nb::module_& module);
 
+// Adds the class `RowStacker`, which copies each of a source's small items into its row of a batch.
+void BindRowStacker(nb::module_& module);
+
 // Adds `seed_twister` and `permute`, which give NumPy's results in a fraction of its time.
 void BindTwister(nb::module_& module);
 

@@ -3,6 +3,7 @@
 
 #include "python/native/arrays.h"
 #include "python/native/bindings.h"
+#include "python/native/item_cursor.h"
 
 namespace tfplasma::python {
 namespace {
@@ -103,23 +104,11 @@ class Copier {
   const bool spares_pages_;
 };
 
-// The cursor is one int64 that says which item is being made, so that an error can name it.
-struct Cursor {
-  explicit Cursor(nb::handle buffer) : borrowed(buffer) {
-    if (borrowed.bytes().size() != sizeof(int64_t)) throw nb::value_error("a cursor is one int64");
-  }
-  volatile int64_t& item() const {
-    return *reinterpret_cast<int64_t*>(const_cast<char*>(borrowed.bytes().data()));
-  }
-
-  const BorrowedBytes borrowed;
-};
-
 // Returns a copy of source[index] for each index.
 nb::list FetchItems(nb::handle source, const nb::list& indices, nb::handle cursor_buffer,
                     nb::handle copy_other) {
   const Copier copier(copy_other, false);
-  const Cursor cursor(cursor_buffer);
+  const ItemCursor cursor(cursor_buffer);
   nb::list items;
   for (const nb::handle index : indices) {
     cursor.item() = nb::cast<int64_t>(index);
@@ -133,7 +122,7 @@ nb::list NextItems(nb::handle iterator, size_t count, nb::handle cursor_buffer,
                    nb::handle copy_other) {
   if (!PyIter_Check(iterator.ptr())) throw nb::type_error("it is not an iterator");
   const Copier copier(copy_other, false);
-  const Cursor cursor(cursor_buffer);
+  const ItemCursor cursor(cursor_buffer);
   nb::list items;
   for (; items.size() < count; cursor.item() = cursor.item() + 1) {
     const nb::object item = nb::steal(PyIter_Next(iterator.ptr()));

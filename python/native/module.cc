@@ -211,6 +211,7 @@ NB_MODULE(_native, module) {
   BindGpuFeed(module);
   BindItems(module);
   BindNursery(module);
+  BindRowStacker(module);
   BindTwister(module);
   BindWalk(module);
   BindOpHooks(module);

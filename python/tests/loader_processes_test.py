@@ -218,10 +218,12 @@ def test_a_million_strings_are_in_memory_once(form):
         "array": lambda: np.array(names, object),
         "records": lambda: list(zip(names, range(10**6), strict=True)),
     }[form]()
+    earlier = descendants(os.getpid())  # Another test may have left the process's private store.
     with plasma.Loader(source, 1024, shuffle=True, workers=2) as loader:
         batches = iter(loader)
         assert len(list(itertools.islice(batches, 200))) == 200
-        workers = descendants(descendants(os.getpid())[1])
+        _, supervisor, *_ = (pid for pid in descendants(os.getpid()) if pid not in earlier)
+        workers = descendants(supervisor)
         sizes = [Path(f"/proc/{pid}/smaps_rollup").read_text().split() for pid in workers]
     private = [int(words[words.index("Private_Dirty:") + 1]) * 1024 for words in sizes]
     assert (len(private), max(private) < 25 * MIB) == (2, True), private

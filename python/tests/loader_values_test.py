@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from helpers import assert_same
+from odd_items import assert_any_two_stack_alike
 from sources import Items, flat, read
 from tfplasma import ProducerFailed
 
@@ -143,3 +144,13 @@ def test_getitems_is_called_once_for_each_batch(workers):
     assert flat(read(Doubled(4, float), 2, workers=workers)) == [0, 2, 4, 6]
     with pytest.raises(ProducerFailed, match="item 2, "):
         read(Centred(4, lambda index: 1 / (index - 2)), 4, workers=workers)
+
+
+@pytest.mark.parametrize("rows", [3, 4500])  # The larger batches are made in the store.
+def test_an_odd_item_is_stacked_or_refused_as_without_workers(rows):
+    square = np.arange(4).reshape(2, 2)
+    numbers = [1, 2**63, 0.5, True, np.int32(2), np.float64(3), np.array(4)]
+    arrays = [square, square.T, square.ravel(), square.astype(">i8"), square.view(np.float64)]
+    nests = [(1,), (1, 2), {"a": 1, "b": 2}, {"b": 3, "a": 4}, None]
+    for values in (numbers, [1, *arrays], nests):
+        assert_any_two_stack_alike(values, rows)

@@ -10,6 +10,7 @@ import torch
 from torch.utils import data
 
 from helpers import assert_same
+from odd_items import assert_any_two_stack_alike
 from sources import Items, flat, read
 from tfplasma import Loader
 
@@ -76,6 +77,14 @@ def test_every_kind_of_tensor_arrives(workers):
         assert_same(halves, np.arange(6).reshape(3, 2).astype(ml_dtypes.bfloat16))
         assert_same(floats, np.arange(6, dtype=np.float32).reshape(3, 2))
         assert conjugates.tolist() == [-1j, -2j, -3j]
+
+
+def test_an_odd_tensor_is_stacked_or_refused_as_without_workers():
+    square = torch.arange(4.0).view(2, 2)
+    views = [square.T, torch.arange(9.0)[5:].view(2, 2), torch.ones(1).expand(2, 2)]
+    marked = [torch._neg_view(square), square.clone().requires_grad_(), (square * 1j).conj()]
+    unlike = [square.int(), square.bfloat16(), square.ravel(), square.to_sparse(), square.numpy()]
+    assert_any_two_stack_alike([square, *views, *marked, *unlike], 3)
 
 
 @pytest.mark.parametrize("collate", [None, data.default_collate])

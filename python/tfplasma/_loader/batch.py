@@ -71,6 +71,11 @@ def leaves_of(nest: Nest) -> dict[Path, Nest]:
     return {(key, *path): leaf for key, part in pairs for path, leaf in leaves_of(part).items()}
 
 
+@functools.lru_cache(maxsize=64)
+def tuple_of_arrays(count: int) -> Nest:
+    return Nest(TUPLE, tuple(range(count)), (ARRAY,) * count)
+
+
 def spell(path: Path) -> str:
     """Return a path as Python's subscripts, such as `['image'][0]`."""
     return "".join(f"[{key!r}]" for key in path)

@@ -3,33 +3,22 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from tfplasma import _native
 from tfplasma._loader.batch import (
-    ARRAY,
-    OBJECT,
     Batch,
-    Deferred,
-    Nest,
-    layout_of,
-    leaves_of,
-    rebuild,
 )
-from tfplasma._loader.fetch import stacking
+from tfplasma._loader.fetch import rows, stacking
 from tfplasma._loader.fetch.copying import Copier
 from tfplasma._loader.fetch.cursor import NO_ITEM, Cursor
 from tfplasma._loader.fetch.leaves import is_torch_tensor
 from tfplasma._loader.fetch.source import ByIndex, Reserve
-from tfplasma._paths import DICT, TUPLE
 from tfplasma._tensors import Array
-
-_LARGE_ITEM = 32 << 10  # Below this, stacking item by item costs more than it saves.
 
 
 class Indexed(ByIndex):
@@ -47,12 +36,14 @@ class Indexed(ByIndex):
         items: list[Any] = []
         try:
             if self.recipe.collate is None:  # Its first item is used at once, and needs no copy.
-                first = self._item(chosen[0], cursor)
+                cursor.move_to(chosen[0])
+                first = self.source[chosen[0]]
                 if not self.recipe.is_batched:
                     return stacking.flatten(first)
-                rest = map(self._item, chosen[1:], itertools.repeat(cursor))
-                if batch := _stack_in_place(first, rest, len(chosen), reserve, items):
-                    return batch
+                made = rows.stack_as_made(self.source, first, chosen, cursor, reserve)
+                if isinstance(made, Batch):
+                    return made
+                items = made
             items += _native.fetch_items(self.source, chosen[len(items) :], cursor.memory, Copier())
         except StopIteration as error:
             raise RuntimeError("the source's __getitem__ raised StopIteration") from error
@@ -69,54 +60,6 @@ class Indexed(ByIndex):
             except Exception as error:
                 leave_out(index, error)
         return stacking.join(items, good, self.recipe, cursor) if good else None
-
-    def _item(self, index: int, cursor: Cursor) -> Any:
-        cursor.move_to(index)
-        return self.source[index]
-
-
-def _stack_in_place(
-    first: Any, rest: Iterator[Any], count: int, reserve: Reserve | None, items: list[Any]
-) -> Batch | None:
-    """Copy each large item into the store while it is still in the processor's cache.
-
-    If the items are not all large and alike, it returns None, and adds those that it has made to
-    `items`.
-    """
-    nest, leaves = stacking.flatten(first)
-    arrays = None
-    if reserve and _is_dense(nest) and sum(leaf.nbytes for leaf in leaves) >= _LARGE_ITEM:
-        blanks = [Deferred((count, *leaf.shape), leaf.dtype) for leaf in leaves]
-        arrays = reserve(Batch(nest, blanks))
-    if arrays is None:
-        items += Copier().each([first])
-        return None
-    layout = layout_of(Batch(nest, leaves))
-    for row in range(count):
-        if row > 0:
-            item = next(rest)
-            if layout_of(flat := stacking.flatten(item)) != layout:
-                items += [_item_at(earlier, Batch(nest, arrays)) for earlier in range(row)]
-                items += Copier().each([item])
-                return None
-            leaves = flat.leaves
-        for array, leaf in zip(arrays, leaves, strict=True):
-            array[row] = leaf
-    return Batch(nest, arrays)
-
-
-def _is_dense(nest: Nest) -> bool:
-    """Return whether the nest has only arrays, in tuples, dicts and namedtuples."""
-    if not nest.parts:
-        return nest != OBJECT
-    return (nest.kind in (TUPLE, DICT) or ":" in nest.kind) and all(map(_is_dense, nest.parts))
-
-
-def _item_at(row: int, batch: Batch) -> Any:
-    pairs = zip(leaves_of(batch.nest).values(), batch.leaves, strict=True)
-    return rebuild(
-        batch.nest, (a[row, ...].copy() if kind == ARRAY else a[row].tolist() for kind, a in pairs)
-    )
 
 
 class IndexedByBatch(Indexed):
@@ -149,8 +92,8 @@ class IndexedByBatch(Indexed):
             return stacking.flatten(self.recipe.collate(Copier().each(items) if is_list else items))
         if _is_stacked(items, len(chosen)):
             return stacking.flatten(items)
-        rows = chosen if len(items) == len(chosen) else [NO_ITEM] * len(items)
-        return stacking.join(list(items), rows, self.recipe, cursor)
+        blamed = chosen if len(items) == len(chosen) else [NO_ITEM] * len(items)
+        return stacking.join(list(items), blamed, self.recipe, cursor)
 
     def _get_items(self, indices: list[int]) -> Any:
         return self.source.__getitems__(indices)

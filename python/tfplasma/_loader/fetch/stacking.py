@@ -10,7 +10,16 @@ from typing import Any
 import numpy as np
 
 from tfplasma import _native, _nests, _records
-from tfplasma._loader.batch import ARRAY, OBJECT, Batch, Deferred, Nest, Path, spell
+from tfplasma._loader.batch import (
+    ARRAY,
+    OBJECT,
+    Batch,
+    Deferred,
+    Nest,
+    Path,
+    spell,
+    tuple_of_arrays,
+)
 from tfplasma._loader.fetch import leaves
 from tfplasma._loader.fetch.cursor import NO_ITEM, Cursor
 from tfplasma._loader.recipe import Recipe
@@ -92,6 +101,8 @@ def container_of(value: Any) -> tuple[str, Mapping[Any, Any]] | None:
 
 def flatten(value: Any) -> Batch:
     """Return the flat form of a value that is a batch already."""
+    if type(value) is tuple and set(map(type, value)) == {np.ndarray}:  # Most batches are so.
+        return Batch(tuple_of_arrays(len(value)), list(value))
     found: list[Any] = []
     return Batch(flatten_into(value, found), found)
 

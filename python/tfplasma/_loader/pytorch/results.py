@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import functools
 import struct
 from typing import Any
 
@@ -11,8 +10,7 @@ import numpy as np
 
 from tfplasma._elements import Names
 from tfplasma._loader import pickling
-from tfplasma._loader.batch import ARRAY, Batch, Nest
-from tfplasma._paths import TUPLE
+from tfplasma._loader.batch import Batch, tuple_of_arrays
 from tfplasma._tensors import Array
 
 _HEADER = struct.Struct("<qIB")  # It has the place after the task, the worker and the outcome.
@@ -31,7 +29,7 @@ def encode(place: int, worker: int, outcome: Outcome, value: Any) -> Batch:
     arrays: list[Array] = []
     data = _HEADER.pack(place, worker, outcome) + pickling.dumps(value, arrays)
     first = np.frombuffer(data + bytes(-len(data) % _ROUNDED), np.uint8)
-    return Batch(_flat(1 + len(arrays)), [first, *arrays])
+    return Batch(tuple_of_arrays(1 + len(arrays)), [first, *arrays])
 
 
 def decode(components: list[Array], tensors: list[Any] | None = None) -> tuple[int, int, int, Any]:
@@ -39,11 +37,6 @@ def decode(components: list[Array], tensors: list[Any] | None = None) -> tuple[i
     data = components[0].data
     value = pickling.loads(data[_HEADER.size :], components[1:], tensors)
     return (*_HEADER.unpack_from(data), value)
-
-
-@functools.lru_cache(maxsize=64)
-def _flat(count: int) -> Nest:
-    return Nest(TUPLE, tuple(range(count)), (ARRAY,) * count)
 
 
 class AsItIs:

@@ -17,7 +17,7 @@ from tfplasma._loader.fetch.plan import Plan
 from tfplasma._loader.workers.in_caller import materialized
 from tfplasma._loader.workers.nursery import Nursery, is_whole
 from tfplasma._loader.workers.packing import Packing, is_numeric
-from tfplasma._loader.workers.sequence import Sequence
+from tfplasma._loader.workers.sequence import Address, Sequence
 from tfplasma._protocol import INLINE_LIMIT
 from tfplasma._tensors import Array
 
@@ -33,6 +33,53 @@ class Assignment(NamedTuple):
 
 class Refused(BaseException):
     """The store no longer wants the batch. A source's own QueueClosed is something else."""
+
+
+class _Outline(NamedTuple):
+    """An element with no contents."""
+
+    spec: bytes
+    tensors: list[_tensors.Encoded]
+    dtypes: list[np.dtype[Any]]
+
+
+def _outline(sequence: Sequence, names: Names, leaves: list[Any]) -> _Outline:
+    codes = tuple([_tensors.numeric_code(leaf.dtype) for leaf in leaves])
+    return _Outline(
+        sequence.spec_for(names, codes),
+        [(code, leaf.shape, b"") for code, leaf in zip(codes, leaves, strict=True)],
+        list(map(_tensors.numpy_dtype, codes)),
+    )
+
+
+class _Reservation(NamedTuple):
+    """How a batch with no contents lies in an element."""
+
+    blank: Batch
+    purpose: tuple[Address, Packing]
+    outline: _Outline
+    constants: list[tuple[int, Array]]  # The packing has added these components.
+    places: list[int]  # It has the component of each of the batch's leaves.
+
+
+_last_reservation: _Reservation | None = None  # Most batches are laid out as the one before was.
+
+
+def _reservation_for(blank: Batch, sequence: Sequence, packing: Packing) -> _Reservation | None:
+    try:
+        names, leaves = packing.components(blank)
+    except TypeError:  # It would have to convert a leaf, or the error will come again.
+        return None
+    if not all(map(is_numeric, leaves)):
+        return None
+    places = {id(leaf): place for place, leaf in enumerate(leaves)}
+    return _Reservation(
+        blank,
+        (sequence.address, packing),
+        _outline(sequence, names, leaves),
+        [(place, leaf) for place, leaf in enumerate(leaves) if not isinstance(leaf, Deferred)],
+        [places[id(leaf)] for leaf in blank.leaves],
+    )
 
 
 class Writer:
@@ -75,7 +122,8 @@ class Writer:
         batch = maker.make(self._task.plan, self._position, None if cots else self._reserve)
         if batch is None:
             return None
-        nursery.learn_from(batch)
+        if batch.leaves is not self._reserved:
+            nursery.learn_from(batch)
         if not cots:
             return batch
         if layout_of(batch) != layout:
@@ -113,41 +161,36 @@ class Writer:
                 return
         except QueueClosed:
             raise Refused from None
-        _fill(self._arrays_for(names, leaves), leaves)
+        _fill(self._arrays_for(_outline(sequence, names, leaves)), leaves)
         self._commit()
 
     def _reserve(self, blank: Batch) -> list[Array] | None:
+        global _last_reservation
         self._draft = self._reserved = None
-        try:
-            names, leaves = self._task.packing.components(blank)
-        except TypeError:  # It would have to convert a leaf, or the error will come again.
-            return None
-        if not all(map(is_numeric, leaves)):
-            return None
-        arrays = dict(zip(map(id, leaves), self._arrays_for(names, leaves), strict=True))
-        for leaf in leaves:
-            if not isinstance(leaf, Deferred):
-                arrays[id(leaf)][...] = leaf
-        self._reserved = [arrays[id(leaf)] for leaf in blank.leaves]
+        sequence, packing, known = self._sequence, self._task.packing, _last_reservation
+        if not (known and known.blank is blank and known.purpose == (sequence.address, packing)):
+            if (known := _reservation_for(blank, sequence, packing)) is None:
+                return None
+            _last_reservation = known
+        arrays = self._arrays_for(known.outline)
+        for place, constant in known.constants:
+            arrays[place][...] = constant
+        self._reserved = [arrays[place] for place in known.places]
         return self._reserved
 
-    def _arrays_for(self, names: Names, leaves: list[Any]) -> list[Array]:
+    def _arrays_for(self, outline: _Outline) -> list[Array]:
         """Return the arrays of a new draft. It needs no guard, as none outlives the commit."""
-        tensors: list[_tensors.Encoded] = [
-            (_tensors.numeric_code(leaf.dtype), leaf.shape, b"") for leaf in leaves
-        ]
-        sequence = self._sequence
-        spec = sequence.spec_for(names, tuple([code for code, _, _ in tensors]))
+        spec, tensors, dtypes = outline
         waited, self._waits[0] = self._waits[0], 1
         try:
             draft, offsets = _native.queue_reserve(
-                sequence.client, spec, self._to(), tensors, -1, False
+                self._sequence.client, spec, self._to(), tensors, -1, False
             )
         except QueueClosed:
             raise Refused from None
         self._waits[0] = waited
-        self._draft, pairs = draft, zip(tensors, offsets, strict=True)
-        return [_tensors.array_over(draft, code, shape, at) for (code, shape, _), at in pairs]
+        self._draft, parts = draft, zip(tensors, dtypes, offsets, strict=True)
+        return [np.ndarray(tensor[1], dtype, draft, at) for tensor, dtype, at in parts]
 
     def _commit(self) -> None:
         assert self._draft is not None
