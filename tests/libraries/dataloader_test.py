@@ -9,6 +9,7 @@ import os
 import pickle
 import time
 
+import datasets
 import numpy as np
 import pytest
 import torch
@@ -32,6 +33,18 @@ class Lazy:
     def __iter__(self):
         while True:
             yield int(torch.randint(20, ()))
+
+
+@pytest.mark.parametrize("form", ["numpy", "torch", None])
+@pytest.mark.parametrize("extra", [{}, {"text": list("abcdefg")}, {"short": np.int16(range(7))}])
+def test_a_hugging_face_dataset_gives_pytorchs_batches(form, extra):
+    columns = {"ids": np.arange(21).reshape(7, 3), "label": np.arange(7), **extra}
+    columns |= {"weight": np.float32(range(7)), "flag": np.arange(7) > 3}
+    dataset = datasets.Dataset.from_dict(columns).with_format(form)
+    doubles = dataset.with_transform(lambda rows: {"x": np.float64(rows["label"]).reshape(-1)})
+    for source, workers in itertools.product([dataset, doubles], [0, 2]):
+        ours, pytorchs = DataLoader(source, 3, num_workers=workers), data.DataLoader(source, 3)
+        assert contents(list(ours)) == contents(list(pytorchs))
 
 
 def reseed(worker):

@@ -124,7 +124,12 @@ class HuggingFace(IndexedByBatch):
         count = len(columns[next(iter(columns))])
         if all(_is_dense_column(column, count) for column in columns.values()):
             return dict(columns)
-        return [{name: column[row] for name, column in columns.items()} for row in range(count)]
+        return rows_of(columns, count)
+
+
+def rows_of(columns: Mapping[str, Any], count: int) -> list[dict[str, Any]]:
+    """Cut columns into rows, as a Hugging Face dataset's `__getitems__` does."""
+    return [{name: column[row] for name, column in columns.items()} for row in range(count)]
 
 
 def _is_dense_column(column: Any, count: int) -> bool:

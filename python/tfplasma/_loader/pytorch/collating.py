@@ -29,6 +29,12 @@ def stack_without_files() -> None:
         functions[np.ndarray] = _stack_arrays
 
 
+def is_unchanged() -> bool:
+    """Return whether the user has given `default_collate` no function for any type."""
+    modules = {getattr(f, "__module__", None) for f in collate.default_collate_fn_map.values()}
+    return modules <= {collate.__name__, __name__}
+
+
 def _stack_tensors(batch: Sequence[Any], *, collate_fn_map: Any = None) -> Any:
     first = batch[0]
     if first.is_nested or first.layout != torch.strided:  # PyTorch says why it cannot.

@@ -7,6 +7,7 @@ from typing import Any
 from torch.utils.data.dataloader import _DatasetKind
 
 from tfplasma._loader.foreign import saves_itself
+from tfplasma._loader.pytorch import hugging_face
 
 
 class Reader:
@@ -24,6 +25,7 @@ class Reader:
         # An iterable dataset's key says only how many items a batch has.
         self._constant_key = next(iter(loader._index_sampler)) if self.is_iterable else None
         self._stateful: dict[str, Any] = {}
+        self._reads_columns = False
         self.fetched, self.has_ended = 0, False
 
     def begin(self, saved: dict[str, Any] | None = None) -> None:
@@ -38,6 +40,8 @@ class Reader:
         self._fetcher = fetcher = _DatasetKind.create_fetcher(
             self._kind, self.dataset, self._is_batched, self.collate, self._drop_last
         )
+        is_by_index = self._is_batched and not self.is_iterable
+        self._reads_columns = is_by_index and hugging_face.suits(self.dataset, self.collate)
         parts = {"dataset": self.dataset, "iterator": getattr(fetcher, "dataset_iter", None)}
         if parts["iterator"] is self.dataset:
             del parts["iterator"]
@@ -71,6 +75,8 @@ class Reader:
         if self.has_ended:
             raise StopIteration
         self.fetched += 1
+        if self._reads_columns:
+            return hugging_face.fetch(self.dataset, key)
         try:
             return fetcher.fetch(self._constant_key if self.is_iterable else key)
         except StopIteration:
