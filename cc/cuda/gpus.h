@@ -35,6 +35,10 @@ class Gpus {
   // engine had started.
   Result<Engine*> EngineFor(int ordinal);
 
+  // Reports whether this very process has started an engine. A forked child has none of the
+  // engines' threads, and may have inherited a locked mutex.
+  bool HasStartedHere() const;
+
   // Drops the owners of all transfers that have finished.
   void Sweep();
   // Unregisters the pieces of the store at `socket`. It waits up to two seconds for the transfers
@@ -46,9 +50,6 @@ class Gpus {
     std::unique_ptr<Device> device;
     std::unique_ptr<Engine> engine;
   };
-
-  // A forked child has none of the engines' threads, and may have inherited a locked mutex.
-  bool HasStartedHere() const;
 
   Registry registry_;
   std::atomic<pid_t> started_in_{0};

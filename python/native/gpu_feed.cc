@@ -80,6 +80,8 @@ void BindGpuFeed(nb::module_& module) {
         });
       });
   module.def("release_page_locks", [](const nb::bytes& socket) {
+    // A forked child must not free the tensors that it inherited, because that may call CUDA.
+    if (!cuda::Gpus::OfProcess().HasStartedHere()) return;
     {
       const std::string_view path = View(socket);
       const ReleasedGil released(-1);
