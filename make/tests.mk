@@ -7,7 +7,7 @@ suites = $(addprefix suite/,$(or $(ONLY),$(1)))
 test: $(if $(ONLY),,lint) $(call suites,quick)
 test-peers: $(call suites,bazel docs compat cuda federated go neighbours streams plasma sanitizers)
 # CI has an hour, so it leaves out this target, which mostly runs the same tests in other set-ups.
-test-release: $(call suites,race numpy1 install machines)
+test-release: $(call suites,race numpy1 oldest-keras install machines)
 
 # This needs one of NVIDIA's GPUs.
 test-gpu: has-gpu package $(STAMPS)/cuda $(STAMPS)/gpu
@@ -58,8 +58,6 @@ suite/neighbours: build $(STAMPS)/neighbours
 
 suite/streams: package $(STAMPS)/notebook $(STAMPS)/keras
 	$(OFFLINE) .venv/bin/python $(PYTEST) tests/streams
-	PYTHONPATH=$(CURDIR)/.tools/keras $(OFFLINE) .venv/bin/python $(PYTEST) \
-		$(addprefix tests/streams/,keras_test.py loader_test.py resume_test.py)
 
 suite/plasma: build $(STAMPS)/plasma11
 	.venv/bin/python $(PYTEST) tests/peers
@@ -74,6 +72,10 @@ suite/race: build
 
 suite/numpy1: build $(STAMPS)/numpy1
 	.tools/numpy1/bin/python $(PYTEST) python/tests
+
+suite/oldest-keras: package $(STAMPS)/notebook $(STAMPS)/keras
+	PYTHONPATH=$(CURDIR)/.tools/keras $(OFFLINE) .venv/bin/python $(PYTEST) \
+		$(addprefix tests/streams/,keras_test.py loader_test.py resume_test.py)
 
 suite/install: build wheel $(STAMPS)/newest-python
 	.venv/bin/python $(PYTEST) $(SLOW) tests/install

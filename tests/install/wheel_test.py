@@ -82,6 +82,7 @@ def test_each_command_runs_a_store(bare, command):
 def test_the_clients_tests_pass_on_each_python(wheel, new_environment, version):
     environment = new_environment(PYTHONS / version)
     environment.install(wheel, "pytest>=9", "hypothesis")
+    environment.add_tools("seq", "sleep")  # Some of the Loader's test sources start these.
     environment.run("pytest", "-q", "-p", "no:cacheprovider", ROOT / "python/tests")
 
 
