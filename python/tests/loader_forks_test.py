@@ -136,6 +136,17 @@ def test_the_caller_makes_the_batches_if_fresh_workers_cannot(run, preparation, 
     assert all(words in warning for words in ["hangs in a forked", cause, "worker_init="])
 
 
+@pytest.mark.parametrize("persistent", [False, True])
+def test_a_default_timeout_for_sockets_does_not_disturb_the_workers(run, persistent):
+    script = f"""
+        import socket
+        socket.setdefaulttimeout(0.001)
+        with tfplasma.Loader(Source(int, 3), workers=2, persistent={persistent}) as loader:
+            print(read(loader), read(loader))
+    """
+    assert run(script) == "[0, 1, 2] [0, 1, 2]"
+
+
 def test_worker_init_can_make_a_setting_for_fresh_workers(run):
     script = """
         def choose(_=None):

@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 import enum
 import os
+import socket
 from collections.abc import Sequence
-from multiprocessing import reduction
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, NamedTuple
 
@@ -128,7 +128,10 @@ class Channel:
         with contextlib.suppress(ConnectionError):
             self._connection.send((message, len(descriptors)))
             for descriptor in descriptors:
-                reduction.send_handle(self._connection, descriptor, 0)
+                # `multiprocessing` has a function for this, but from Python 3.14 on it waits for
+                # the receiver, which may not have started yet.
+                with self._as_socket() as carrier:
+                    socket.send_fds(carrier, [b"."], [descriptor])
 
     def poll(self, seconds: float = 0) -> bool:
         """Return whether `receive` would not wait."""
@@ -138,12 +141,23 @@ class Channel:
         """Return a message and its descriptors, which the caller closes. None means the end."""
         try:
             message, count = self._connection.recv()
-            descriptors = [reduction.recv_handle(self._connection) for _ in range(count)]
+            descriptors = [self._receive_descriptor() for _ in range(count)]
         except (EOFError, OSError):
             return None, []
-        for descriptor in descriptors:
-            os.set_inheritable(descriptor, False)
         return message, descriptors
+
+    def _receive_descriptor(self) -> int:
+        with self._as_socket() as carrier:
+            _, descriptors, _, _ = socket.recv_fds(carrier, 1, 1)
+        if not descriptors:
+            raise EOFError
+        os.set_inheritable(descriptors[0], False)
+        return descriptors[0]
+
+    def _as_socket(self) -> socket.socket:
+        carrier = socket.fromfd(self.fileno(), socket.AF_UNIX, socket.SOCK_STREAM)
+        carrier.setblocking(True)  # The user's `socket.setdefaulttimeout` is not meant for it.
+        return carrier
 
     def close(self) -> None:
         self._connection.close()
