@@ -162,6 +162,37 @@ def test_what_a_worker_has_started_ends_whoever_is_killed(victims):
         eventually(lambda: has_ended(helper) and has_ended(worker))
 
 
+def test_a_supervisors_group_ends_when_it_dies_at_the_same_instant_as_its_trainer():
+    # The two close their ends of the lifeline at once only if each has a core of its own.
+    source = """
+        import os, signal, socket, subprocess
+        from tfplasma._loader.workers import forking
+        cores = os.sched_getaffinity(0)
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        for _ in sys.stdin:
+            if os.fork() != 0:
+                continue
+            os.sched_setaffinity(0, {min(cores)})
+            trainers_end, own_end = socket.socketpair()
+            if os.fork() == 0:
+                os.sched_setaffinity(0, {max(cores)})
+                forking.leave_trainer((own_end.fileno(), trainers_end.detach()))
+                print(os.getppid(), os.getpid(), subprocess.Popen(["sleep", "100"]).pid)
+            else:
+                own_end.close()
+            signal.pause()
+    """
+    with python_process(source) as starter:
+        for _ in range(200):
+            print(file=starter.stdin, flush=True)
+            *victims, helper = map(int, starter.stdout.readline().split())
+            for number in (signal.SIGSTOP, signal.SIGKILL):
+                for victim in victims:
+                    with contextlib.suppress(ProcessLookupError):
+                        os.kill(victim, number)
+            eventually(lambda helper=helper: has_ended(helper))
+
+
 def test_each_pass_leaves_no_process_and_no_descriptor():
     def counts():
         return len(descendants(os.getpid())), len(os.listdir("/proc/self/fd"))

@@ -1,6 +1,7 @@
 """What the Python tests share, besides fixtures."""
 
 import contextlib
+import glob
 import json
 import os
 import subprocess
@@ -97,8 +98,10 @@ def python_process(source, *arguments):
 
 
 def descendants(pid):
-    tasks = Path(f"/proc/{pid}/task").glob("*/children")
-    children = [int(child) for task in tasks for child in task.read_text().split()]
+    children = []
+    for task in glob.glob(f"/proc/{pid}/task/*/children"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # It has just ended.
+            children += map(int, Path(task).read_text().split())
     return children + [grandchild for child in children for grandchild in descendants(child)]
 
 

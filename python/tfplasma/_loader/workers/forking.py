@@ -10,6 +10,7 @@ import gc
 import multiprocessing
 import os
 import signal
+import socket
 import sys
 import threading
 import traceback
@@ -80,7 +81,10 @@ def tie_to_trainer(own_end: int, trainers_end: int) -> None:
 
     So nothing that a worker has started lives on, whichever of the two processes is killed first.
     """
-    for end in (own_end, trainers_end):
+    # If both ends are closed at the same instant, neither gets the signal. So this process keeps a
+    # second pair to itself, whose ends are closed one after the other when it dies.
+    own_pair = [end.detach() for end in socket.socketpair()]
+    for end in (own_end, trainers_end, *own_pair):
         fcntl.fcntl(end, fcntl.F_SETOWN, -os.getpgrp())
         fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(end, fcntl.F_SETFL, os.O_ASYNC)
