@@ -26,6 +26,13 @@ def has_ended(pid):
         return True
 
 
+def kill_together(pids):
+    for number in (signal.SIGSTOP, signal.SIGKILL):  # None of them gets to clean up.
+        for pid in pids:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+
 SCRIPT = """
 import os, signal, sys, time
 import tfplasma
@@ -155,10 +162,7 @@ def test_what_a_worker_has_started_ends_whoever_is_killed(victims):
     with python_process(source) as trainer:
         supervisor, worker, helper = map(int, trainer.stdout.readline().split())
         pids = {"trainer": trainer.pid, "supervisor": supervisor, "worker": worker}
-        for number in (signal.SIGSTOP, signal.SIGKILL):  # None of them gets to clean up.
-            for victim in victims:
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(pids[victim], number)
+        kill_together([pids[victim] for victim in victims])
         eventually(lambda: has_ended(helper) and has_ended(worker))
 
 
@@ -186,10 +190,7 @@ def test_a_supervisors_group_ends_when_it_dies_at_the_same_instant_as_its_traine
         for _ in range(200):
             print(file=starter.stdin, flush=True)
             *victims, helper = map(int, starter.stdout.readline().split())
-            for number in (signal.SIGSTOP, signal.SIGKILL):
-                for victim in victims:
-                    with contextlib.suppress(ProcessLookupError):
-                        os.kill(victim, number)
+            kill_together(victims)
             eventually(lambda helper=helper: has_ended(helper))
 
 
